@@ -1,0 +1,117 @@
+//! A position in a text, with the small steps that the readers of values share.
+
+/// Whether `c` can be part of a token. Scripts that put no space around a number or a code
+/// (Chinese, Japanese, Thai and others) cannot.
+pub(super) fn is_word(c: char) -> bool {
+    c.is_ascii_alphanumeric() || ('\u{c0}'..'\u{590}').contains(&c) && c.is_alphabetic()
+}
+
+pub(super) fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit())
+}
+
+/// Whether `word` is in a list of words separated by spaces, ignoring case.
+pub(super) fn listed(list: &str, word: &str) -> bool {
+    list.as_bytes().split(|&b| b == b' ').any(|entry| entry.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Cursor<'a> {
+    pub text: &'a str,
+    pub at: usize,
+}
+
+impl<'a> Cursor<'a> {
+    pub(super) fn rest(self) -> &'a str {
+        &self.text[self.at..]
+    }
+
+    pub(super) fn before(self) -> &'a str {
+        &self.text[..self.at]
+    }
+
+    /// Moves on only if `read` succeeds.
+    pub(super) fn attempt<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let mut ahead = *self;
+        let found = read(&mut ahead)?;
+        *self = ahead;
+        Some(found)
+    }
+
+    /// Takes the first of `options` that comes next, ignoring case.
+    pub(super) fn eat<'o>(&mut self, options: &[&'o str]) -> Option<&'o str> {
+        let rest = self.rest().as_bytes();
+        let found = options.iter().find(|option| {
+            rest.get(..option.len())
+                .is_some_and(|next| next.eq_ignore_ascii_case(option.as_bytes()))
+        })?;
+        self.at += found.len();
+        Some(found)
+    }
+
+    pub(super) fn take(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
+        let rest = self.rest();
+        let taken = &rest[..rest.find(|c| !wanted(c)).unwrap_or(rest.len())];
+        self.at += taken.len();
+        taken
+    }
+
+    pub(super) fn digits(&mut self) -> &'a str {
+        self.take(|c| c.is_ascii_digit())
+    }
+
+    pub(super) fn letters(&mut self) -> &'a str {
+        self.take(|c| c.is_ascii_alphabetic())
+    }
+
+    /// Takes a run of digits whose length is in `lengths`.
+    pub(super) fn integer(&mut self, lengths: std::ops::RangeInclusive<usize>) -> Option<u16> {
+        self.attempt(|c| Some(c.digits()).filter(|run| lengths.contains(&run.len()))?.parse().ok())
+    }
+
+    pub(super) fn ends_word(self) -> bool {
+        !self.rest().starts_with(is_word)
+    }
+
+    pub(super) fn ends_token(self) -> bool {
+        self.ends_word() && self.joiner() == 0
+    }
+
+    /// The length of the punctuation here, if it joins two parts of one token.
+    fn joiner(self) -> usize {
+        let rest = self.rest();
+        let len = match rest.as_bytes() {
+            [b'_', b'_', ..] => 2,
+            [b'_' | b'-' | b'.' | b'@', ..] => 1,
+            _ => return 0,
+        };
+        if rest[len..].starts_with(is_word) { len } else { 0 }
+    }
+
+    pub(super) fn token_end(mut self) -> usize {
+        loop {
+            self.take(is_word);
+            match self.joiner() {
+                0 if self.is_mailbox_tag() => self.at += 1,
+                0 => return self.at,
+                len => self.at += len,
+            }
+        }
+    }
+
+    /// The `+` of `ann+shop@example.com`, which anywhere else is a sum.
+    fn is_mailbox_tag(self) -> bool {
+        let Some(tag) = self.rest().strip_prefix('+') else { return false };
+        tag.starts_with(is_word) && tag.chars().find(|&c| !is_word(c) && c != '.') == Some('@')
+    }
+
+    /// The word before this position and where it starts, if only a little punctuation is between.
+    pub(super) fn previous_word(self) -> (Self, &'a str) {
+        let is_gap = |b: &&u8| b" \t:=#*`\"'(_\\".contains(b);
+        let end =
+            self.at - self.before().as_bytes().iter().rev().take(8).take_while(is_gap).count();
+        let letters = self.text[..end].bytes().rev().take(24).take_while(u8::is_ascii_alphabetic);
+        let start = end - letters.count();
+        (Self { at: start, ..self }, &self.text[start..end])
+    }
+}

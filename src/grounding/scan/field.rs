@@ -1,0 +1,141 @@
+//! Reads a scalar in the light of its field's name.
+
+use super::cursor::{is_digits, is_word, listed};
+use super::vocabulary::{CURRENCY_CODES, ID_FIELDS, MONEY_FIELDS};
+use super::{Depth, Visit};
+use crate::Value;
+use crate::grounding::decimal::Decimal;
+use crate::grounding::meaning::{Meaning, Mention};
+use crate::value::{Format, Step};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Plain,
+    Money,
+    Cents,
+    Id,
+}
+
+impl Role {
+    /// The last word of a name says what it holds: `price_id` is no price.
+    fn of(name: &str) -> Self {
+        let (rest, last) = last_word(name);
+        let singular = last.strip_suffix('s').unwrap_or(last);
+        let earlier = last_word(rest).1;
+        match () {
+            () if last.is_empty() => Self::Plain,
+            () if listed("cents pence", last) => Self::Cents,
+            () if listed(ID_FIELDS, singular) => Self::Id,
+            () if listed("number no", singular) && !rest.is_empty() => Self::Id,
+            () if listed(MONEY_FIELDS, singular) || listed(CURRENCY_CODES, last) => Self::Money,
+            () if listed("amount price balance", earlier) => Self::Money,
+            () => Self::Plain,
+        }
+    }
+
+    fn number(self, written: &str, number: Decimal) -> Meaning<'_> {
+        match self {
+            Self::Id if is_digits(written) => Meaning::Code(written),
+            _ => self.quantity(number),
+        }
+    }
+
+    fn quantity(self, number: Decimal) -> Meaning<'static> {
+        match self {
+            Self::Money => Meaning::Amount(number),
+            Self::Cents => Meaning::Cents(number),
+            Self::Plain | Self::Id => Meaning::Number(number),
+        }
+    }
+}
+
+/// Splits `total_cents` or `totalCents` before its last word.
+fn last_word(name: &str) -> (&str, &str) {
+    let name = name.trim_end_matches(|c: char| !c.is_ascii_alphabetic());
+    let rest = name.trim_end_matches(|c: char| c.is_ascii_lowercase());
+    let capital = |c: char| c.is_ascii_uppercase();
+    let rest = if rest.len() == name.len() {
+        rest.trim_end_matches(capital)
+    } else {
+        rest.strip_suffix(capital).unwrap_or(rest)
+    };
+    name.split_at(rest.len())
+}
+
+/// Visits each scalar of `value` with its nearest key.
+pub(in crate::grounding) fn leaves(value: &Value, mut visit: impl FnMut(&str, &Value)) {
+    value.leaves(&mut |steps, leaf| {
+        let name = steps.iter().rev().find_map(|step| match step {
+            Step::Key(key) => Some(*key),
+            Step::Index(_) => None,
+        });
+        visit(name.unwrap_or_default(), leaf);
+    });
+}
+
+pub(in crate::grounding) fn scalar(name: &str, value: &Value, depth: Depth, visit: Visit<'_>) {
+    match value {
+        Value::String(text) => string(name, text, depth, visit),
+        Value::Number(number) => {
+            let written = number.as_str();
+            let meaning = Decimal::from_json(written)
+                .map_or(Meaning::Code(written), |number| Role::of(name).number(written, number));
+            visit(Mention { written, meaning, or: None, stated: true });
+        }
+        _ => {}
+    }
+}
+
+fn string(name: &str, text: &str, depth: Depth, visit: Visit<'_>) {
+    const LONGEST_TOKEN: usize = 128;
+    let written = text.trim();
+    // Each level of JSON inside a string doubles its escapes, which bounds this recursion.
+    if written.starts_with(['{', '['])
+        && let Ok(inner) = Value::read(written, Format::Json)
+    {
+        return embedded(name, &inner, depth, visit);
+    }
+    if written.len() > LONGEST_TOKEN || written.contains(' ') {
+        return super::text(text, depth, visit);
+    }
+    let role = Role::of(name);
+    let code = written.trim_start_matches('#');
+    let whole = Mention { written, meaning: Meaning::Code(code), or: None, stated: false };
+    let is_token = !code.is_empty() && code.chars().all(|c| is_word(c) || "-_".contains(c));
+    if is_token && role == Role::Id && code.contains(|c: char| c.is_ascii_digit() || c == '_') {
+        return visit(Mention { stated: true, ..whole });
+    }
+    let mut stated = false;
+    super::text(text, depth, &mut |mut mention| {
+        let number = match (mention.meaning, mention.or) {
+            (Meaning::Number(number), None) | (Meaning::Code(_), Some(Meaning::Number(number))) => {
+                Some(number)
+            }
+            _ => None,
+        };
+        if let (Some(number), Role::Money | Role::Cents) = (number, role)
+            && mention.written == written.trim_start_matches('-')
+        {
+            (mention.meaning, mention.or) = (role.quantity(number), None);
+        }
+        stated |= mention.stated;
+        visit(mention);
+    });
+    if is_token && !stated {
+        let is_code = code.len() > 4 && code.bytes().all(|b| b.is_ascii_uppercase());
+        visit(Mention { stated: role == Role::Id && is_code, ..whole });
+    }
+}
+
+fn embedded(name: &str, value: &Value, depth: Depth, visit: Visit<'_>) {
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| embedded(name, item, depth, visit)),
+        Value::Object(entries) => {
+            for (key, value) in entries {
+                super::text(key, depth, &mut |key| visit(Mention { stated: false, ..key }));
+                embedded(key, value, depth, visit);
+            }
+        }
+        _ => scalar(name, value, depth, visit),
+    }
+}

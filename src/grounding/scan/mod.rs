@@ -1,0 +1,124 @@
+//! Finds the amounts, numbers, identifiers and dates in a text or a field, in one pass.
+
+mod cursor;
+mod date;
+mod field;
+mod fold;
+mod identifier;
+mod number;
+mod spelt;
+mod vocabulary;
+
+use std::ops::Range;
+
+pub(super) use field::{leaves, scalar};
+
+use super::meaning::{Meaning, Mention};
+use cursor::{Cursor, is_word};
+use fold::Folded;
+
+/// How closely to read the words that have no digit or other mark of a value in them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Depth {
+    /// Skips them, which keeps long results cheap.
+    Marked,
+    /// Reads numbers that are spelt as words.
+    Spelt,
+    /// Also takes any word for a possible code, since people type codes in lower case.
+    Typed,
+}
+
+pub(super) type Visit<'v> = &'v mut dyn FnMut(Mention<'_>);
+
+struct Scanner<'a, 'v> {
+    folded: &'a Folded<'a>,
+    text: &'a str,
+    visit: Visit<'v>,
+    /// Where the last token ended. No value starts before it.
+    done: usize,
+    depth: Depth,
+}
+
+/// Visits the values in `text` in order. Each one's `written` is a slice of `text`.
+pub(super) fn text(text: &str, depth: Depth, visit: Visit<'_>) {
+    let folded = Folded::new(text);
+    let text = folded.text();
+    let spelt = depth == Depth::Marked && spelt::may_hold_an_amount(text);
+    let depth = if spelt { Depth::Spelt } else { depth };
+    let mut scanner = Scanner { folded: &folded, text, visit, done: 0, depth };
+    while let Some(start) = scanner.next_token() {
+        scanner.done = scanner.read(start);
+    }
+}
+
+/// Where `part`, a slice of `text`, lies in it.
+pub(super) fn span(text: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
+}
+
+impl<'a> Scanner<'a, '_> {
+    fn next_token(&self) -> Option<usize> {
+        let rest = &self.text[self.done..];
+        if self.depth != Depth::Marked {
+            return Some(self.done + rest.find(is_word)?);
+        }
+        let mut from = 0;
+        loop {
+            let mark = from + next_mark(&rest.as_bytes()[from..])?;
+            let before = rest[from..mark].trim_end_matches(|c| is_word(c) || c == '.' || c == '+');
+            let start = from + before.len();
+            if let Some(skipped) = rest[start..=mark].find(is_word) {
+                return Some(self.done + start + skipped);
+            }
+            from = mark + 1;
+        }
+    }
+
+    /// Reads whatever starts with the word at `start`, and returns where it ends.
+    fn read(&mut self, start: usize) -> usize {
+        if let Some(end) = self.date_or_time(start) {
+            return end;
+        }
+        if let Some(end) = self.url(start).or_else(|| self.grouped_code(start)) {
+            return end;
+        }
+        let token = start..self.at(start).token_end();
+        if let Some(end) = self.numeric(token.clone()).or_else(|| self.spelt(token.clone())) {
+            return end;
+        }
+        self.word(token.clone());
+        token.end
+    }
+
+    fn at(&self, at: usize) -> Cursor<'a> {
+        Cursor { text: self.text, at }
+    }
+
+    fn emit(&mut self, span: Range<usize>, meaning: Meaning, or: Option<Meaning>, stated: bool) {
+        (self.visit)(Mention { written: self.folded.original(span), meaning, or, stated });
+    }
+}
+
+/// The first byte that plain prose would not have.
+fn next_mark(bytes: &[u8]) -> Option<usize> {
+    let marks = |byte: u8, next: u8| {
+        byte.is_ascii_digit()
+            | (byte == b'_')
+            | (byte == b'-')
+            | (byte == b'@')
+            | ((byte == b':') & (next == b'/'))
+            | ((byte == b'w') & (next == b'w'))
+            | (byte.is_ascii_uppercase() & next.is_ascii_uppercase())
+    };
+    // Blocks are tested without a branch, so that the compiler can use vector instructions.
+    const BLOCK: usize = 16;
+    let mut from = 0;
+    while let Some(block) = bytes.get(from..=from + BLOCK) {
+        if (0..BLOCK).fold(false, |found, i| found | marks(block[i], block[i + 1])) {
+            break;
+        }
+        from += BLOCK;
+    }
+    (from..bytes.len()).find(|&i| marks(bytes[i], bytes.get(i + 1).copied().unwrap_or(0)))
+}

@@ -1,0 +1,84 @@
+//! Numbers spelt as English words.
+
+use std::ops::Range;
+
+use super::cursor::{Cursor, listed};
+use super::number::currency_after;
+use super::{Depth, Scanner};
+use crate::grounding::decimal::Decimal;
+use crate::grounding::meaning::Meaning;
+
+const SMALL: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen \
+    fourteen fifteen sixteen seventeen eighteen nineteen";
+const TENS: &str = "twenty thirty forty fifty sixty seventy eighty ninety";
+
+/// A cheap test for the texts that are worth reading word by word.
+pub(super) fn may_hold_an_amount(text: &str) -> bool {
+    ["dollar", "euro", "pound"].iter().any(|currency| text.contains(currency))
+}
+
+fn value(word: &str) -> Option<u64> {
+    let index = |list: &str| list.split(' ').position(|name| name.eq_ignore_ascii_case(word));
+    let small = index(SMALL).or_else(|| index(TENS).map(|tens| 20 + 10 * tens));
+    let large = || index("hundred thousand million").map(|at| [100, 1000, 1_000_000][at]);
+    small.map(|n| n as u64).or_else(large)
+}
+
+/// Takes the words of one number. Each word must fit the ones before, so "two three" is not five.
+fn cardinal(c: &mut Cursor) -> Option<u64> {
+    let (mut total, mut group, mut last_scale) = (0, 0, u64::MAX);
+    let mut ahead = *c;
+    let start = c.at;
+    while let Some(next) = value(ahead.letters()).filter(|_| ahead.ends_word()) {
+        let room = match group % 100 {
+            0 => 100,
+            tens if tens >= 20 && tens % 10 == 0 => 10,
+            _ => 0,
+        };
+        match next {
+            0 if c.at > start => break,
+            100 if group < 100 => group = group.max(1) * 100,
+            1000.. if next < last_scale => {
+                (total, group, last_scale) = (total + group.max(1) * next, 0, next);
+            }
+            _ if next < room => group += next,
+            _ => break,
+        }
+        *c = ahead;
+        let gaps: &[&str] = if next >= 100 { &[" and ", " ", "-"] } else { &[" ", "-"] };
+        if next == 0 || ahead.eat(gaps).is_none() {
+            break;
+        }
+    }
+    (c.at > start).then_some(total + group)
+}
+
+impl Scanner<'_, '_> {
+    /// "One moment" states nothing, so a spelt number is checked only if it is money.
+    pub(super) fn spelt(&mut self, token: Range<usize>) -> Option<usize> {
+        let word = &self.text[token.clone()];
+        if self.depth == Depth::Marked
+            || !word.bytes().all(|b| b.is_ascii_alphabetic() || b == b'-')
+        {
+            return None;
+        }
+        let mut c = self.at(token.start);
+        if listed("both twice double", word) {
+            self.emit(token.clone(), Meaning::Number(Decimal::new(2, 0)), None, false);
+            return Some(token.end);
+        }
+        let whole = u128::from(cardinal(&mut c)?);
+        let Some((currency, end)) = currency_after(c) else {
+            self.emit(token.start..c.at, Meaning::Number(Decimal::new(whole, 0)), None, false);
+            return Some(c.at.max(token.end));
+        };
+        c.at = end;
+        let cents = c.attempt(|c| {
+            c.eat(&[" and "])?;
+            cardinal(c).filter(|_| c.eat(&[" cents", " cent"]).is_some())
+        });
+        let number = Decimal::new(whole * 100 + u128::from(cents.unwrap_or(0)), -2);
+        self.emit(token.start..c.at, currency.amount(number), None, true);
+        Some(c.at.max(token.end))
+    }
+}

@@ -1,0 +1,72 @@
+//! The English and technical words that the scan knows, separated by spaces.
+
+/// Leaves out the codes that are also words, such as `ALL` and `TRY`.
+pub(super) const CURRENCY_CODES: &str = "usd eur gbp jpy cny rmb inr cad aud nzd chf sek nok dkk \
+    pln czk huf brl mxn zar krw sgd hkd aed ils thb idr ngn";
+
+pub(super) const CURRENCY_WORDS: &str = "euro pound yen yuan rupee franc peso";
+
+pub(super) const MONEY_FIELDS: &str = "amount price total subtotal cost fee fare balance refund \
+    credit debit charge payment paid owed tax tip discount salary rent budget revenue dollar euro";
+
+pub(super) const ID_FIELDS: &str =
+    "id uuid guid ref reference code sku iban pnr zip postcode phone account";
+
+/// Words that say an identifier comes next.
+pub(super) const LABELS: &str = "id ids code ref reference pnr sku iban zip";
+
+/// Things that have identifiers.
+pub(super) const NOUNS: &str = "order reservation booking confirmation card certificate account \
+    ticket invoice flight tracking transaction case item product serial incident customer phone";
+
+pub(super) const UNITS: &str = "ns us µs μs ms s sec secs second seconds m min mins minute \
+    minutes h hr hrs hour hours d day days w wk wks week weeks mo month months y yr yrs year years \
+    b kb mb gb tb pb kib mib gib tib ki mi gi bit bits byte bytes bps kbps mbps gbps rps qps tps \
+    iops hz khz mhz ghz fps rpm dpi px pt p mp mm cm km in inch ft mph kph mg g kg lb lbs oz ml l \
+    v kw kwh mah c f k x xx xl pcs pc ish vcpu cpu cores bn";
+
+/// Terms with digits in them, or the letters that such terms start with.
+pub(super) const TECHNICAL: &str = "k8s k3s s3 ec2 i18n l10n a11y o11y e2e b2b b2c p2p 2fa 3ds \
+    log4j neo4j x86 x64 x509 h264 h265 ipv utf sha md crc aes rsa base http tls tlsv ssl oauth \
+    arm amd aarch win int uint float fp python py java node php es html css mp ext ddr usb wifi \
+    route gpt covid iso rfc soc sqlite web3 co2 sev gen tier layer";
+
+/// Words that make a phrase with a number: `top-10`, `mid-2024`.
+pub(super) const COUNTED: &str = "top level step phase stage round day week type class grade \
+    option mid pre post early late under over sub to of by in";
+
+/// Words in capitals that `FOLLOWERS` would take for codes.
+pub(super) const ACRONYMS: &str = "https xhtml mysql mssql nasdaq hipaa sqlite graphql nvidia \
+    sighup sigint sigbus sigkill sigterm enoent eacces eexist enospc enomem ebitda unesco pcidss \
+    oauth vmware fedex paypal github gitlab webapp backup nosql ipsec openai cpython";
+
+/// For each letter, the letters that often follow it in English. A random code almost always has
+/// some other pair.
+pub(super) const FOLLOWERS: [&str; 26] = [
+    "bcdfgijklmnprstuvwxyz",
+    "abeijlmorstuy",
+    "acehikloqrstuy",
+    "adegilmorsuvy",
+    "abcdefghilmnopqrstuvwxy",
+    "aefilortuy",
+    "aeghilnorsuy",
+    "aeilmnorstuy",
+    "abcdefgklmnopqrstvxz",
+    "aeou",
+    "aeilnsuy",
+    "abdefiklmopstuvwy",
+    "abeimnopsuy",
+    "acdefgijklnopstuvy",
+    "abcdefgijklmnoprstuvwxy",
+    "adehiloprstuy",
+    "u",
+    "abcdefgiklmnoprstuvwy",
+    "acefhiklmnopqstuwy",
+    "acehilmorstuwy",
+    "abcdefgilmnprsty",
+    "aeio",
+    "aehilnors",
+    "aceiptu",
+    "abeilmnopst",
+    "aeioy",
+];
