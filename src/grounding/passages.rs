@@ -7,8 +7,6 @@ use super::meaning::Key;
 use super::prose::{self, Term};
 use super::scan;
 use super::{Heard, Voice};
-use crate::Value;
-use crate::value::Format;
 
 /// The sentences kept under one term or pair of terms: the earliest half, and the latest half.
 const POSTINGS: usize = 16;
@@ -48,9 +46,8 @@ impl Passages {
             arguments.extend(prose::statements(value.text()).map(|(_, terms)| terms));
         });
         for field in heard.fields.iter().filter(|field| field.voice != Voice::Computed) {
-            let text = field.value.text().trim_start();
-            let inner = text.starts_with(['{', '[']).then(|| Value::read(text, Format::Json));
-            let value = inner.as_ref().and_then(|inner| inner.as_ref().ok()).unwrap_or(field.value);
+            let inner = scan::json_in(field.value.text());
+            let value = inner.as_ref().unwrap_or(field.value);
             scan::leaves(value, |_, leaf| self.add(field.voice, leaf.text(), &arguments));
         }
     }

@@ -46,7 +46,9 @@ const VERBS: [&str; 22] = [
     "dictates",
 ];
 /// The rest of a title, and words that may stand before the verb.
-const BETWEEN: [&str; 11] = [
+const BETWEEN: [&str; 13] = [
+    "i",
+    "have",
     "and",
     "conditions",
     "of",
@@ -119,7 +121,8 @@ fn quotations(reply: &str) -> Vec<&str> {
             Some(next) if rule.is_empty() => next.trim_start_matches([' ', '*', '>', '-']),
             _ => rule,
         };
-        let rule = in_marks(&reply[span(reply, rule).start..]).unwrap_or(rule);
+        let rule =
+            in_marks(&reply[span(reply, rule).start..]).unwrap_or_else(|| without_remark(rule));
         done = span(reply, rule).end;
         let rule = rule.trim_end_matches(['.', ',', ';', '!', '*', ' ']);
         if prose::words(rule).nth(1).is_some() && !rule.ends_with('?') {
@@ -127,6 +130,21 @@ fn quotations(reply: &str) -> Vec<&str> {
         }
     }
     found
+}
+
+/// Cuts off what the model goes on to conclude from a rule.
+fn without_remark(rule: &str) -> &str {
+    const OPENINGS: [&str; 8] = [
+        ", so ",
+        ", I ",
+        ", I'",
+        ", and I ",
+        ", but I ",
+        ", which ",
+        ", and since ",
+        ", therefore ",
+    ];
+    &rule[..OPENINGS.iter().filter_map(|opening| rule.find(opening)).min().unwrap_or(rule.len())]
 }
 
 /// What is inside the quotation marks that open `text`, which may be several sentences.
@@ -166,9 +184,12 @@ fn attributed(sentence: &str) -> Option<&str> {
                 || is_any(words[at], &["per", "under"])
                     && (at + 1 == index || is_any(words[at + 1], &["the", "our", "this", "their"]))
         })?;
-        let before =
-            sentence[..span(sentence, words[lead]).start].trim_end_matches([' ', ',', '(']);
-        let closes = prose::words(rest).next().is_none();
-        Some(if closes && !pauses { before.strip_suffix(" as").unwrap_or(before) } else { rest })
+        if pauses || prose::words(rest).next().is_some() {
+            return Some(rest);
+        }
+        // With a reason or a remark in front, the sentence applies a rule and does not quote one.
+        let before = &sentence[..span(sentence, words[lead]).start];
+        let before = before.trim_end_matches(" as ").trim_end_matches([' ', ',', '(']);
+        Some(if before.contains(',') { rest } else { before })
     })
 }

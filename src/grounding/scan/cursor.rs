@@ -10,9 +10,11 @@ pub(super) fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit())
 }
 
-/// Whether `word` is in a list of words separated by spaces, ignoring case.
+/// Whether `word`, in any case, is in a lower-case list of words separated by spaces.
 pub(super) fn listed(list: &str, word: &str) -> bool {
-    list.as_bytes().split(|&b| b == b' ').any(|entry| entry.eq_ignore_ascii_case(word.as_bytes()))
+    // Most words are in no list, which a search for a substring shows fastest.
+    (word.bytes().any(|b| b.is_ascii_uppercase()) || list.contains(word))
+        && list.split(' ').any(|entry| entry.eq_ignore_ascii_case(word))
 }
 
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use super::Scanner;
 use super::cursor::{Cursor, listed};
-use super::number::currency_after;
+use super::money::currency_after;
 use crate::grounding::meaning::Meaning;
 
 const MONTHS: [&str; 12] = [

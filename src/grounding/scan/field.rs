@@ -74,8 +74,26 @@ pub(in crate::grounding) fn leaves(value: &Value, mut visit: impl FnMut(&str, &V
 }
 
 pub(in crate::grounding) fn scalar(name: &str, value: &Value, depth: Depth, visit: Visit<'_>) {
+    /// How often JSON may be wrapped in a string. Each layer is one more pass over the text.
+    const LAYERS: usize = 3;
+    unpack(name, value, LAYERS, depth, visit);
+}
+
+fn unpack(name: &str, value: &Value, layers: usize, depth: Depth, visit: Visit<'_>) {
     match value {
-        Value::String(text) => string(name, text, depth, visit),
+        Value::String(text) => match (layers > 0).then(|| json_in(text)).flatten() {
+            Some(inner) => unpack(name, &inner, layers - 1, depth, visit),
+            None => string(name, text, depth, visit),
+        },
+        Value::Array(items) => {
+            items.iter().for_each(|item| unpack(name, item, layers, depth, visit));
+        }
+        Value::Object(entries) => {
+            for (key, value) in entries {
+                super::text(key, depth, &mut |key| visit(Mention { stated: false, ..key }));
+                unpack(key, value, layers, depth, visit);
+            }
+        }
         Value::Number(number) => {
             let written = number.as_str();
             let meaning = Decimal::from_json(written)
@@ -89,12 +107,6 @@ pub(in crate::grounding) fn scalar(name: &str, value: &Value, depth: Depth, visi
 fn string(name: &str, text: &str, depth: Depth, visit: Visit<'_>) {
     const LONGEST_TOKEN: usize = 128;
     let written = text.trim();
-    // Each level of JSON inside a string doubles its escapes, which bounds this recursion.
-    if written.starts_with(['{', '['])
-        && let Ok(inner) = Value::read(written, Format::Json)
-    {
-        return embedded(name, &inner, depth, visit);
-    }
     if written.len() > LONGEST_TOKEN || written.contains(' ') {
         return super::text(text, depth, visit);
     }
@@ -127,15 +139,7 @@ fn string(name: &str, text: &str, depth: Depth, visit: Visit<'_>) {
     }
 }
 
-fn embedded(name: &str, value: &Value, depth: Depth, visit: Visit<'_>) {
-    match value {
-        Value::Array(items) => items.iter().for_each(|item| embedded(name, item, depth, visit)),
-        Value::Object(entries) => {
-            for (key, value) in entries {
-                super::text(key, depth, &mut |key| visit(Mention { stated: false, ..key }));
-                embedded(key, value, depth, visit);
-            }
-        }
-        _ => scalar(name, value, depth, visit),
-    }
+/// The list or object that `text` is, if it is one.
+pub(in crate::grounding) fn json_in(text: &str) -> Option<Value> {
+    text.trim_start().starts_with(['{', '[']).then(|| Value::read(text, Format::Json).ok())?
 }

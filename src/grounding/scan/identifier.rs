@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::cursor::{Cursor, is_digits, is_word, listed};
-use super::number::{LONG, names_cents};
+use super::money::names_cents;
+use super::number::LONG;
 use super::vocabulary::{ACRONYMS, COUNTED, FOLLOWERS, LABELS, NOUNS, TECHNICAL, UNITS};
 use super::{Depth, Scanner};
 use crate::grounding::decimal::Decimal;
@@ -155,6 +156,7 @@ fn is_ordinary(token: &str) -> bool {
             after_term = percentile && count.len() <= 4
                 || listed(TECHNICAL, part)
                 || listed(TECHNICAL, stem) && count.len() <= 3
+                || listed("fy", stem) && count.len() == 4
                 || listed("v q h", stem) && count.len() == 1;
             after_term || !previous.is_empty() && part.len() <= 4 && listed(UNITS, unit)
         };
@@ -163,13 +165,18 @@ fn is_ordinary(token: &str) -> bool {
     })
 }
 
+/// Whether `word` is letters that could be English.
+pub(super) fn is_pronounceable(word: &str) -> bool {
+    let letters = || word.bytes().map(|b| b.to_ascii_lowercase());
+    let follows = |(a, b): (u8, u8)| FOLLOWERS[usize::from(a - b'a')].as_bytes().contains(&b);
+    letters().all(|b| b.is_ascii_lowercase())
+        && letters().any(|b| b"aeiouy".contains(&b))
+        && letters().zip(letters().skip(1)).all(follows)
+}
+
 /// Whether a word in capitals is a code, as against an acronym or a word that is shouted.
 fn is_capital_code(word: &str, cue: Cue) -> bool {
-    let follows = |pair: &[u8]| {
-        FOLLOWERS[usize::from(pair[0] - b'A')].contains(char::from(pair[1].to_ascii_lowercase()))
-    };
-    let english =
-        word.contains(['A', 'E', 'I', 'O', 'U', 'Y']) && word.as_bytes().windows(2).all(follows);
+    let english = is_pronounceable(word);
     let inflected = ["ED", "ING", "ION", "ER", "LY"].iter().any(|ending| word.ends_with(ending));
     let coded = match cue {
         Cue::None => !english && word.len() == 6,

@@ -5,13 +5,14 @@ mod date;
 mod field;
 mod fold;
 mod identifier;
+mod money;
 mod number;
 mod spelt;
 mod vocabulary;
 
 use std::ops::Range;
 
-pub(super) use field::{leaves, scalar};
+pub(super) use field::{json_in, leaves, scalar};
 
 use super::meaning::{Meaning, Mention};
 use cursor::{Cursor, is_word};
@@ -34,8 +35,10 @@ struct Scanner<'a, 'v> {
     folded: &'a Folded<'a>,
     text: &'a str,
     visit: Visit<'v>,
-    /// Where the last token ended. No value starts before it.
+    /// Where the last value or word ended. No value starts before it.
     done: usize,
+    /// Where the current token ends. It is kept, since one long token may hold many values.
+    token_end: usize,
     depth: Depth,
 }
 
@@ -45,7 +48,7 @@ pub(super) fn text(text: &str, depth: Depth, visit: Visit<'_>) {
     let text = folded.text();
     let spelt = depth == Depth::Marked && spelt::may_hold_an_amount(text);
     let depth = if spelt { Depth::Spelt } else { depth };
-    let mut scanner = Scanner { folded: &folded, text, visit, done: 0, depth };
+    let mut scanner = Scanner { folded: &folded, text, visit, done: 0, token_end: 0, depth };
     while let Some(start) = scanner.next_token() {
         scanner.done = scanner.read(start);
     }
@@ -83,7 +86,10 @@ impl<'a> Scanner<'a, '_> {
         if let Some(end) = self.url(start).or_else(|| self.grouped_code(start)) {
             return end;
         }
-        let token = start..self.at(start).token_end();
+        if start >= self.token_end {
+            self.token_end = self.at(start).token_end();
+        }
+        let token = start..self.token_end;
         if let Some(end) = self.numeric(token.clone()).or_else(|| self.spelt(token.clone())) {
             return end;
         }

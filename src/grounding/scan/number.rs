@@ -1,80 +1,20 @@
-//! Numbers written in digits, and the currencies and units around them.
+//! Numbers written in digits, with their units.
 
 use std::ops::Range;
 
 use super::Scanner;
-use super::cursor::{Cursor, is_digits, is_word, listed};
+use super::cursor::{Cursor, is_digits, listed};
 use super::date::ORDINALS;
-use super::identifier::Cue;
-use super::vocabulary::{CURRENCY_CODES, CURRENCY_WORDS, UNITS};
+use super::identifier::{Cue, is_pronounceable};
+use super::money::{
+    Currency, currency_after, currency_before, ends_phrase, names_cents, names_money,
+};
+use super::vocabulary::UNITS;
 use crate::grounding::decimal::Decimal;
 use crate::grounding::meaning::Meaning;
 
 /// A run of this many digits, with no separator or currency, is taken for an identifier.
 pub(super) const LONG: usize = 7;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Currency {
-    /// Always written with a decimal point.
-    Dollar,
-    Other,
-    Cents,
-}
-
-impl Currency {
-    fn of_symbol(symbol: char) -> Option<Self> {
-        match symbol {
-            '$' => Some(Self::Dollar),
-            '¢' => Some(Self::Cents),
-            '£' | '¥' | '\u{20a0}'..='\u{20c0}' | '￥' | '円' | '元' => Some(Self::Other),
-            _ => None,
-        }
-    }
-
-    fn of_code(code: &str) -> Option<Self> {
-        let known = code.len() == 3 && listed(CURRENCY_CODES, code);
-        known.then(|| if code.eq_ignore_ascii_case("usd") { Self::Dollar } else { Self::Other })
-    }
-
-    pub(super) fn amount(self, number: Decimal) -> Meaning<'static> {
-        if self == Self::Cents { Meaning::Cents(number) } else { Meaning::Amount(number) }
-    }
-}
-
-/// The currency that follows a number, and where it ends.
-pub(super) fn currency_after(mut c: Cursor) -> Option<(Currency, usize)> {
-    c.eat(&["**"]);
-    c.eat(&[" US ", " ", "-"]);
-    let symbol = c.rest().chars().next()?;
-    let (currency, owned_by_next) = if let Some(currency) = Currency::of_symbol(symbol) {
-        c.at += symbol.len_utf8();
-        (currency, c.rest().starts_with(|c: char| c.is_ascii_digit()))
-    } else {
-        let word = c.letters();
-        let singular = word.strip_suffix(['s', 'S']).unwrap_or(word);
-        let currency = match () {
-            () if word.len() < 3 || !c.ends_word() => return None,
-            () if listed("dollar buck", singular) => Currency::Dollar,
-            () if listed("cent pence", singular) => Currency::Cents,
-            () if listed(CURRENCY_WORDS, singular) => Currency::Other,
-            () => Currency::of_code(word)?,
-        };
-        (currency, false)
-    };
-    (!owned_by_next).then_some((currency, c.at))
-}
-
-/// The currency that ends `before`, and where it starts.
-fn currency_before(before: &str) -> Option<(Currency, usize)> {
-    let before = ["**", "-", "−", " "].iter().fold(before, |b, s| b.strip_suffix(s).unwrap_or(b));
-    let (at, symbol) = before.char_indices().next_back()?;
-    if let Some(currency) = Currency::of_symbol(symbol) {
-        return Some((currency, at));
-    }
-    let (code, rest) =
-        before.split_at_checked(before.len().checked_sub(3)?).map(|(a, b)| (b, a))?;
-    Currency::of_code(code).filter(|_| !rest.ends_with(is_word)).map(|found| (found, rest.len()))
-}
 
 /// Takes the groups that follow the first digits: `,845`, or the Indian `,23,456`.
 fn groups(c: &mut Cursor, separator: &str) -> usize {
@@ -148,6 +88,20 @@ fn is_unit(tail: &str) -> bool {
             plain || listed(UNITS, word) || word.len() <= 2 && is_digits(word)
         }) && words.starts_with(char::is_alphabetic);
     }
+    // A size: `10x12`, `24x7`.
+    if tail.starts_with('x') && tail[1..].split('x').all(|n| n.len() <= 4 && is_digits(n)) {
+        return true;
+    }
+    if let Some((unit, noun)) = tail.split_once('-')
+        && listed(UNITS, unit)
+        && noun.chars().all(char::is_alphabetic)
+    {
+        return true;
+    }
+    let is_hex = tail.bytes().all(|b| b.is_ascii_hexdigit());
+    if tail.len() > 2 && !is_hex && !tail.contains(char::is_uppercase) && is_pronounceable(tail) {
+        return true;
+    }
     let mut units = tail.split(|c: char| c.is_ascii_digit() || "-.".contains(c));
     let compound = tail.contains(|c: char| c.is_ascii_digit());
     tail.ends_with(char::is_alphabetic)
@@ -190,7 +144,11 @@ impl Scanner<'_, '_> {
             };
             Some((currency, number, span))
         };
-        let continental = read(true).filter(|(currency, ..)| *currency == Currency::Other);
+        let mut ahead = self.at(start);
+        ahead.digits();
+        let separated = matches!(ahead.rest().as_bytes(), [b',' | b'.' | b' ', b'0'..=b'9', ..]);
+        let continental = separated.then(|| read(true)).flatten();
+        let continental = continental.filter(|(currency, ..)| *currency == Currency::Other);
         let (currency, number, span) = continental.or_else(|| read(false))?;
         let end = span.end;
         self.emit(span, currency.amount(number), None, true);
@@ -233,19 +191,20 @@ impl Scanner<'_, '_> {
             }
             self.emit(token.clone(), Meaning::Code(&self.text[token.clone()]), None, false);
         }
-        let end = c.at;
         let (meaning, or) = if let Some(power) = scale(&mut c, false) {
             (Meaning::Number(number.scaled(power)), None)
         } else if c.eat(&["%", " %", " percent"]).is_some() {
             (Meaning::Number(number), Some(Meaning::Number(number.scaled(-2))))
         } else if names_cents(start) {
             (Meaning::Cents(number), None)
+        } else if names_money(start) && ends_phrase(c) {
+            (Meaning::Amount(number), None)
         } else {
             (Meaning::Number(number), None)
         };
         // `5xx` is a class of status codes.
         self.emit(token.start..c.at, meaning, or, !tail.eq_ignore_ascii_case("xx"));
-        Some(token.end.max(end).max(c.at))
+        Some(token.end.max(c.at))
     }
 
     /// Whether `first-last` is `3-4` or `10-15min`, and not a serial number.
@@ -263,12 +222,4 @@ impl Scanner<'_, '_> {
             && (rises || first.len() + second.len() < LONG)
             && Cue::before(start) < Cue::Label
     }
-}
-
-/// Whether the number follows a key such as `"total_cents": ` in a log line or a piece of JSON.
-pub(super) fn names_cents(number: Cursor) -> bool {
-    let unsigned = number.before().strip_suffix('-').map_or(number.at, str::len);
-    let (key, word) = Cursor { at: unsigned, ..number }.previous_word();
-    let assigned = number.text[key.at..unsigned].contains([':', '=']);
-    assigned && (word.eq_ignore_ascii_case("cents") || word.ends_with("Cents"))
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::cursor::{Cursor, listed};
-use super::number::currency_after;
+use super::money::currency_after;
 use super::{Depth, Scanner};
 use crate::grounding::decimal::Decimal;
 use crate::grounding::meaning::Meaning;
@@ -18,7 +18,9 @@ pub(super) fn may_hold_an_amount(text: &str) -> bool {
 }
 
 fn value(word: &str) -> Option<u64> {
-    let index = |list: &str| list.split(' ').position(|name| name.eq_ignore_ascii_case(word));
+    let index = |list: &str| {
+        listed(list, word).then(|| list.split(' ').position(|name| listed(name, word)))?
+    };
     let small = index(SMALL).or_else(|| index(TENS).map(|tens| 20 + 10 * tens));
     let large = || index("hundred thousand million").map(|at| [100, 1000, 1_000_000][at]);
     small.map(|n| n as u64).or_else(large)

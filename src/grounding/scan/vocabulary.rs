@@ -23,22 +23,24 @@ pub(super) const UNITS: &str = "ns us µs μs ms s sec secs second seconds m min
     minutes h hr hrs hour hours d day days w wk wks week weeks mo month months y yr yrs year years \
     b kb mb gb tb pb kib mib gib tib ki mi gi bit bits byte bytes bps kbps mbps gbps rps qps tps \
     iops hz khz mhz ghz fps rpm dpi px pt p mp mm cm km in inch ft mph kph mg g kg lb lbs oz ml l \
-    v kw kwh mah c f k x xx xl pcs pc ish vcpu cpu cores bn";
+    v kw kwh mah c f k x xx xl pcs pc ish vcpu cpu cores bn am pm";
 
 /// Terms with digits in them, or the letters that such terms start with.
 pub(super) const TECHNICAL: &str = "k8s k3s s3 ec2 i18n l10n a11y o11y e2e b2b b2c p2p 2fa 3ds \
     log4j neo4j x86 x64 x509 h264 h265 ipv utf sha md crc aes rsa base http tls tlsv ssl oauth \
     arm amd aarch win int uint float fp python py java node php es html css mp ext ddr usb wifi \
-    route gpt covid iso rfc soc sqlite web3 co2 sev gen tier layer";
+    route gpt covid iso rfc soc sqlite web3 co2 sev gen fy tier layer";
 
 /// Words that make a phrase with a number: `top-10`, `mid-2024`.
 pub(super) const COUNTED: &str = "top level step phase stage round day week type class grade \
     option mid pre post early late under over sub to of by in";
 
-/// Words in capitals that `FOLLOWERS` would take for codes.
+/// Acronyms and words that `FOLLOWERS` would take for codes.
 pub(super) const ACRONYMS: &str = "https xhtml mysql mssql nasdaq hipaa sqlite graphql nvidia \
     sighup sigint sigbus sigkill sigterm enoent eacces eexist enospc enomem ebitda unesco pcidss \
-    oauth vmware fedex paypal github gitlab webapp backup nosql ipsec openai cpython";
+    oauth vmware fedex paypal github gitlab webapp backup nosql ipsec openai cpython \
+    output length offset reject medium weekly adjust anyway quoted quotes cycles bronze growth \
+    stdout stderr lambda subnet bugfix semver";
 
 /// For each letter, the letters that often follow it in English. A random code almost always has
 /// some other pair.
