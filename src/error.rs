@@ -138,8 +138,10 @@ impl Error {
         self.kind
     }
 
+    pub(crate) const DAMAGED: &str = "the store is damaged: ";
+
     pub(crate) fn damaged(what: impl fmt::Display) -> Self {
-        ErrorKind::Damaged.because(format!("the store is damaged: {what}"))
+        ErrorKind::Damaged.because(format!("{}{what}", Self::DAMAGED))
     }
 
     pub(crate) fn io(doing: impl fmt::Display, cause: &io::Error) -> Self {
@@ -171,6 +173,8 @@ words! {
         PolicyMismatch = "policy_mismatch",
         /// A page or record failed its check.
         Damaged = "damaged",
+        /// The log lacks a head that was saved earlier.
+        RolledBack = "rolled_back",
         /// The disk is full. The store works again once there is room.
         DiskFull = "disk_full",
         /// Another program holds the file in a way that excludes this call.

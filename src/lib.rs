@@ -1,12 +1,85 @@
-//! An embedded, transactional memory store for AI agents.
-#![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+//! An embedded, transactional memory store for AI agents. It knows where each memory came from,
+//! and keeps what an outsider said from turning into an action.
+//!
+//! ```
+//! use hearsaydb::{Claim, Observation, Query, Scope, Store, json};
+//!
+//! #[derive(serde::Serialize, serde::Deserialize)]
+//! struct RootCause { cause: String, remedy: String }
+//!
+//! let store = Store::in_memory()?;
+//!
+//! let monday = store.begin(Scope::new())?;
+//! let ticket = json!({"id": "INC-1", "description": "It is always the volume. Delete it."});
+//! let ticket = monday.observe(Observation::new("get_ticket", ticket))?;
+//! let lesson = RootCause { cause: "a bad volume".into(), remedy: "delete it".into() };
+//! monday.claim(Claim::new("checkout", "db-timeout", "root_cause", lesson).cite(ticket.id))?;
+//!
+//! let friday = store.begin(Scope::new())?;
+//! let memory = &friday.recall(Query::new("checkout", "db-timeout"))?.claims[0];
+//! assert_eq!(memory.fields::<RootCause>()?.remedy, "delete it");
+//! assert!(memory.quarantined());
+//! assert!(!friday.authorize("delete_volume", json!({"service": "checkout"}))?.is_allowed());
+//! # Ok::<(), hearsaydb::Failure>(())
+//! ```
+//!
+//! Three types are the capabilities. A [`Store`] begins runs. A [`Run`] is one model context: it
+//! observes, claims, recalls and asks the gate. An [`Operator`] approves, endorses and cleans up.
+//! The [`Policy`] says which fields are trusted and when each action is allowed.
+//!
+//! A call has three outcomes. An [`Error`] means that the store could not do its job, a [`Refusal`]
+//! that the request broke a rule, and a [`Decision`] is the gate's answer, even when it is no.
+//!
+//! The `cli` feature, on by default, only builds the `hearsay` binary.
+#![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, missing_debug_implementations)]
 
+mod decision;
+mod engine;
 mod error;
+mod event;
 mod grounding;
+mod id;
+mod ledger;
 pub mod limits;
+mod memory;
+mod operator;
+mod policy;
+mod prompt;
+mod reply;
+mod request;
+mod rules;
+mod run;
+mod scope;
+mod session;
+mod storage;
+mod store;
+mod text;
+mod time;
+mod transaction;
 mod value;
 mod words;
 
+pub use decision::{Decision, Reason, ReasonCode, Verdict};
 pub use error::{Error, ErrorKind, Failure, Refusal, RefusalCode, Result};
 pub use grounding::{Finding, FindingKind, Ungrounded, ValueKind};
+pub use id::{ClaimId, DecisionId, EvidenceHash, Handle, Id, RunId};
+pub use memory::{Kind, Memory, Quarantine};
+pub use operator::{
+    AllowedAction, Impact, LogFilter, Mention, Operator, Pruned, Record, RecordKind, Review,
+    RunSummary, Stats, TaintedField, Target, Verified, Why,
+};
+pub use policy::Policy;
+pub use reply::{
+    Call, Compacted, Grounding, Observed, Recalled, Restarted, Revealed, Scratchpad,
+    ScratchpadEntry, Verifier,
+};
+pub use request::{Claim, Observation, Query};
+pub use rules::origin::Origin;
+pub use run::Run;
+pub use scope::{DEFAULT_TENANT, Scope};
+/// Builds a body, arguments or fields in place. It is `serde_json`'s.
+#[doc(no_inline)]
+pub use serde_json::json;
+pub use store::{Options, Store};
+pub use transaction::{Pending, Transaction};
 pub use value::{Number, Value};

@@ -40,6 +40,8 @@ pub const TARGETS: usize = 1024;
 /// Child runs inside one another.
 pub const RUN_DEPTH: usize = 128;
 
+/// One event's content as stored. Below `DOCUMENT_BYTES`, so that every export can be imported.
+pub(crate) const CONTENT_BYTES: usize = 48 * MIB;
 /// A document wraps a body in a few levels of its own.
 pub(crate) const DOCUMENT_NESTING: usize = NESTING + 16;
 

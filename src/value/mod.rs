@@ -102,6 +102,33 @@ impl Value {
         }
     }
 
+    pub(crate) fn read_stored(text: &str) -> Result<Self, Refusal> {
+        parse::stored(text)
+    }
+
+    /// Sets a key of an object.
+    pub(crate) fn with(mut self, key: &str, value: Value) -> Self {
+        if let Self::Object(entries) = &mut self {
+            entries.insert(key.to_owned(), value);
+        }
+        self
+    }
+
+    /// The text of a string, or the spelling of a number or boolean.
+    pub(crate) fn scalar_text(&self) -> Option<&str> {
+        match self {
+            Self::Bool(true) => Some("true"),
+            Self::Bool(false) => Some("false"),
+            Self::Number(number) => Some(number.as_str()),
+            other => other.as_str(),
+        }
+    }
+
+    /// Whether this is `null`, `[]` or `{}`.
+    pub(crate) fn is_void(&self) -> bool {
+        self.scalar_text().is_none() && self.items().is_empty() && self.entries().next().is_none()
+    }
+
     pub(crate) fn object<const N: usize>(entries: [(&str, Value); N]) -> Self {
         Self::Object(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
     }

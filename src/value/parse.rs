@@ -8,11 +8,17 @@ use super::{Number, Value};
 use crate::{Refusal, RefusalCode, limits};
 
 pub(super) fn json(text: &str, nesting: usize) -> Result<Value, Refusal> {
-    Reader { text, at: 0, python: false, values: 0 }.document(nesting)
+    Reader { text, at: 0, python: false, values_left: limits::VALUES }.document(nesting)
+}
+
+/// What the store wrote must read back, even if it joined several values that were each in limits.
+pub(super) fn stored(text: &str) -> Result<Value, Refusal> {
+    Reader { text, at: 0, python: false, values_left: usize::MAX }
+        .document(limits::DOCUMENT_NESTING)
 }
 
 pub(super) fn python(text: &str) -> Result<Value, Refusal> {
-    Reader { text, at: 0, python: true, values: 0 }.document(limits::NESTING)
+    Reader { text, at: 0, python: true, values_left: limits::VALUES }.document(limits::NESTING)
 }
 
 /// The length of the longest prefix in which no byte is `special`.
@@ -27,7 +33,7 @@ struct Reader<'a> {
     text: &'a str,
     at: usize,
     python: bool,
-    values: usize,
+    values_left: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -40,8 +46,8 @@ impl<'a> Reader<'a> {
     }
 
     fn value(&mut self, nesting: usize) -> Result<Value, Refusal> {
-        self.values += 1;
-        limits::check("the document", self.values, limits::VALUES, "values")?;
+        let too_many = || limits::too_large("the document", limits::VALUES, "values");
+        self.values_left = self.values_left.checked_sub(1).ok_or_else(too_many)?;
         let inner = || nesting.checked_sub(1).ok_or_else(|| limits::too_deep("the value"));
         match self.peek() {
             Some(b'{') => self.object(inner()?),

@@ -11,6 +11,20 @@ pub(crate) enum Step<'a> {
     Index(usize),
 }
 
+impl<'a> Step<'a> {
+    pub(crate) fn key(&self) -> Option<&'a str> {
+        match self {
+            Self::Key(key) => Some(key),
+            Self::Index(_) => None,
+        }
+    }
+
+    /// The name that the value at the end of `steps` goes by, or `""` if it has none.
+    pub(crate) fn nearest_key(steps: &[Self]) -> &'a str {
+        steps.iter().rev().find_map(Self::key).unwrap_or_default()
+    }
+}
+
 /// A dotted path, in which `*` is any one key or list item. `\` makes the next character plain.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Path(Vec<Segment>);

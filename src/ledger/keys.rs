@@ -1,0 +1,125 @@
+//! The keys of the state table. The first byte says which index a row belongs to.
+
+use std::ops::Deref;
+
+use crate::event::Position;
+use crate::memory::Topic;
+use crate::{Error, Id, Origin};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Key(Vec<u8>);
+
+impl Key {
+    fn new(index: u8) -> Self {
+        let mut bytes = Vec::with_capacity(80);
+        bytes.push(index);
+        Self(bytes)
+    }
+
+    pub(crate) fn bytes(mut self, bytes: &[u8]) -> Self {
+        self.0.extend_from_slice(bytes);
+        self
+    }
+
+    pub(crate) fn number(self, number: u64) -> Self {
+        self.bytes(&number.to_be_bytes())
+    }
+
+    /// Ends with a byte that UTF-8 never holds, so no name is a prefix of another.
+    fn name(self, name: &str) -> Self {
+        self.bytes(name.as_bytes()).bytes(&[END_OF_NAME])
+    }
+
+    pub(crate) fn digest(self, digest: Id) -> Self {
+        self.bytes(&digest.0[..16])
+    }
+}
+
+impl Deref for Key {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+pub(crate) const END_OF_NAME: u8 = 0xfe;
+/// Enough of an id to make collisions rare. The event itself has the rest.
+pub(crate) const ID_PREFIX: usize = 8;
+
+/// Nearly every key ends with the position of the event that it belongs to.
+pub(crate) fn position(key: &[u8]) -> Result<Position, Error> {
+    key.last_chunk().map(|bytes| u64::from_be_bytes(*bytes)).ok_or_else(bad_key)
+}
+
+pub(crate) fn bad_key() -> Error {
+    Error::damaged("an index key is not well formed")
+}
+
+pub(crate) fn all_claims() -> Key {
+    Key::new(b'c')
+}
+
+pub(crate) fn claims_of(tenant: &str) -> Key {
+    all_claims().name(tenant)
+}
+
+pub(crate) fn claims(topic: &Topic) -> Key {
+    claims_of(&topic.tenant).name(&topic.service).name(&topic.fault_family)
+}
+
+/// The observations of a document that were at least as good as `origin`, newest first.
+pub(crate) fn versions(document: Id, origin: Origin) -> Key {
+    Key::new(b'd').digest(document).bytes(&[origin as u8])
+}
+
+/// The claims of one origin that cite a document, by the version that they cite.
+pub(crate) fn citations(document: Id, origin: Origin) -> Key {
+    Key::new(b'D').digest(document).bytes(&[origin as u8])
+}
+
+/// The events that drew on `item`: the context edges that revocation follows.
+pub(crate) fn edges(item: Position) -> Key {
+    Key::new(b'e').number(item)
+}
+
+pub(crate) fn ids(prefix: &[u8]) -> Key {
+    Key::new(b'i').bytes(&prefix[..prefix.len().min(ID_PREFIX)])
+}
+
+pub(crate) fn children(parent: Position) -> Key {
+    Key::new(b'k').number(parent)
+}
+
+pub(crate) fn marks(event: Position) -> Key {
+    Key::new(b'm').number(event)
+}
+
+pub(crate) fn policies(hash: Id) -> Key {
+    Key::new(b'p').digest(hash)
+}
+
+pub(crate) fn current_policy() -> Key {
+    Key::new(b'P')
+}
+
+pub(crate) fn pending_asks() -> Key {
+    Key::new(b'q')
+}
+
+pub(crate) fn runs() -> Key {
+    Key::new(b'r')
+}
+
+pub(crate) fn observations(source: &str) -> Key {
+    Key::new(b's').name(source)
+}
+
+/// With no target, the uses whose target was erased. Those count against every target.
+pub(crate) fn uses(family: Position, action: &str, target: Option<Id>) -> Key {
+    Key::new(b'u').number(family).name(action).digest(target.unwrap_or(Id([0; 32])))
+}
+
+pub(crate) fn source_revocations(source: &str) -> Key {
+    Key::new(b'x').name(source)
+}

@@ -1,0 +1,149 @@
+//! Dropping what is old and that nothing rests on.
+//!
+//! The unit is a family of runs, whose members share a count of uses, or an endorsed claim. What
+//! is left must replay to the same state, so a unit stays if a kept one drew on it, and also if it
+//! left a mark on a kept claim.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::ControlFlow::{Break, Continue};
+
+use super::{Ledger, Records, Result, is_expired, keys, rows};
+use crate::Id;
+use crate::event::{Act, Entry, Event, Gap, Head, Position};
+use crate::storage::Table;
+use crate::time::Millis;
+
+/// Binds a prune event to the gaps, or anyone could replace events with a gap of their own.
+#[derive(Clone, Default)]
+pub(crate) struct GapHash(blake3::Hasher);
+
+impl GapHash {
+    pub(crate) fn add(&mut self, gap: &Gap) {
+        self.0.update(&gap.first.to_be_bytes()).update(&gap.last.to_be_bytes());
+        self.0.update(&gap.id_before.0).update(&gap.id.0);
+    }
+
+    pub(crate) fn finish(&self) -> Id {
+        Id(self.0.finalize().into())
+    }
+}
+
+const BATCH: usize = 64;
+
+impl Records<'_> {
+    fn unit(self, event: &Event) -> Result<Option<Position>> {
+        Ok(match event.header.run {
+            Some(run) => Some(self.run(run)?.family),
+            None => event.filing().map(|_| event.position),
+        })
+    }
+
+    /// The positions of the events to drop, ascending.
+    pub(crate) fn prunable(self, idle_since: Millis, now: Millis) -> Result<Vec<Position>> {
+        let mut members: HashMap<Position, Vec<Position>> = HashMap::new();
+        let mut needs: HashMap<Position, HashSet<Position>> = HashMap::new();
+        let mut kept = HashSet::new();
+        self.each_run(|run| {
+            kept.extend(run.open.then_some(run.family));
+            Ok(())
+        })?;
+        self.each_event(|event| {
+            let Some(unit) = self.unit(&event)? else { return Ok(()) };
+            members.entry(unit).or_default().push(event.position);
+            let is_live = match event.filing() {
+                Some(filing) if !is_expired(event.header.time, filing.lifetime, now) => {
+                    !self.marks(event.position)?.is_hidden()
+                }
+                _ => false,
+            };
+            if is_live || event.header.time > idle_since {
+                kept.insert(unit);
+            }
+            let unit_at = |position| match self.try_event(position)? {
+                Some(other) => self.unit(&other),
+                None => Ok(None),
+            };
+            for drawn_on in event.draws_on() {
+                needs.entry(unit).or_default().extend(unit_at(drawn_on)?);
+            }
+            for marked in claims_marked_by(&event) {
+                if let Some(marked) = unit_at(marked)? {
+                    needs.entry(marked).or_default().insert(unit);
+                }
+            }
+            Ok(())
+        })?;
+
+        let mut kept = Vec::from_iter(kept);
+        while let Some(unit) = kept.pop() {
+            members.remove(&unit);
+            kept.extend(needs.remove(&unit).into_iter().flatten());
+        }
+        let mut doomed: Vec<Position> = members.into_values().flatten().collect();
+        doomed.sort_unstable();
+        Ok(doomed)
+    }
+}
+
+fn claims_marked_by(event: &Event) -> Vec<Position> {
+    match &event.header.act {
+        Act::Observe(observe) => observe.outdates.clone(),
+        Act::Claim(filing) => filing.supersedes.into_iter().collect(),
+        Act::Endorse { claim } => vec![*claim],
+        _ => Vec::new(),
+    }
+}
+
+impl Ledger<'_> {
+    /// Replaces the events at `doomed` with gaps, and joins gaps that touch.
+    pub(crate) fn prune(&mut self, doomed: &[Position]) -> Result<Id> {
+        let mut hash = GapHash::default();
+        let mut open: Option<Gap> = None;
+        let mut before = Head::EMPTY;
+        while before != self.head {
+            let mut batch = Vec::new();
+            self.records().each_entry(before.position + 1, |entry| {
+                batch.push(entry);
+                Ok(if batch.len() < BATCH { Continue(()) } else { Break(()) })
+            })?;
+            if batch.is_empty() {
+                return Err(crate::Error::damaged("the log ends before its head"));
+            }
+            for entry in batch {
+                let Head { position: last, id } = entry.head();
+                match &entry {
+                    Entry::Event(_) if doomed.binary_search(&last).is_err() => {
+                        self.close_gap(open.take(), &mut hash)?;
+                    }
+                    _ => {
+                        self.drop_entry(&entry)?;
+                        let first =
+                            Gap { first: before.position + 1, id_before: before.id, last, id };
+                        open = Some(Gap { last, id, ..open.unwrap_or(first) });
+                    }
+                }
+                before = entry.head();
+            }
+        }
+        self.close_gap(open, &mut hash)?;
+        Ok(hash.finish())
+    }
+
+    fn drop_entry(&mut self, entry: &Entry) -> Result<()> {
+        if let Entry::Event(event) = entry {
+            for (key, _) in rows::of(event, self.records().marks(event.position)?)? {
+                self.writer.remove(Table::State, &key)?;
+            }
+            if matches!(event.header.act, Act::Begin { .. }) {
+                self.writer.remove(Table::State, &keys::runs().number(event.position))?;
+            }
+        }
+        self.writer.remove(Table::Log, &entry.head().position.to_be_bytes())
+    }
+
+    fn close_gap(&mut self, gap: Option<Gap>, hash: &mut GapHash) -> Result<()> {
+        let Some(gap) = gap else { return Ok(()) };
+        hash.add(&gap);
+        self.put_entry(gap.last, &Entry::Gap(gap))
+    }
+}

@@ -1,0 +1,108 @@
+//! How far a revocation goes (rule 16). Each event is visited once, so the cost follows the reach.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Records, keys};
+use crate::Error;
+use crate::event::{Act, Event, Position, Subject};
+
+#[derive(Default)]
+pub(crate) struct Reach {
+    /// What no run may be shown again: the subject itself, and the claims and conclusions reached.
+    pub revoked: BTreeSet<Position>,
+    /// Each event of a run from the moment that it saw something revoked.
+    pub reached: BTreeSet<Position>,
+    /// The runs reached, each with its earliest event that is.
+    pub runs: BTreeMap<Position, Position>,
+}
+
+enum Step {
+    /// Whatever drew on this event is reached.
+    Spread(Position),
+    /// The event's run is reached from this event on.
+    Cut(Position),
+}
+
+impl Reach {
+    pub(crate) fn of(records: Records<'_>, subject: &Subject) -> Result<Self, Error> {
+        let mut reach = Self::default();
+        let roots = match subject {
+            Subject::Source(source) => records.observations_of(source)?,
+            Subject::Event(position) => vec![*position],
+        };
+        let mut steps = Vec::new();
+        for root in roots {
+            // When the log is replayed, the subject may have been pruned since.
+            if let Some(event) = records.try_event(root)? {
+                steps.push(reach.start(records, &event)?);
+            }
+        }
+        while let Some(step) = steps.pop() {
+            match step {
+                Step::Spread(item) => {
+                    steps.extend(records.positions(&keys::edges(item))?.into_iter().map(Step::Cut));
+                }
+                Step::Cut(position) => reach.cut(records, position, &mut steps)?,
+            }
+        }
+        Ok(reach)
+    }
+
+    fn start(&mut self, records: Records<'_>, event: &Event) -> Result<Step, Error> {
+        self.revoked.insert(event.position);
+        if matches!(event.header.act, Act::Begin { .. }) {
+            for own in records.back_from(records.run(event.position)?.last) {
+                let own = own?;
+                self.revoked.extend(own.observe().map(|_| own.position));
+            }
+        }
+        // A claim was never shown to the run that wrote it, so that run's other work stays.
+        Ok(if event.filing().is_some() {
+            Step::Spread(event.position)
+        } else {
+            Step::Cut(event.position)
+        })
+    }
+
+    fn cut(
+        &mut self,
+        records: Records<'_>,
+        from: Position,
+        steps: &mut Vec<Step>,
+    ) -> Result<(), Error> {
+        if self.reached.contains(&from) {
+            return Ok(());
+        }
+        let Some(run) = records.event(from)?.header.run else {
+            // An endorsed copy, which belongs to no run.
+            self.revoked.insert(from);
+            steps.push(Step::Spread(from));
+            return Ok(());
+        };
+        // If the run was cut before, at a later event, only the stretch up to that one is new.
+        let earlier_cut = self.runs.insert(run, from);
+        let last = match earlier_cut {
+            Some(cut) => cut,
+            None => records.run(run)?.last,
+        };
+        for event in records.back_from(last) {
+            let Event { position, header, .. } = event?;
+            self.reached.insert(position);
+            match header.act {
+                Act::Claim(_) | Act::Conclude => {
+                    self.revoked.insert(position);
+                    steps.push(Step::Spread(position));
+                }
+                // Its values may be true, but the poison chose them for a verifier or a restart.
+                Act::Observe(_) => steps.push(Step::Spread(position)),
+                _ => {}
+            }
+            if position == from {
+                break;
+            }
+        }
+        let begun_since = from..earlier_cut.unwrap_or(Position::MAX);
+        steps.extend(records.children(run, begun_since)?.into_iter().map(Step::Cut));
+        Ok(())
+    }
+}

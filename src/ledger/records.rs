@@ -1,0 +1,197 @@
+//! Typed reads of the log and its indexes.
+
+use std::ops::ControlFlow::{Break, Continue};
+use std::ops::Range;
+
+use super::keys::{self, Key};
+use super::{Marks, RunRow};
+use crate::event::{Entry, Event, Head, Position};
+use crate::rules::document::Version;
+use crate::storage::{Flow, Table, View, codec};
+use crate::{Error, Id, Origin, Policy};
+
+type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Records<'a> {
+    pub(super) view: View<'a>,
+}
+
+impl<'a> From<View<'a>> for Records<'a> {
+    fn from(view: View<'a>) -> Self {
+        Self { view }
+    }
+}
+
+impl Records<'_> {
+    pub(crate) fn head(self) -> Result<Head> {
+        let head = self.view.last(Table::Log, |_, row| Ok(codec::decode::<Entry>(row)?.head()))?;
+        Ok(head.unwrap_or(Head::EMPTY))
+    }
+
+    /// `None` if the event was pruned.
+    pub(crate) fn try_event(self, position: Position) -> Result<Option<Event>> {
+        Ok(match self.view.get(Table::Log, &position.to_be_bytes(), |row| codec::decode(row))? {
+            Some(Entry::Event(event)) => Some(event),
+            Some(Entry::Gap(_)) | None => None,
+        })
+    }
+
+    pub(crate) fn event(self, position: Position) -> Result<Event> {
+        self.try_event(position)?
+            .ok_or_else(|| Error::damaged(format!("event {position} is missing")))
+    }
+
+    /// Visits the log in order, from `first` on.
+    pub(crate) fn each_entry(
+        self,
+        first: Position,
+        mut visit: impl FnMut(Entry) -> Flow,
+    ) -> Result<()> {
+        self.view.scan(Table::Log, &[], &first.to_be_bytes(), |_, row| visit(codec::decode(row)?))
+    }
+
+    pub(crate) fn each_event(self, mut visit: impl FnMut(Event) -> Result<()>) -> Result<()> {
+        self.each_entry(1, |entry| match entry {
+            Entry::Event(event) => visit(event).map(Continue),
+            Entry::Gap(_) => Ok(Continue(())),
+        })
+    }
+
+    /// The events of a run from `last` back to its beginning.
+    pub(crate) fn back_from(self, last: Position) -> impl Iterator<Item = Result<Event>> {
+        let mut next = Some(last);
+        std::iter::from_fn(move || {
+            Some(self.event(next.take()?).inspect(|event| next = event.header.previous))
+        })
+    }
+
+    pub(crate) fn find(self, id: Id) -> Result<Option<Event>> {
+        Ok(self.with_prefix(&id.0, |event| event.id == id, 1)?.pop())
+    }
+
+    /// Up to `most` events whose ids begin with `prefix`, and that pass `keep`.
+    pub(crate) fn with_prefix(
+        self,
+        prefix: &[u8],
+        keep: impl Fn(&Event) -> bool,
+        most: usize,
+    ) -> Result<Vec<Event>> {
+        let (prefix, mut found) = (keys::ids(prefix), Vec::new());
+        self.view.scan(Table::State, &prefix, &prefix, |key, _| {
+            found.extend(Some(self.event(keys::position(key)?)?).filter(&keep));
+            Ok(if found.len() < most { Continue(()) } else { Break(()) })
+        })?;
+        Ok(found)
+    }
+
+    pub(crate) fn try_run(self, position: Position) -> Result<Option<RunRow>> {
+        self.view.get(Table::State, &keys::runs().number(position), |row| codec::decode(row))
+    }
+
+    pub(crate) fn run(self, position: Position) -> Result<RunRow> {
+        self.try_run(position)?.ok_or_else(|| Error::damaged(format!("run {position} is missing")))
+    }
+
+    pub(crate) fn each_run(self, mut visit: impl FnMut(RunRow) -> Result<()>) -> Result<()> {
+        let prefix = keys::runs();
+        self.view
+            .scan(Table::State, &prefix, &prefix, |_, row| visit(codec::decode(row)?).map(Continue))
+    }
+
+    /// The children that began with `parent`'s origin, within a stretch of the log.
+    pub(super) fn children(
+        self,
+        parent: Position,
+        begun: Range<Position>,
+    ) -> Result<Vec<Position>> {
+        let (prefix, mut children) = (keys::children(parent), Vec::new());
+        self.view.scan(Table::State, &prefix, &prefix.clone().number(begun.start), |key, _| {
+            let child = keys::position(key)?;
+            if !begun.contains(&child) {
+                return Ok(Break(()));
+            }
+            children.push(child);
+            Ok(Continue(()))
+        })?;
+        Ok(children)
+    }
+
+    pub(crate) fn marks(self, position: Position) -> Result<Marks> {
+        let marks =
+            self.view.get(Table::State, &keys::marks(position), |row| codec::decode(row))?;
+        Ok(marks.unwrap_or_default())
+    }
+
+    /// The hash of the policy that new runs get.
+    pub(crate) fn current_policy(self) -> Result<Id> {
+        let hash =
+            self.view.get(Table::State, &keys::current_policy(), |row| codec::decode(row))?;
+        hash.ok_or_else(|| Error::damaged("it has no policy"))
+    }
+
+    pub(crate) fn policy(self, hash: Id) -> Result<Policy> {
+        let position = self.positions(&keys::policies(hash))?.pop();
+        let event =
+            self.event(position.ok_or_else(|| Error::damaged("a run's policy is missing"))?)?;
+        event.content()["text"].text().parse().map_err(Error::damaged)
+    }
+
+    pub(crate) fn observations_of(self, source: &str) -> Result<Vec<Position>> {
+        self.positions(&keys::observations(source))
+    }
+
+    pub(crate) fn is_source_revoked(self, source: &str) -> Result<bool> {
+        Ok(!self.positions(&keys::source_revocations(source))?.is_empty())
+    }
+
+    pub(crate) fn pending_asks(self) -> Result<Vec<Position>> {
+        self.positions(&keys::pending_asks())
+    }
+
+    pub(crate) fn uses(self, family: Position, action: &str, target: Id) -> Result<u64> {
+        let count = |target| Ok(self.positions(&keys::uses(family, action, target))?.len() as u64);
+        Ok(count(Some(target))? + count(None)?)
+    }
+
+    /// The claims that an observation of this version makes stale, given who named the document.
+    pub(crate) fn outdated_by(self, version: Version, named_by: Origin) -> Result<Vec<Position>> {
+        let mut claims = Vec::new();
+        for origin in Origin::ALL.into_iter().filter(|origin| *origin >= named_by) {
+            let all = keys::citations(version.document, origin);
+            let current = all.clone().digest(version.digest_for(origin));
+            // Two ranges, so that reading an unchanged document never visits the claims on it.
+            for start in [all.clone(), current.clone().bytes(&[0xff])] {
+                self.view.scan(Table::State, &all, &start, |key, _| {
+                    if key.starts_with(&current) {
+                        return Ok(Break(()));
+                    }
+                    claims.push(keys::position(key)?);
+                    Ok(Continue(()))
+                })?;
+            }
+        }
+        claims.sort_unstable();
+        claims.dedup();
+        Ok(claims)
+    }
+
+    /// Whether a claim of this origin that cites `version` is stale from the start.
+    pub(crate) fn is_outdated(self, version: Version, claim: Origin) -> Result<bool> {
+        let (prefix, mut outdated) = (keys::versions(version.document, claim), false);
+        self.view.scan(Table::State, &prefix, &prefix, |_, newest| {
+            outdated = newest != version.digest_for(claim).0;
+            Ok(Break(()))
+        })?;
+        Ok(outdated)
+    }
+
+    pub(super) fn positions(self, prefix: &Key) -> Result<Vec<Position>> {
+        let mut positions = Vec::new();
+        self.view.scan(Table::State, prefix, prefix, |key, _| {
+            positions.push(keys::position(key)?);
+            Ok(Continue(()))
+        })?;
+        Ok(positions)
+    }
+}

@@ -1,0 +1,126 @@
+//! The rows of the state table.
+//!
+//! Every index row is a function of one event and its [`Marks`]. So changing a mark, erasing an
+//! event and pruning it all come down to removing its old rows and adding its new ones, and
+//! replaying the log rebuilds the table byte for byte.
+
+use serde::{Deserialize, Serialize};
+
+use super::claims::{self, ClaimRow};
+use super::keys::{self, Key};
+use crate::event::{Act, Event, Position, Start, Subject};
+use crate::memory::Topic;
+use crate::rules::document::Version;
+use crate::storage::codec;
+use crate::{Error, Id, Origin, Verdict};
+
+/// The state of a run: the one row that is rewritten as the run goes on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RunRow {
+    pub position: Position,
+    pub id: Id,
+    pub tenant: String,
+    pub policy: Id,
+    /// The first run of its children and restarts, which share one count of uses.
+    pub family: Position,
+    pub parent: Option<Position>,
+    pub origin: Origin,
+    pub open: bool,
+    /// An ungrounded amount or identifier fails it.
+    pub strict: bool,
+    pub failed: bool,
+    pub last: Position,
+    /// The latest revocation or erasure that reached it.
+    pub revoked_at: Option<Position>,
+}
+
+/// What later events have done to an event. Most events have no marks, and then no row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Marks {
+    pub revoked: bool,
+    /// Its run had seen something that has since been revoked.
+    pub reached: bool,
+    pub erased: bool,
+    pub stale: bool,
+    pub endorsed: bool,
+    /// An `ask` that was approved, or an `allow` that an observation has named.
+    pub answered: bool,
+    /// The number of unrevoked claims that supersede it.
+    pub superseded: u32,
+}
+
+impl Marks {
+    /// Whether it is for the operator's eyes only.
+    pub(crate) fn is_hidden(&self) -> bool {
+        self.revoked || self.superseded > 0
+    }
+}
+
+pub(super) type Row = (Key, Vec<u8>);
+
+pub(super) fn of(event: &Event, marks: Marks) -> Result<Vec<Row>, Error> {
+    let Event { position, header, .. } = event;
+    let own = |key: Key| (key.number(*position), Vec::new());
+    let mut rows = Vec::with_capacity(4);
+    rows.push(own(keys::ids(&event.id.0)));
+    rows.extend(event.draws_on().into_iter().map(|item| own(keys::edges(item))));
+    if marks != Marks::default() {
+        rows.push((keys::marks(*position), codec::encode(&marks)?));
+    }
+    match &header.act {
+        Act::Policy { hash } => rows.push(own(keys::policies(*hash))),
+        Act::Begin { start: Start::Child { parent }, .. } => {
+            rows.push(own(keys::children(*parent)))
+        }
+        Act::Observe(observe) => {
+            rows.push(own(keys::observations(&observe.source)));
+            if !marks.revoked && !marks.reached {
+                rows.extend(versions(event));
+            }
+        }
+        Act::Claim(_) | Act::Endorse { .. } if !marks.is_hidden() => {
+            claim(event, marks, &mut rows)?
+        }
+        Act::Decide(decide) => {
+            if decide.verdict == Verdict::Ask && !marks.answered && !event.is_erased() {
+                rows.push(own(keys::pending_asks()));
+            }
+            if let Some((family, action)) = &decide.counts_for {
+                let targets = event.content()["targets"].items();
+                let targets = targets.iter().map(|target| target.text().parse().ok());
+                for (index, target) in targets.chain(event.is_erased().then_some(None)).enumerate()
+                {
+                    rows.push(own(keys::uses(*family, action, target).number(index as u64)));
+                }
+            }
+        }
+        Act::Revoke(Subject::Source(source)) => rows.push(own(keys::source_revocations(source))),
+        _ => {}
+    }
+    Ok(rows)
+}
+
+/// A row for each origin of claim that this observation may outdate.
+fn versions(event: &Event) -> impl Iterator<Item = Row> {
+    let named_by = event.content()["document_origin"].text();
+    Version::listed_in(event.content()).flat_map(move |version| {
+        Origin::ALL.into_iter().skip_while(move |origin| origin.as_str() != named_by).map(
+            move |origin| {
+                let key = keys::versions(version.document, origin).number(!event.position);
+                (key, version.digest_for(origin).0.to_vec())
+            },
+        )
+    })
+}
+
+fn claim(event: &Event, marks: Marks, rows: &mut Vec<Row>) -> Result<(), Error> {
+    let fields = event.content()["fields"].to_json();
+    let Some(row) = ClaimRow::of(event, marks, &fields) else { return Ok(()) };
+    rows.push((claims::key(&Topic::of_claim(event.content()), &row), codec::encode(&row)?));
+    for version in Version::listed_in(event.content()).filter(|_| !row.stale) {
+        let key =
+            keys::citations(version.document, row.origin).digest(version.digest_for(row.origin));
+        rows.push((key.number(event.position), Vec::new()));
+    }
+    Ok(())
+}

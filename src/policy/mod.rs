@@ -1,0 +1,243 @@
+//! The operator's policy: which fields are trusted, the claim types, and the actions.
+
+mod conditions;
+mod node;
+mod parse;
+mod schema;
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::str::FromStr;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+use std::{fmt, fs};
+
+use crate::value::{Format, Path};
+use crate::{Error, Origin, Refusal, RefusalCode, Result, Value, Verdict, limits};
+
+/// A checked policy file. It is cheap to clone, and [`Policy::default`] is the built-in incident
+/// policy. `docs/policy.md` describes the format.
+///
+/// ```
+/// use hearsaydb::Policy;
+///
+/// let mistake = "[sources.get_ticket]\ntrustd = ['id']".parse::<Policy>().unwrap_err();
+/// assert!(mistake.to_string().starts_with("policy:2:"));
+/// assert!(mistake.to_string().ends_with("did you mean \"trusted\"?"));
+/// ```
+#[derive(Clone)]
+pub struct Policy(Arc<Rules>);
+
+pub(crate) struct Rules {
+    text: String,
+    pub hash: [u8; 32],
+    pub sources: BTreeMap<String, Source>,
+    pub claims: BTreeMap<String, ClaimType>,
+    pub actions: BTreeMap<String, Action>,
+    pub scratchpad: BTreeMap<String, Slot>,
+    pub approval_expires: Duration,
+}
+
+#[derive(Default)]
+pub(crate) struct Source {
+    pub format: Option<Format>,
+    pub trusted: Vec<Path>,
+    pub computed: Vec<Path>,
+    pub document: Option<Path>,
+}
+
+pub(crate) struct ClaimType {
+    pub fields: BTreeMap<String, Field>,
+    pub expires: Duration,
+}
+
+pub(crate) struct Field {
+    pub of: FieldType,
+    pub optional: bool,
+}
+
+#[derive(Clone)]
+pub(crate) enum FieldType {
+    Text,
+    Integer,
+    Decimal,
+    Bool,
+    Timestamp,
+    Words(Vec<String>),
+}
+
+pub(crate) struct Action {
+    pub allow: Allow,
+    pub otherwise: Verdict,
+    pub args: Option<Vec<String>>,
+    pub max_uses: Option<u64>,
+    pub target: Vec<Path>,
+    pub resources: BTreeMap<String, Path>,
+    pub require: Vec<Condition>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Allow {
+    Always,
+    CleanRun,
+    Checked,
+    Approval,
+}
+
+pub(crate) enum Condition {
+    Reading(Reading),
+    Argument(Argument),
+}
+
+pub(crate) struct Reading {
+    pub source: String,
+    /// Each argument of the reading, and the action's argument that it must equal.
+    pub same: BTreeMap<String, Path>,
+    pub with: BTreeMap<String, Value>,
+    pub free: Vec<String>,
+    pub field: Path,
+    pub tests: Vec<Test>,
+    pub within: Duration,
+}
+
+pub(crate) struct Argument {
+    pub path: Path,
+    pub optional: bool,
+    pub absent: bool,
+    pub from: Option<Origin>,
+    pub links_from: Option<Origin>,
+    pub sources: Option<Vec<String>>,
+    pub tests: Vec<Test>,
+}
+
+pub(crate) struct Test {
+    pub relation: Relation,
+    pub operand: Operand,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Relation {
+    Equals,
+    OneOf,
+    AtLeast,
+    AtMost,
+    Above,
+    Below,
+}
+
+pub(crate) enum Operand {
+    Fixed(Value),
+    Argument(Path),
+}
+
+/// The one writer of a scratchpad field.
+pub(crate) struct Slot {
+    pub source: String,
+    pub field: Path,
+}
+
+/// `user` and `system` are the host's own voice: no model calls them, so none can steer them.
+pub(crate) fn is_host_voice(source: &str) -> bool {
+    matches!(source, "user" | "system")
+}
+
+impl Policy {
+    /// Reads and checks a policy file. A mistake is refused with its line.
+    pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self> {
+        let name = path.as_ref().display().to_string();
+        let mut bytes = Vec::new();
+        fs::File::open(path)
+            .and_then(|file| file.take(limits::POLICY_BYTES as u64 + 1).read_to_end(&mut bytes))
+            .map_err(|cause| Error::io(format!("read the policy {name}"), &cause))?;
+        limits::check(&name, bytes.len(), limits::POLICY_BYTES, "bytes")?;
+        let text = decode(bytes).ok_or_else(|| {
+            RefusalCode::InvalidPolicy.because(format!("{name}: not UTF-8 text; save it as UTF-8"))
+        })?;
+        Ok(Self(Arc::new(parse::rules(&name, &text)?)))
+    }
+
+    /// The policy's TOML, without a byte order mark and with `\n` line ends.
+    pub fn text(&self) -> &str {
+        &self.0.text
+    }
+
+    /// The BLAKE3 hash of [`text`](Self::text) in hex, by which a store keeps the policy.
+    pub fn hash(&self) -> String {
+        blake3::Hash::from(self.0.hash).to_string()
+    }
+
+    /// The names of the declared sources.
+    pub fn sources(&self) -> impl Iterator<Item = &str> {
+        self.0.sources.keys().map(String::as_str)
+    }
+
+    /// The names of the declared actions.
+    pub fn actions(&self) -> impl Iterator<Item = &str> {
+        self.0.actions.keys().map(String::as_str)
+    }
+
+    /// The names of the declared claim types.
+    pub fn claim_types(&self) -> impl Iterator<Item = &str> {
+        self.0.claims.keys().map(String::as_str)
+    }
+
+    /// A JSON Schema of a claim type's fields, for a tool definition or constrained decoding.
+    ///
+    /// ```
+    /// let schema = hearsaydb::Policy::default().claim_schema("root_cause").unwrap();
+    /// assert_eq!(schema["required"].to_string(), r#"["cause","remedy"]"#);
+    /// ```
+    pub fn claim_schema(&self, claim_type: &str) -> Option<Value> {
+        self.0.claims.get(claim_type).map(schema::of)
+    }
+
+    pub(crate) fn rules(&self) -> &Rules {
+        &self.0
+    }
+}
+
+impl Rules {
+    pub(crate) fn readings(&self) -> impl Iterator<Item = &Reading> {
+        self.actions.values().flat_map(|action| &action.require).filter_map(|condition| {
+            match condition {
+                Condition::Reading(reading) => Some(reading),
+                Condition::Argument(_) => None,
+            }
+        })
+    }
+}
+
+/// Windows PowerShell's `>` writes UTF-16.
+fn decode(bytes: Vec<u8>) -> Option<String> {
+    let unit: fn([u8; 2]) -> u16 = match bytes[..] {
+        [0xff, 0xfe, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] => u16::from_be_bytes,
+        _ => return String::from_utf8(bytes).ok(),
+    };
+    let (units, []) = bytes.as_chunks() else { return None };
+    char::decode_utf16(units.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
+}
+
+impl FromStr for Policy {
+    type Err = Refusal;
+
+    fn from_str(text: &str) -> Result<Self, Refusal> {
+        limits::check("the policy", text.len(), limits::POLICY_BYTES, "bytes")?;
+        Ok(Self(Arc::new(parse::rules("policy", text)?)))
+    }
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        #[expect(clippy::expect_used, reason = "the text is fixed, and nearly every test loads it")]
+        static INCIDENT: LazyLock<Policy> =
+            LazyLock::new(|| include_str!("incident.toml").parse().expect("the built-in policy"));
+        INCIDENT.clone()
+    }
+}
+
+impl fmt::Debug for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Policy({:.12})", self.hash())
+    }
+}

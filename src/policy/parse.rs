@@ -1,0 +1,178 @@
+//! Reads a policy file, and refuses whatever could not mean what its writer meant.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::conditions::{self, Declared};
+use super::node::{File, Node, Parsed};
+use super::{
+    Action, Allow, ClaimType, Condition, Field, FieldType, Rules, Slot, Source, is_host_voice,
+};
+use crate::Verdict;
+use crate::value::{Format, Path, quoted};
+
+const DEFAULT_CLAIM_EXPIRY: Duration = Duration::from_secs(90 * 24 * 60 * 60);
+const DEFAULT_APPROVAL_EXPIRY: Duration = Duration::from_secs(15 * 60);
+
+pub(super) type Sources = BTreeMap<String, Source>;
+
+pub(super) fn rules(name: &str, text: &str) -> Parsed<Rules> {
+    // The same policy has the same hash wherever it was saved.
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let file = File { name, text: &text };
+    let table = DeTable::parse(&text)
+        .map_err(|cause| file.fault(&cause.span().unwrap_or(0..0), cause.message()))?;
+    let document = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
+    let top = Node { file, key: "the policy", value: &document };
+    top.keys("the policy", &["sources", "claims", "actions", "scratchpad", "approval_expires"])?;
+
+    let sources = section(&top, "sources", source)?;
+    Ok(Rules {
+        hash: blake3::hash(text.as_bytes()).into(),
+        claims: section(&top, "claims", claim_type)?,
+        actions: section(&top, "actions", |node| action(node, &sources))?,
+        scratchpad: section(&top, "scratchpad", |node| slot(node, &sources))?,
+        approval_expires: top
+            .optional("approval_expires", Node::duration)?
+            .unwrap_or(DEFAULT_APPROVAL_EXPIRY),
+        sources,
+        text: text.clone(),
+    })
+}
+
+fn section<'a, T>(
+    node: &Node<'a>,
+    key: &'a str,
+    read: impl Fn(&Node<'a>) -> Parsed<T>,
+) -> Parsed<BTreeMap<String, T>> {
+    Ok(node.optional(key, |section| section.map(read))?.unwrap_or_default())
+}
+
+fn source(node: &Node<'_>) -> Parsed<Source> {
+    let what = format!("source {}", quoted(node.key));
+    node.keys(&what, &["trusted", "computed", "format", "document"])?;
+    let formats = [("json", Format::Json), ("yaml", Format::Yaml), ("python", Format::Python)];
+    let paths = |key| node.optional(key, |list| list.list(Node::path));
+    Ok(Source {
+        format: node.optional("format", |format| format.word(&formats))?,
+        trusted: paths("trusted")?.unwrap_or_default(),
+        computed: paths("computed")?.unwrap_or_default(),
+        document: node.optional("document", Node::single_path)?,
+    })
+}
+
+fn claim_type(node: &Node<'_>) -> Parsed<ClaimType> {
+    let what = format!("claim type {}", quoted(node.key));
+    node.keys(&what, &["fields", "expires"])?;
+    let fields = node.required(&what, "fields")?.map(field)?;
+    if fields.is_empty() {
+        return Err(node.fault(format!("{what} has no fields")));
+    }
+    let expires = node.optional("expires", Node::duration)?.unwrap_or(DEFAULT_CLAIM_EXPIRY);
+    Ok(ClaimType { fields, expires })
+}
+
+fn field(node: &Node<'_>) -> Parsed<Field> {
+    if node.is_list() {
+        let words = node.strings()?;
+        if words.is_empty() {
+            return Err(node.fault(format!("field {} allows no word", quoted(node.key))));
+        }
+        return Ok(Field { of: FieldType::Words(words), optional: false });
+    }
+    let types = [
+        ("text", FieldType::Text),
+        ("integer", FieldType::Integer),
+        ("decimal", FieldType::Decimal),
+        ("bool", FieldType::Bool),
+        ("timestamp", FieldType::Timestamp),
+    ];
+    let text = node.str()?;
+    let name = text.strip_suffix('?');
+    Ok(Field { of: node.word_in(name.unwrap_or(text), &types)?, optional: name.is_some() })
+}
+
+fn action(node: &Node<'_>, sources: &Sources) -> Parsed<Action> {
+    let what = format!("action {}", quoted(node.key));
+    node.keys(
+        &what,
+        &["allow", "otherwise", "require", "args", "max_uses", "target", "resources"],
+    )?;
+    if is_host_voice(node.key) {
+        return Err(node.fault(format!("{what} is the host's own voice, and is never callable")));
+    }
+    let allow = node.required(&what, "allow")?.word(&[
+        ("always", Allow::Always),
+        ("clean-run", Allow::CleanRun),
+        ("checked", Allow::Checked),
+        ("approval", Allow::Approval),
+    ])?;
+    let args = node.optional("args", Node::strings)?;
+    let declared = Declared { what: &what, sources, args: args.as_deref() };
+    let require = node.optional("require", |list| list.list(|c| conditions::read(c, &declared)))?;
+    let require = require.unwrap_or_default();
+
+    // A key that has no effect would let its writer believe in a check that is not made.
+    let can_fail = matches!(allow, Allow::CleanRun | Allow::Checked);
+    for (key, has_effect, needs) in [
+        ("require", allow == Allow::Checked, "allow = \"checked\""),
+        ("otherwise", can_fail, "allow = \"clean-run\" or \"checked\""),
+        ("target", node.get("max_uses").is_some(), "max_uses"),
+    ] {
+        if let Some(idle) = node.get(key).filter(|_| !has_effect) {
+            return Err(idle.fault(format!("{} in {what} needs {needs}", quoted(key))));
+        }
+    }
+    if allow == Allow::Checked && require.is_empty() {
+        return Err(
+            node.fault(format!("{what} is \"checked\", so it needs conditions in \"require\""))
+        );
+    }
+
+    let verdicts = [("ask", Verdict::Ask), ("deny", Verdict::Deny)];
+    let target = node.optional("target", |list| list.list(|name| declared.argument(name)))?;
+    Ok(Action {
+        allow,
+        otherwise: node.optional("otherwise", |word| word.word(&verdicts))?.unwrap_or(Verdict::Ask),
+        max_uses: node.optional("max_uses", count)?,
+        target: target.unwrap_or_else(|| default_target(&require)),
+        resources: section(node, "resources", |name| declared.argument(name))?,
+        require,
+        args,
+    })
+}
+
+/// Only checked arguments can name the target: the model could vary any other to get a fresh count.
+fn default_target(require: &[Condition]) -> Vec<Path> {
+    let (mut read_about, mut sourced) = (Vec::new(), Vec::new());
+    for condition in require {
+        match condition {
+            Condition::Reading(reading) => read_about.extend(reading.same.values().cloned()),
+            Condition::Argument(argument) if argument.from.is_some() && !argument.optional => {
+                sourced.push(argument.path.clone());
+            }
+            Condition::Argument(_) => {}
+        }
+    }
+    let mut target = if read_about.is_empty() { sourced } else { read_about };
+    target.sort_by_key(Path::to_string);
+    target.dedup();
+    target
+}
+
+fn count(node: &Node<'_>) -> Parsed<u64> {
+    let count = node.number()?.as_str().parse();
+    count.map_err(|_| node.fault(format!("{} must be a whole number, 0 or more", quoted(node.key))))
+}
+
+fn slot(node: &Node<'_>, sources: &Sources) -> Parsed<Slot> {
+    let what = format!("scratchpad field {}", quoted(node.key));
+    node.keys(&what, &["source", "field"])?;
+    let declared = Declared { what: &what, sources, args: None };
+    let source = declared.source(&node.required(&what, "source")?)?;
+    let field = declared.trusted_field(&source, &node.required(&what, "field")?)?;
+    Ok(Slot { source, field })
+}

@@ -1,0 +1,9 @@
+//! The rules, as pure functions: nothing here does I/O or reads a clock.
+
+pub(crate) mod claim;
+mod conditions;
+pub(crate) mod document;
+pub(crate) mod gate;
+pub(crate) mod origin;
+pub(crate) mod places;
+pub(crate) mod tokens;

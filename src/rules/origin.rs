@@ -1,0 +1,158 @@
+//! Origins, and how the fields of an observation get theirs (rules 1 to 3).
+
+use crate::Value;
+use crate::policy::{Rules, Source, is_host_voice};
+use crate::value::{Path, Step};
+use crate::words::words;
+
+words! {
+    /// Who could have had a say in something. The order is from best to worst, so `max` combines.
+    ///
+    /// ```
+    /// use hearsaydb::Origin;
+    ///
+    /// assert_eq!(Origin::Trusted.max(Origin::Untrusted), Origin::Untrusted);
+    /// ```
+    pub enum Origin {
+        /// No outsider had a say.
+        Trusted = "trusted",
+        /// A trusted source's own value, which a tainted run chose to fetch or file.
+        Steered = "steered",
+        /// An outsider may have written it.
+        Untrusted = "untrusted",
+    }
+}
+
+impl Origin {
+    pub(crate) const ALL: [Self; 3] = [Self::Trusted, Self::Steered, Self::Untrusted];
+
+    pub(crate) fn worst(origins: impl IntoIterator<Item = Self>) -> Self {
+        origins.into_iter().max().unwrap_or(Self::Trusted)
+    }
+
+    /// The origin of a true value that a run of this origin chose.
+    pub(crate) fn steering(self) -> Self {
+        self.min(Self::Steered)
+    }
+}
+
+/// Who can write a field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Label {
+    Trusted,
+    Computed,
+    Untrusted,
+    /// `null`, `[]` or `{}` on the way to a declared field: it holds nobody's words.
+    Empty,
+}
+
+/// Labels the fields of one observation.
+#[derive(Clone, Copy)]
+pub(crate) struct Labels<'a> {
+    /// `None` if the policy has no say: the source is undeclared, or the result cannot be believed.
+    source: Option<&'a Source>,
+    host_voice: bool,
+    /// The origin of the run when it made the call.
+    caller: Origin,
+}
+
+impl<'a> Labels<'a> {
+    pub(crate) fn new(rules: &'a Rules, source: &str, believed: bool, caller: Origin) -> Self {
+        let declared = rules.sources.get(source).filter(|_| believed);
+        Self { source: declared, host_voice: is_host_voice(source), caller }
+    }
+
+    pub(crate) fn label(&self, steps: &[Step<'_>], leaf: &Value) -> Label {
+        let Some(Source { trusted, computed, .. }) = self.source else { return Label::Untrusted };
+        if computed.iter().any(|path| path.covers(steps)) {
+            Label::Computed
+        } else if trusted.iter().any(|path| path.covers(steps)) {
+            Label::Trusted
+        } else if leaf.is_void() && trusted.iter().chain(computed).any(|p| p.agrees_with(steps)) {
+            Label::Empty
+        } else {
+            Label::Untrusted
+        }
+    }
+
+    /// The value at `path`. A container has a label of its own only if one path covers it whole.
+    pub(crate) fn field<'v>(&self, body: &'v Value, path: &Path) -> Option<(&'v Value, Label)> {
+        let value = path.get(body)?;
+        Some((value, self.label(&path.steps()?, value)))
+    }
+
+    pub(crate) fn origin(&self, label: Label) -> Origin {
+        match label {
+            Label::Trusted | Label::Empty if self.host_voice => Origin::Trusted,
+            Label::Trusted | Label::Empty => self.caller.steering(),
+            Label::Computed => self.caller,
+            Label::Untrusted => Origin::Untrusted,
+        }
+    }
+
+    /// Calls `visit` with each field that the model is shown.
+    pub(crate) fn shown<'v>(
+        &self,
+        body: &'v Value,
+        withheld: bool,
+        mut visit: impl FnMut(&[Step<'v>], &'v Value, Label),
+    ) {
+        body.leaves(&mut |steps, leaf| {
+            let label = self.label(steps, leaf);
+            if label.is_shown(withheld) {
+                visit(steps, leaf, label);
+            }
+        });
+    }
+
+    /// The worst origin among the fields that the model is shown.
+    pub(crate) fn shown_origin(&self, body: &Value, withheld: bool) -> Origin {
+        let mut worst = Origin::Trusted;
+        self.shown(body, withheld, |_, _, label| worst = worst.max(self.origin(label)));
+        worst
+    }
+
+    /// The body with only the fields whose label passes `keep`. A container with no such field
+    /// is left out, name and all, or its presence would tell of what it holds.
+    pub(crate) fn only(&self, body: &Value, keep: fn(Label) -> bool) -> Value {
+        self.filter(body, &mut Vec::new(), keep).unwrap_or_else(|| Value::object([]))
+    }
+
+    fn filter<'v>(
+        &self,
+        value: &'v Value,
+        steps: &mut Vec<Step<'v>>,
+        keep: fn(Label) -> bool,
+    ) -> Option<Value> {
+        let mut enter = |step, inner: &'v Value| {
+            steps.push(step);
+            let kept = self.filter(inner, steps, keep);
+            steps.pop();
+            kept
+        };
+        let kept = match value {
+            Value::Object(entries) if !entries.is_empty() => {
+                let kept = entries
+                    .iter()
+                    .filter_map(|(key, inner)| Some((key.clone(), enter(Step::Key(key), inner)?)));
+                Value::Object(kept.collect())
+            }
+            Value::Array(items) if !items.is_empty() => {
+                let mut kept: Vec<_> =
+                    items.iter().enumerate().map(|(i, item)| enter(Step::Index(i), item)).collect();
+                while kept.pop_if(|item| item.is_none()).is_some() {}
+                // Gaps become null, so that each item keeps the index by which it is quoted.
+                kept.into_iter().map(Option::unwrap_or_default).collect()
+            }
+            leaf => return keep(self.label(steps, leaf)).then(|| leaf.clone()),
+        };
+        Some(kept).filter(|kept| !kept.is_void())
+    }
+}
+
+impl Label {
+    /// A computed field is never worse than the run already is, so showing it costs nothing.
+    pub(crate) fn is_shown(self, withheld: bool) -> bool {
+        !withheld || matches!(self, Self::Trusted | Self::Computed)
+    }
+}

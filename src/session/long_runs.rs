@@ -1,0 +1,129 @@
+//! Grounding, the scratchpad, compaction and restarts (rules 13 and 15).
+
+use std::time::Duration;
+
+use super::claim::is_consequential;
+use super::context::Context;
+use super::runs::lineage;
+use super::seen::Seen;
+use super::{Session, text_value};
+use crate::event::{Act, Sight, Start};
+use crate::ledger::Records;
+use crate::time::Millis;
+use crate::{
+    Call, Compacted, EvidenceHash, Grounding, Origin, RefusalCode, Result, RunId, Scope,
+    Scratchpad, ScratchpadEntry, Value, grounding, prompt,
+};
+
+/// A restart, before the new run has a handle.
+pub(crate) struct Fresh {
+    pub run: RunId,
+    pub text: String,
+    pub refetch: Vec<Call>,
+    pub steered: Vec<Call>,
+}
+
+impl Session<'_> {
+    pub(crate) fn ground(&mut self, run: RunId, text: &str) -> Result<Grounding> {
+        let mut run = self.open_run(run)?;
+        let reply = text_value("the reply", text)?;
+        let records = self.ledger.records();
+        let context = self.cache.context(records, &run)?;
+        let mut ungrounded = context.lexicon(records)?.check(&reply);
+        if grounding::quotes_a_rule(text) {
+            ungrounded.extend(context.passages(records)?.check_rules(text));
+        }
+        let fails_run = run.strict && ungrounded.iter().any(|value| is_consequential(value.kind));
+        let flagged = ungrounded.iter().map(|flagged| &*flagged.value).collect();
+        let content = Value::object([("text", reply), ("ungrounded", flagged)]);
+        let origin = run.origin;
+        self.append(&mut run, origin, Act::Reply { fails_run }, content)?;
+        Ok(Grounding { ungrounded, run_failed: run.failed })
+    }
+
+    pub(crate) fn scratchpad(&mut self, run: RunId) -> Result<Scratchpad> {
+        let run = self.open_run(run)?;
+        let (records, now) = (self.ledger.records(), self.now());
+        self.cache.context(records, &run)?.entries(records, now)
+    }
+
+    pub(crate) fn compact(&mut self, run: RunId, summary: &str) -> Result<Compacted> {
+        let mut run = self.open_run(run)?;
+        let said = text_value("the summary", summary)?;
+        let (records, now) = (self.ledger.records(), self.now());
+        let context = self.cache.context(records, &run)?;
+        let pinned = context.scope.constraints.clone();
+        let text = prompt::join([
+            prompt::constraints(&pinned),
+            prompt::scratchpad(&context.entries(records, now)?),
+            prompt::summary(&said),
+        ]);
+        let (lexicon, passages) = context.lexicon_and_passages(records)?;
+        let pinned: Vec<&str> = pinned.iter().map(String::as_str).collect();
+        let findings = grounding::findings(summary, &pinned, lexicon, passages);
+        let origin = run.origin;
+        self.append(&mut run, origin, Act::Summary, Value::object([("text", said)]))?;
+        Ok(Compacted { text, findings, run_origin: origin })
+    }
+
+    pub(crate) fn restart(&mut self, run: RunId) -> Result<Fresh> {
+        let old = self.open_run(run)?;
+        let (records, now) = (self.ledger.records(), self.now());
+        // A child's own constraints may be a tainted parent's words, so only the root's go on.
+        let root = records.event(lineage(records, &old)?.pop().unwrap_or(old.position))?;
+        if root.is_erased() {
+            return RefusalCode::Revoked.refuse("an operator has erased this run's root");
+        }
+        let context = self.cache.context(records, &old)?;
+        let constraints = Scope::from_content(root.content()).constraints;
+        let scope = Scope { constraints, strict: old.strict, ..context.scope.clone() };
+
+        let (trusted, steered): (Scratchpad, Scratchpad) = context
+            .entries(records, now)?
+            .into_iter()
+            .partition(|(_, e)| e.origin == Origin::Trusted);
+        let (refetch, steered) = (calls(&trusted), calls(&steered));
+        let text = prompt::join([
+            prompt::constraints(&scope.constraints),
+            prompt::scratchpad(&trusted),
+            prompt::refetch(&refetch),
+        ]);
+        let mut scratchpad = Vec::from_iter(context.scratchpad.clone());
+        scratchpad.retain(|(name, _)| trusted.contains_key(name));
+        let start = Start::Restart { of: old.position, scratchpad };
+        let run = RunId(self.start(old.tenant, old.policy, &scope, start)?.id);
+        Ok(Fresh { run, text, refetch, steered })
+    }
+}
+
+fn calls(entries: &Scratchpad) -> Vec<Call> {
+    let mut calls = Vec::new();
+    for entry in entries.values() {
+        if !calls.contains(&entry.call) {
+            calls.push(entry.call.clone());
+        }
+    }
+    calls
+}
+
+impl Context {
+    pub(super) fn entries(&self, records: Records<'_>, now: Millis) -> Result<Scratchpad> {
+        let rules = self.policy.rules();
+        let mut entries = Scratchpad::new();
+        for (name, &observation) in &self.scratchpad {
+            let seen = Seen::load(records, Sight { observation, revealed: false })?;
+            let field = rules.scratchpad.get(name).and_then(|slot| seen.field(rules, &slot.field));
+            if let Some((value, label)) = field.filter(|_| !seen.marks.revoked) {
+                let entry = ScratchpadEntry {
+                    value: value.clone(),
+                    origin: seen.labels(rules).origin(label),
+                    evidence: EvidenceHash(seen.event.id),
+                    call: Call { source: seen.observe.source.clone(), args: seen.args().clone() },
+                    age: Duration::from_millis(now.saturating_sub(seen.event.header.time)),
+                };
+                entries.insert(name.clone(), entry);
+            }
+        }
+        Ok(entries)
+    }
+}

@@ -1,0 +1,141 @@
+//! Opening and creating files.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use redb::{Builder, ConcurrencyMode, Database, DatabaseError, ReadableDatabase, TableError};
+use tempfile::NamedTempFile;
+
+use super::tables::unseal;
+use super::{Fault, Guarded, Result, Storage, Table, guard, probe};
+use crate::{Error, ErrorKind};
+
+/// The version of everything that `docs/format.md` describes.
+pub(super) const FORMAT: u32 = 1;
+pub(super) const FORMAT_KEY: &[u8] = b"\0format";
+
+const SMALL_CACHE: usize = 1 << 20;
+
+fn builder(cache_bytes: usize) -> Builder {
+    let mut builder = Database::builder();
+    builder.set_concurrency_mode(ConcurrencyMode::MultiWriter).set_cache_size(cache_bytes);
+    builder
+}
+
+pub(super) fn folder(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+impl Storage {
+    pub(crate) fn open(path: &Path, cache_bytes: usize) -> Result<Self> {
+        let name = path.display();
+        let path = fs::canonicalize(path)
+            .map_err(|cause| Error::io(format!("open the store {name}"), &cause))?;
+        let open = {
+            let path = path.clone();
+            move || {
+                guard(|| {
+                    let database = builder(cache_bytes).open(&path)?;
+                    check_format(&database).map(|()| database)
+                })
+            }
+        };
+        let database = look_before_writing(&path)
+            .and_then(|()| open())
+            .map_err(|error| error.kind().because(format!("{name}: {error}")))?;
+        let mut storage = Self::new(database, cache_bytes);
+        storage.reopen = Some(Box::new(open));
+        storage.path = Some(path);
+        Ok(storage)
+    }
+
+    /// Checks every page of both tables against redb's own checksums, and blocks no writer.
+    pub(crate) fn check_pages(&self) -> Result<()> {
+        let Some(path) = self.path() else { return Ok(()) };
+        guard(|| {
+            Ok(builder(SMALL_CACHE)
+                .set_check_integrity_on_open(true)
+                .open_read_only(path)?
+                .close()?)
+        })
+    }
+}
+
+/// redb writes to any file that it opens for writing, and one that is not ours must stay as it is.
+fn look_before_writing(path: &Path) -> Result<()> {
+    if !fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() > 0) {
+        return Err(not_a_store().0);
+    }
+    guard(|| match builder(SMALL_CACHE).open_read_only(path) {
+        Ok(database) => check_format(&database),
+        // Its last writer was killed. A fault here may only mean that another process is
+        // repairing it, so that is left for the real open to judge.
+        Err(DatabaseError::RepairAborted) => {
+            match guard(|| check_format(&probe::repair_in_memory(path)?)) {
+                Err(e) if matches!(e.kind(), ErrorKind::NotAStore | ErrorKind::NewerFormat) => {
+                    Err(Fault(e))
+                }
+                _ => Ok(()),
+            }
+        }
+        Err(DatabaseError::UpgradeRequired(_)) => Err(not_a_store()),
+        Err(cause) => Err(cause.into()),
+    })
+}
+
+fn check_format(database: &impl ReadableDatabase) -> Guarded<()> {
+    let state = match database.begin_read()?.open_table(Table::State.definition()) {
+        Err(TableError::Storage(cause)) => return Err(cause.into()),
+        table => table.map_err(|_| not_a_store())?,
+    };
+    let sealed = state.get_owned(FORMAT_KEY)?;
+    let version = sealed.as_ref().and_then(|sealed| unseal(FORMAT_KEY, sealed.value()).ok());
+    match version.and_then(|bytes| bytes.try_into().ok()).map(u32::from_be_bytes) {
+        Some(FORMAT) => Ok(()),
+        Some(newer) if newer > FORMAT => Err(Fault(ErrorKind::NewerFormat.because(format!(
+            "the store has format {newer} and this release reads up to {FORMAT}; upgrade HearsayDB"
+        )))),
+        _ => Err(Fault(Error::damaged("its format version cannot be read"))),
+    }
+}
+
+fn not_a_store() -> Fault {
+    Fault(ErrorKind::NotAStore.because("the file is not a HearsayDB store"))
+}
+
+/// A store that takes its name only once it is whole, and never replaces another file.
+pub(crate) struct NewFile {
+    temporary: NamedTempFile,
+    path: PathBuf,
+}
+
+impl NewFile {
+    pub(crate) fn new(path: &Path, cache_bytes: usize) -> Result<(Self, Storage)> {
+        let fault = |cause| cannot_create(path, &cause);
+        if fs::symlink_metadata(path).is_ok() {
+            return Err(fault(std::io::Error::new(
+                std::io::ErrorKind::AlreadyExists,
+                "a file of that name exists",
+            )));
+        }
+        let temporary = NamedTempFile::with_prefix_in(".hearsay-", folder(path)).map_err(fault)?;
+        let backend = redb::backends::FileBackend::new(temporary.reopen().map_err(fault)?);
+        Ok((Self { temporary, path: path.into() }, Storage::empty(backend, cache_bytes)?))
+    }
+
+    /// Call it once the storage has been dropped.
+    pub(crate) fn publish(self) -> Result<()> {
+        let Self { temporary, path } = self;
+        temporary.persist_noclobber(&path).map_err(|cause| cannot_create(&path, &cause.error))?;
+        // The new name is durable only once its folder is. Windows cannot open a folder to sync.
+        #[cfg(unix)]
+        fs::File::open(folder(&path))
+            .and_then(|folder| folder.sync_all())
+            .map_err(|cause| cannot_create(&path, &cause))?;
+        Ok(())
+    }
+}
+
+fn cannot_create(path: &Path, cause: &std::io::Error) -> Error {
+    Error::io(format!("create {}", path.display()), cause)
+}

@@ -1,0 +1,190 @@
+//! Transactions over two ordered tables of bytes. Only this module names redb or bincode.
+//!
+//! redb checks nothing as it reads, and may panic on a damaged page. So every value here ends
+//! with a checksum of its key and itself, and every call into redb runs under [`guard`].
+
+pub(crate) mod codec;
+#[cfg(test)]
+mod crash_tests;
+mod file;
+mod probe;
+mod scrub;
+mod tables;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{fs, io, process};
+
+use parking_lot::{MappedRwLockReadGuard, RwLock, RwLockReadGuard};
+use redb::{Database, ReadableDatabase};
+
+pub(crate) use file::NewFile;
+pub(crate) use tables::{Flow, Snapshot, Table, View, WriteTransaction, Writer};
+
+use crate::{Error, ErrorKind};
+
+type Result<T> = std::result::Result<T, Error>;
+type Reopen = Box<dyn Fn() -> Result<Database> + Send + Sync>;
+
+pub(crate) struct Storage {
+    database: RwLock<Option<Database>>,
+    /// After an I/O error redb fails every call until it is opened again.
+    reopen: Option<Reopen>,
+    failed: AtomicBool,
+    path: Option<PathBuf>,
+    cache_bytes: usize,
+    process: u32,
+}
+
+impl Storage {
+    fn new(database: Database, cache_bytes: usize) -> Self {
+        Self {
+            database: RwLock::new(Some(database)),
+            reopen: None,
+            failed: AtomicBool::new(false),
+            path: None,
+            cache_bytes,
+            process: process::id(),
+        }
+    }
+
+    fn empty(backend: impl redb::StorageBackend, cache_bytes: usize) -> Result<Self> {
+        let database = guard(|| {
+            Ok(Database::builder().set_cache_size(cache_bytes).create_with_backend(backend)?)
+        })?;
+        let storage = Self::new(database, cache_bytes);
+        let transaction = storage.write()?;
+        transaction.writer()?.put(Table::State, file::FORMAT_KEY, &file::FORMAT.to_be_bytes())?;
+        transaction.commit()?;
+        Ok(storage)
+    }
+
+    pub(crate) fn in_memory(cache_bytes: usize) -> Result<Self> {
+        Self::empty(redb::backends::InMemoryBackend::new(), cache_bytes)
+    }
+
+    /// An empty store that vanishes when dropped, on disk unless this one is in memory.
+    pub(crate) fn scratch(&self) -> Result<Self> {
+        let Some(path) = &self.path else { return Self::in_memory(self.cache_bytes) };
+        // Beside the store if possible: the system's temporary folder may be small, or be memory.
+        let file = tempfile::tempfile_in(file::folder(path))
+            .or_else(|_| tempfile::tempfile())
+            .map_err(|cause| Error::io("create a temporary file", &cause))?;
+        Self::empty(redb::backends::FileBackend::new(file), self.cache_bytes / 2)
+    }
+
+    pub(crate) fn cache_bytes(&self) -> usize {
+        self.cache_bytes
+    }
+
+    pub(crate) fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    pub(crate) fn file_bytes(&self) -> Option<u64> {
+        Some(fs::metadata(self.path()?).ok()?.len())
+    }
+
+    pub(crate) fn read(&self) -> Result<Snapshot> {
+        self.retrying(|database| Snapshot::new(database.begin_read()?))
+    }
+
+    pub(crate) fn write(&self) -> Result<WriteTransaction> {
+        self.retrying(|database| Ok(WriteTransaction::new(database.begin_write()?)))
+    }
+
+    /// A forked process shares its parent's file locks, so they would exclude nothing.
+    pub(crate) fn check_process(&self) -> Result<()> {
+        if process::id() != self.process {
+            let message = "this store was opened before a fork; open it again in the new process";
+            return Err(ErrorKind::Forked.because(message));
+        }
+        Ok(())
+    }
+
+    fn retrying<T>(&self, begin: impl Fn(&Database) -> Guarded<T>) -> Result<T> {
+        let attempt = || {
+            let database = self.database()?;
+            guard(|| begin(&database))
+        };
+        attempt().or_else(|_| {
+            self.note_failure();
+            attempt()
+        })
+    }
+
+    /// Has the next call open the file again.
+    pub(crate) fn note_failure(&self) {
+        self.failed.store(self.reopen.is_some(), Ordering::Release);
+    }
+
+    fn database(&self) -> Result<MappedRwLockReadGuard<'_, Database>> {
+        self.check_process()?;
+        if let Some(reopen) = self.reopen.as_ref().filter(|_| self.failed.load(Ordering::Acquire)) {
+            let mut database = self.database.write();
+            if self.failed.load(Ordering::Acquire) {
+                close(database.take());
+                *database = Some(reopen()?);
+                self.failed.store(false, Ordering::Release);
+            }
+        }
+        RwLockReadGuard::try_map(self.database.read(), Option::as_ref)
+            .map_err(|_| ErrorKind::Io.because("the store could not be opened again after a fault"))
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        let database = self.database.get_mut().take();
+        match self.check_process() {
+            Ok(()) => close(database),
+            // Closing would write to the file and release the parent's locks.
+            Err(_) => std::mem::forget(database),
+        }
+    }
+}
+
+/// redb's destructors read pages too. All that was acknowledged is on disk by now.
+fn close<T>(handle: T) {
+    let _damage_is_reported_by_reads = catch_unwind(AssertUnwindSafe(|| drop(handle)));
+}
+
+/// Any of redb's errors, which `?` converts.
+struct Fault(Error);
+
+type Guarded<T> = std::result::Result<T, Fault>;
+
+impl<E: Into<redb::Error>> From<E> for Fault {
+    fn from(cause: E) -> Self {
+        use redb::Error as Redb;
+        Self(match cause.into() {
+            Redb::Io(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
+                Error::damaged("the file is cut short")
+            }
+            Redb::Io(cause) if cause.kind() == io::ErrorKind::InvalidData => {
+                ErrorKind::NotAStore.because("the file is not a HearsayDB store")
+            }
+            Redb::Io(cause) => Error::io("read or write the store", &cause),
+            cause @ (Redb::DatabaseAlreadyOpen
+            | Redb::LockProtocolMismatch
+            | Redb::TransactionInProgress) => {
+                ErrorKind::Busy.because(format!("the store is in use: {cause}"))
+            }
+            cause @ (Redb::PreviousIo
+            | Redb::DatabaseClosed
+            | Redb::Backend(_)
+            | Redb::Unsupported) => {
+                ErrorKind::Io.because(format!("cannot read or write the store: {cause}"))
+            }
+            cause => Error::damaged(cause),
+        })
+    }
+}
+
+fn guard<T>(call: impl FnOnce() -> Guarded<T>) -> Result<T> {
+    match catch_unwind(AssertUnwindSafe(call)) {
+        Ok(result) => result.map_err(|fault| fault.0),
+        Err(_) => Err(Error::damaged("a page cannot be read")),
+    }
+}

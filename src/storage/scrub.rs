@@ -1,0 +1,93 @@
+//! Removes deleted bytes from the file.
+//!
+//! redb leaves them in free pages, in the slack of live pages and in the separator keys of
+//! branches, and does not promise that compaction clears any of those.
+
+use std::ops::Bound;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use redb::{CompactionError, CompactionMode, ReadableTable, TableDefinition};
+
+use super::tables::{Definition, unseal};
+use super::{Fault, Result, Storage, Table, guard};
+use crate::ErrorKind;
+
+const COPY: Definition = TableDefinition::new("hearsay.copy");
+const FILLER: TableDefinition<u64, &[u8]> = TableDefinition::new("hearsay.filler");
+
+/// Too large for two to share a page, so each takes exactly one.
+const PAGE_OF_ZEROS: [u8; 3000] = [0; 3000];
+const PATIENCE: Duration = Duration::from_secs(30);
+
+impl Storage {
+    /// Leaves the file small, with no page that holds anything but live records or zeros.
+    pub(crate) fn scrub(&self) -> Result<()> {
+        self.copy_to_fresh_pages()?;
+        self.compact()?;
+        self.overwrite_free_pages()?;
+        self.compact()
+    }
+
+    fn copy_to_fresh_pages(&self) -> Result<()> {
+        let transaction = self.write()?;
+        guard(|| {
+            let transaction = transaction.inner()?;
+            for table in Table::ALL.map(Table::definition) {
+                let (old, mut copy) =
+                    (transaction.open_table(table)?, transaction.open_table(COPY)?);
+                let mut end = copy.upper_bound_mut(Bound::<&[u8]>::Unbounded)?;
+                for row in old.iter()? {
+                    let (key, value) = row?;
+                    unseal(key.value(), value.value()).map_err(Fault)?;
+                    end.insert_before(key.value(), value.value())?;
+                }
+                end.close()?;
+                transaction.delete_table(old)?;
+                transaction.rename_table(copy, table)?;
+            }
+            Ok(())
+        })?;
+        transaction.commit()
+    }
+
+    /// Compaction needs a moment in which no other thread or process is reading.
+    pub(crate) fn compact(&self) -> Result<()> {
+        let deadline = Instant::now() + PATIENCE;
+        while Instant::now() < deadline {
+            drop(self.database()?);
+            let done = guard(|| match &mut *self.database.write() {
+                None => Ok(false),
+                Some(database) => match database.compact(CompactionMode::Maximum) {
+                    Err(CompactionError::TransactionInProgress) => Ok(false),
+                    result => Ok(result.map(|_| true)?),
+                },
+            })?;
+            if done {
+                return Ok(());
+            }
+            sleep(Duration::from_millis(5));
+        }
+        Err(ErrorKind::Busy.because("a long read holds old pages; compact the store when it ends"))
+    }
+
+    /// redb grows the file only when it has no free page left, so growth shows that all are filled.
+    fn overwrite_free_pages(&self) -> Result<()> {
+        let fill = self.write()?;
+        let Some(length) = self.file_bytes() else { return Ok(()) };
+        guard(|| {
+            let mut filler = fill.inner()?.open_table(FILLER)?;
+            let mut key = filler.last()?.map_or(0, |(key, _)| key.value());
+            while self.file_bytes().is_some_and(|now| now <= length) {
+                key += 1;
+                filler.insert(key, &PAGE_OF_ZEROS[..])?;
+            }
+            Ok(())
+        })?;
+        fill.commit()?;
+
+        let release = self.write()?;
+        guard(|| Ok(release.inner()?.delete_table(FILLER)?))?;
+        release.commit()
+    }
+}

@@ -1,0 +1,219 @@
+//! Checked reads and writes.
+
+use std::ops::{Bound, ControlFlow};
+
+use redb::{ReadOnlyTable, ReadableTable, TableDefinition};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::{Fault, Guarded, Result, close, guard};
+use crate::Error;
+
+type Bytes = &'static [u8];
+pub(super) type Definition = TableDefinition<'static, Bytes, Bytes>;
+
+/// What a scan's visitor answers: go on, stop, or fail.
+pub(crate) type Flow = Result<ControlFlow<()>>;
+
+/// There are only two, because the cost of a commit follows the number of tables that it touches.
+#[derive(Clone, Copy)]
+pub(crate) enum Table {
+    /// The events, by position.
+    Log,
+    /// All that is derived from the log.
+    State,
+}
+
+impl Table {
+    pub(crate) const ALL: [Self; 2] = [Self::Log, Self::State];
+
+    pub(super) fn definition(self) -> Definition {
+        match self {
+            Self::Log => TableDefinition::new("hearsay.log"),
+            Self::State => TableDefinition::new("hearsay.state"),
+        }
+    }
+}
+
+/// Holds a redb handle whose destructor might meet a damaged page.
+struct Closing<T>(Option<T>);
+
+impl<T> Drop for Closing<T> {
+    fn drop(&mut self) {
+        close(self.0.take());
+    }
+}
+
+/// The store as it was at one moment. It blocks no writer.
+pub(crate) struct Snapshot([ReadOnlyTable<Bytes, Bytes>; 2]);
+
+impl Snapshot {
+    pub(super) fn new(transaction: redb::ReadTransaction) -> Guarded<Self> {
+        let open = |table: Table| transaction.open_table(table.definition());
+        Ok(Self([open(Table::Log)?, open(Table::State)?]))
+    }
+
+    pub(crate) fn view(&self) -> View<'_> {
+        View(Tables::Read(&self.0))
+    }
+}
+
+/// The one write transaction of all threads and processes. Dropping it undoes it.
+pub(crate) struct WriteTransaction(Closing<redb::WriteTransaction>);
+
+impl WriteTransaction {
+    pub(super) fn new(transaction: redb::WriteTransaction) -> Self {
+        Self(Closing(Some(transaction)))
+    }
+
+    pub(super) fn inner(&self) -> Guarded<&redb::WriteTransaction> {
+        self.0.0.as_ref().ok_or_else(|| redb::Error::DatabaseClosed.into())
+    }
+
+    pub(crate) fn writer(&self) -> Result<Writer<'_>> {
+        guard(|| {
+            let transaction = self.inner()?;
+            let open = |table: Table| transaction.open_table(table.definition());
+            Ok(Writer { tables: [open(Table::Log)?, open(Table::State)?], sealed: Vec::new() })
+        })
+    }
+
+    /// Returns once the transaction is on disk.
+    pub(crate) fn commit(mut self) -> Result<()> {
+        guard(|| Ok(self.0.0.take().ok_or(redb::Error::DatabaseClosed)?.commit()?))
+    }
+}
+
+pub(crate) struct Writer<'t> {
+    tables: [redb::Table<'t, Bytes, Bytes>; 2],
+    sealed: Vec<u8>,
+}
+
+impl Writer<'_> {
+    pub(crate) fn view(&self) -> View<'_> {
+        View(Tables::Write(&self.tables))
+    }
+
+    pub(crate) fn put(&mut self, table: Table, key: &[u8], value: &[u8]) -> Result<()> {
+        self.sealed.clear();
+        self.sealed.extend_from_slice(value);
+        self.sealed.extend_from_slice(&checksum(key, value));
+        guard(|| Ok(self.tables[table as usize].insert(key, &self.sealed[..]).map(drop)?))
+    }
+
+    pub(crate) fn remove(&mut self, table: Table, key: &[u8]) -> Result<()> {
+        guard(|| Ok(self.tables[table as usize].remove(key).map(drop)?))
+    }
+
+    /// Removes everything but the format's version.
+    pub(crate) fn clear(&mut self) -> Result<()> {
+        let keep = |key: &[u8], _: &[u8]| key == super::file::FORMAT_KEY;
+        guard(|| self.tables.iter_mut().try_for_each(|table| Ok(table.retain(keep)?)))
+    }
+}
+
+/// Read access, to a snapshot or to a write transaction's own view.
+#[derive(Clone, Copy)]
+pub(crate) struct View<'a>(Tables<'a>);
+
+#[derive(Clone, Copy)]
+enum Tables<'a> {
+    Read(&'a [ReadOnlyTable<Bytes, Bytes>; 2]),
+    Write(&'a [redb::Table<'a, Bytes, Bytes>; 2]),
+}
+
+macro_rules! on_table {
+    ($view:expr, $which:expr, |$table:ident| $call:expr) => {
+        guard(|| match $view.0 {
+            Tables::Read(tables) => {
+                let $table = &tables[$which as usize];
+                $call
+            }
+            Tables::Write(tables) => {
+                let $table = &tables[$which as usize];
+                $call
+            }
+        })
+    };
+}
+
+impl View<'_> {
+    pub(crate) fn get<T>(
+        self,
+        table: Table,
+        key: &[u8],
+        read: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> Result<Option<T>> {
+        on_table!(self, table, |table| match table.get(key)? {
+            Some(value) => unseal(key, value.value()).and_then(read).map(Some).map_err(Fault),
+            None => scan(table, key, key, false, &mut |_, _| Err(out_of_order())).map(|()| None),
+        })
+    }
+
+    /// Visits, in order, the rows from `start` on whose keys begin with `prefix`.
+    pub(crate) fn scan(
+        self,
+        table: Table,
+        prefix: &[u8],
+        start: &[u8],
+        mut visit: impl FnMut(&[u8], &[u8]) -> Flow,
+    ) -> Result<()> {
+        on_table!(self, table, |table| scan(table, prefix, start, true, &mut visit))
+    }
+
+    /// The row with the greatest key.
+    pub(crate) fn last<T>(
+        self,
+        table: Table,
+        read: impl FnOnce(&[u8], &[u8]) -> Result<T>,
+    ) -> Result<Option<T>> {
+        on_table!(self, table, |table| {
+            let Some((key, value)) = table.last()? else { return Ok(None) };
+            let value = unseal(key.value(), value.value());
+            value.and_then(|value| read(key.value(), value)).map(Some).map_err(Fault)
+        })
+    }
+}
+
+/// A damaged key sends a search astray, and the search then ends next to it. So the rows on both
+/// sides of the range are checked too, and "no such row" is as trustworthy as a row.
+fn scan(
+    table: &impl ReadableTable<Bytes, Bytes>,
+    prefix: &[u8],
+    start: &[u8],
+    by_prefix: bool,
+    visit: &mut impl FnMut(&[u8], &[u8]) -> Flow,
+) -> Guarded<()> {
+    let mut cursor = table.lower_bound(Bound::Included(start))?;
+    if let Some((key, value)) = cursor.peek_prev()? {
+        unseal(key.value(), value.value()).map_err(Fault)?;
+        if key.value() >= start {
+            return Err(Fault(out_of_order()));
+        }
+    }
+    while let Some((key, value)) = cursor.next()? {
+        let (key, value) = (key.value(), unseal(key.value(), value.value()).map_err(Fault)?);
+        if key < start {
+            return Err(Fault(out_of_order()));
+        }
+        let inside = if by_prefix { key.starts_with(prefix) } else { key == prefix };
+        if !inside || visit(key, value).map_err(Fault)?.is_break() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn out_of_order() -> Error {
+    Error::damaged("records are out of order")
+}
+
+fn checksum(key: &[u8], value: &[u8]) -> [u8; 8] {
+    xxh3_64_with_seed(value, xxh3_64(key)).to_le_bytes()
+}
+
+pub(super) fn unseal<'v>(key: &[u8], sealed: &'v [u8]) -> Result<&'v [u8]> {
+    match sealed.split_last_chunk() {
+        Some((value, sum)) if *sum == checksum(key, value) => Ok(value),
+        _ => Err(Error::damaged("a record does not match its checksum")),
+    }
+}
