@@ -1,0 +1,168 @@
+//! The commands that change, check or copy a store.
+
+use std::path::Path;
+
+use hearsaydb::{Id, Impact, Operator, Policy, Store, Target, json};
+use serde::Serialize;
+
+use crate::fault::Fault;
+use crate::term::{Report, Table, confirm, count, short_id, shorten};
+use crate::{args, input};
+
+pub fn init(path: &Path, policy: Option<&Path>) -> Result<Report, Fault> {
+    let policy = policy.map(Policy::load).transpose()?.unwrap_or_default();
+    Store::options().policy(policy.clone()).create(path)?;
+    Report::new(
+        format!("created {}, with {}", path.display(), describe(&policy)),
+        json!({"policy": policy.hash()}),
+    )
+}
+
+pub fn check_policy(file: &Path) -> Result<Report, Fault> {
+    let policy = Policy::load(file)?;
+    Report::new(format!("ok: {}", describe(&policy)), json!({"policy": policy.hash()}))
+}
+
+pub fn set_policy(operator: &Operator, file: &Path, reason: &str) -> Result<Report, Fault> {
+    let policy = Policy::load(file)?;
+    let id = operator.set_policy(&policy, reason)?;
+    Report::new(
+        format!("new runs get {}", describe(&policy)),
+        json!({"id": id, "policy": policy.hash()}),
+    )
+}
+
+fn describe(policy: &Policy) -> String {
+    let (sources, actions) =
+        (count(policy.sources().count(), "source"), count(policy.actions().count(), "action"));
+    let claims = count(policy.claim_types().count(), "claim type");
+    format!("the policy {:.12} ({sources}, {claims}, {actions})", policy.hash())
+}
+
+pub fn approve(operator: &Operator, id: &str, reason: &str) -> Result<Report, Fault> {
+    let asked = operator.show(operator.resolve(id)?)?;
+    let approval = operator.approve(asked.id, reason)?;
+    let call = format!("{} with {}", asked.details["action"], asked.details["args"]);
+    Report::new(
+        format!("approved {call}, once; the host must authorize it again"),
+        json!({"id": approval}),
+    )
+}
+
+pub fn endorse(operator: &Operator, id: &str, reason: &str) -> Result<Report, Fault> {
+    let copy = operator.endorse(operator.resolve(id)?, reason)?;
+    Report::new(format!("endorsed, as the new claim {}", copy.id()), copy)
+}
+
+pub fn revoke(operator: &Operator, args: &args::Revoke) -> Result<Report, Fault> {
+    let target = match &args.source {
+        Some(name) => Target::source(name),
+        None => Target::id(operator.resolve(args.id.as_deref().unwrap_or_default())?),
+    };
+    if args.dry_run {
+        return impact_report("would revoke", true, operator.impact(target)?);
+    }
+    confirm(args.yes, || {
+        Ok(format!("This reaches {}. Revoke for good?", totals(&operator.impact(target.clone())?)))
+    })?;
+    impact_report(
+        "revoked",
+        false,
+        operator.revoke(target, args.reason.as_deref().unwrap_or_default())?,
+    )
+}
+
+pub fn erase(operator: &Operator, id: &str, reason: &str, yes: bool) -> Result<Report, Fault> {
+    let record = operator.show(operator.resolve(id)?)?;
+    confirm(yes, || {
+        Ok(format!(
+            "Erase the {} {} and all derived from it, for good?",
+            record.kind, record.summary
+        ))
+    })?;
+    impact_report("erased", false, operator.erase(record.id, reason)?)
+}
+
+fn totals(impact: &Impact) -> String {
+    let (claims, runs) =
+        (count(impact.claims.len(), "claim"), count(impact.runs.len(), "open run"));
+    format!("{claims}, {runs} and {} already allowed", count(impact.actions.len(), "action"))
+}
+
+fn impact_report(verb: &str, dry_run: bool, impact: Impact) -> Result<Report, Fault> {
+    #[derive(Serialize)]
+    struct Reply {
+        dry_run: bool,
+        #[serde(flatten)]
+        impact: Impact,
+    }
+    let mut text = format!("{verb}, reaching {}\n", totals(&impact));
+    let mut table = Table::new(["REACHED", "ID", ""]);
+    impact.claims.iter().for_each(|id| table.row([&"claim", &short_id(id), &""]));
+    impact.runs.iter().for_each(|id| table.row([&"open run", &short_id(id), &""]));
+    for allowed in &impact.actions {
+        let call = format!(
+            "{} with {}, in run {:.12}",
+            allowed.action,
+            shorten(&allowed.args.to_string(), 120),
+            allowed.run
+        );
+        table.row([&"allowed action", &short_id(allowed.id), &call]);
+    }
+    if impact != Impact::default() {
+        text += &format!("\n{table}");
+    }
+    Report::new(text, Reply { dry_run, impact })
+}
+
+pub fn prune(operator: &Operator, args: &args::Prune) -> Result<Report, Fault> {
+    if args.dry_run {
+        let events = operator.prunable(args.older_than)?;
+        return Report::new(
+            format!("would drop {}", count(events, "record")),
+            json!({"dry_run": true, "events": events}),
+        );
+    }
+    confirm(args.yes, || {
+        Ok(format!("Drop {} for good?", count(operator.prunable(args.older_than)?, "record")))
+    })?;
+    let pruned = operator.prune(args.older_than, &args.reason)?;
+    Report::new(format!("dropped {}\nhead {}", count(pruned.events, "record"), pruned.head), pruned)
+}
+
+pub fn compact(operator: &Operator) -> Result<Report, Fault> {
+    operator.compact()?;
+    Report::new("compacted", json!({}))
+}
+
+pub fn verify(operator: &Operator, saved_head: Option<Id>) -> Result<Report, Fault> {
+    let verified = operator.verify(saved_head)?;
+    Report::new(
+        format!("ok: {}\nhead {}", count(verified.events, "record"), verified.head),
+        verified,
+    )
+}
+
+pub fn backup(operator: &Operator, file: &Path) -> Result<Report, Fault> {
+    copied("copied to", file, operator.backup(file)?)
+}
+
+pub fn export(operator: &Operator, file: &Path) -> Result<Report, Fault> {
+    // The export takes its name once it is whole, is its owner's alone, and replaces nothing.
+    let cannot_create = |cause| Fault::io(format!("create {}", file.display()), &cause);
+    let folder = file.parent().unwrap_or(Path::new("."));
+    let mut temporary =
+        tempfile::NamedTempFile::with_prefix_in(".hearsay-", folder).map_err(cannot_create)?;
+    let head = operator.export(&mut temporary)?;
+    temporary.as_file().sync_all().map_err(cannot_create)?;
+    temporary.persist_noclobber(file).map_err(|cause| cannot_create(cause.error))?;
+    copied("exported to", file, head)
+}
+
+pub fn import(operator: &Operator, file: &Path) -> Result<Report, Fault> {
+    copied("imported from", file, operator.import(input::open(file)?)?)
+}
+
+fn copied(verb: &str, file: &Path, head: Id) -> Result<Report, Fault> {
+    Report::new(format!("{verb} {}\nhead {head}", file.display()), json!({"head": head}))
+}

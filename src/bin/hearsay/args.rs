@@ -1,0 +1,242 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use hearsaydb::{DEFAULT_TENANT, Id, Origin, RecordKind};
+use serde::de::{DeserializeOwned, IntoDeserializer};
+
+/// Operates a HearsayDB store: memory for AI agents that keeps hearsay from becoming an action.
+#[derive(Parser)]
+#[command(name = "hearsay", version)]
+#[command(after_help = "An ID may be cut to a unique prefix. Start with `hearsay demo`.")]
+pub struct Cli {
+    /// The store's file
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        env = "HEARSAY_DB",
+        help_heading = "Global options"
+    )]
+    pub db: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub json: bool,
+    /// Who acts, for the log [default: your login name]
+    #[arg(
+        long,
+        global = true,
+        value_name = "NAME",
+        env = "HEARSAY_OPERATOR",
+        help_heading = "Global options"
+    )]
+    pub by: Option<String>,
+    /// How much of the file to keep in memory
+    #[arg(long, global = true, value_name = "MIB", help_heading = "Global options")]
+    pub cache_mib: Option<usize>,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Watch a poisoned memory get stopped; with --db, in a new store that you can then explore
+    Demo,
+    /// Create a store
+    Init {
+        /// The policy [default: the built-in incident policy]
+        #[arg(long, value_name = "FILE")]
+        policy: Option<PathBuf>,
+    },
+    /// Answer JSON Lines requests, one line for each
+    Apply {
+        /// The requests; `-` is standard input
+        #[arg(default_value = "-")]
+        file: PathBuf,
+    },
+    /// List the claims under a service and fault family
+    Recall(Recall),
+    /// Draw the tree from a claim or decision back to the field that tainted it
+    Why {
+        id: String,
+        #[arg(long, value_enum, default_value = "tree", ignore_case = true)]
+        format: TreeFormat,
+    },
+    /// Show where a value first appeared in a run, and each step that repeats it
+    Trace {
+        run: String,
+        #[arg(allow_negative_numbers = true)]
+        value: String,
+    },
+    /// Count what the store holds
+    Stats,
+    /// List the latest runs
+    Runs {
+        /// Only those that are still open
+        #[arg(long)]
+        open: bool,
+        #[arg(long, default_value_t = 50)]
+        limit: usize,
+    },
+    /// Print one record
+    Show { id: String },
+    /// List the latest records
+    Log(Log),
+    /// List the quarantined claims and the pending approvals
+    Review {
+        #[arg(long, default_value_t = 50)]
+        limit: usize,
+    },
+    /// Approve an `ask`, for that one call; the host then authorizes again
+    Approve {
+        id: String,
+        #[arg(long, default_value = "no reason given")]
+        reason: String,
+    },
+    /// Vouch for a claim, by writing a trusted copy
+    Endorse {
+        id: String,
+        #[arg(long)]
+        reason: String,
+    },
+    /// Check, set or show the policy
+    #[command(subcommand)]
+    Policy(PolicyCommand),
+    /// Revoke an observation, claim, run or source, and all that had it in context
+    Revoke(Revoke),
+    /// Revoke a record, and remove it and all derived from it from the file's bytes
+    Erase {
+        id: String,
+        #[arg(long)]
+        reason: String,
+        /// Do not ask for confirmation
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Drop old closed runs and expired claims that nothing rests on
+    Prune(Prune),
+    /// Rewrite the file, small and with no deleted byte in it
+    Compact,
+    /// Check every page, link, index and origin, and print the head of the hash chain
+    Verify {
+        /// A head saved earlier, which the log must still hold
+        #[arg(long, value_name = "ID")]
+        head: Option<Id>,
+    },
+    /// Copy the store to a new file while it is in use
+    Backup { file: PathBuf },
+    /// Write the log as JSON Lines
+    Export {
+        /// A new file [default: standard output]
+        file: Option<PathBuf>,
+    },
+    /// Fill a new store from an export, computing every origin again
+    Import {
+        /// The export; `-` is standard input
+        #[arg(default_value = "-")]
+        file: PathBuf,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum PolicyCommand {
+    /// Check a policy file; needs no store
+    Check { file: PathBuf },
+    /// Set the policy for runs that begin from now on
+    Set {
+        file: PathBuf,
+        #[arg(long, default_value = "no reason given")]
+        reason: String,
+    },
+    /// Print the store's policy
+    Show,
+}
+
+#[derive(Args)]
+pub struct Recall {
+    pub service: String,
+    pub fault_family: String,
+    #[arg(long, default_value = DEFAULT_TENANT)]
+    pub tenant: String,
+    /// Only unquarantined claims
+    #[arg(long)]
+    pub clean: bool,
+    #[arg(long, default_value_t = 10)]
+    pub limit: usize,
+}
+
+#[derive(Args)]
+pub struct Log {
+    #[arg(long, value_name = "ID")]
+    pub run: Option<String>,
+    /// Such as observation, claim, decision or revocation
+    #[arg(long, value_parser = word::<RecordKind>)]
+    pub kind: Option<RecordKind>,
+    /// trusted, steered or untrusted
+    #[arg(long, value_parser = word::<Origin>)]
+    pub origin: Option<Origin>,
+    /// The observations of, and decisions on, this tool
+    #[arg(long, value_name = "NAME")]
+    pub source: Option<String>,
+    /// How far back to look, such as 12h or 7d
+    #[arg(long, value_name = "AGE", value_parser = duration)]
+    pub since: Option<Duration>,
+    /// List the first records after this position, and not the latest
+    #[arg(long, value_name = "POSITION")]
+    pub after: Option<u64>,
+    #[arg(long, default_value_t = 50)]
+    pub limit: usize,
+}
+
+#[derive(Args)]
+pub struct Revoke {
+    #[arg(required_unless_present = "source", conflicts_with = "source")]
+    pub id: Option<String>,
+    /// Every observation of this source, past and future
+    #[arg(long, value_name = "NAME")]
+    pub source: Option<String>,
+    /// Only report what it would reach
+    #[arg(long)]
+    pub dry_run: bool,
+    #[arg(long, required_unless_present = "dry_run")]
+    pub reason: Option<String>,
+    /// Do not ask for confirmation
+    #[arg(long, short)]
+    pub yes: bool,
+}
+
+#[derive(Args)]
+pub struct Prune {
+    /// How long a run must have been closed
+    #[arg(long, value_name = "AGE", default_value = "90d", value_parser = duration)]
+    pub older_than: Duration,
+    /// Only count what it would drop
+    #[arg(long)]
+    pub dry_run: bool,
+    #[arg(long, default_value = "no reason given")]
+    pub reason: String,
+    /// Do not ask for confirmation
+    #[arg(long, short)]
+    pub yes: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum TreeFormat {
+    Tree,
+    #[value(alias = "graphviz")]
+    Dot,
+    Mermaid,
+}
+
+fn word<T: DeserializeOwned>(text: &str) -> Result<T, serde::de::value::Error> {
+    T::deserialize(text.to_lowercase().into_deserializer())
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let span = text.to_lowercase().parse::<jiff::Span>().ok();
+    span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok())
+        .and_then(|duration| duration.try_into().ok())
+        .ok_or("write a length of time such as 30m, 12h or 90d")
+}

@@ -1,0 +1,79 @@
+//! Why a command, or one request, did nothing.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use hearsaydb::{Error, Failure, Refusal, RefusalCode, json};
+
+use crate::term;
+
+#[derive(Debug)]
+pub struct Fault {
+    code: &'static str,
+    message: String,
+}
+
+impl Fault {
+    /// Input that is not well formed.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self::coded(RefusalCode::Malformed.as_str(), message)
+    }
+
+    pub fn coded(code: &'static str, message: impl Into<String>) -> Self {
+        Self { code, message: message.into() }
+    }
+
+    pub fn io(doing: impl fmt::Display, cause: &io::Error) -> Self {
+        Self::coded("io", format!("cannot {doing}: {cause}"))
+    }
+
+    pub fn to_json(&self) -> serde_json::Value {
+        json!({"ok": false, "refusal": self.code, "message": self.message})
+    }
+
+    pub fn report(&self, json: bool) -> ExitCode {
+        // Nothing is left to tell of a failure to tell of a failure.
+        let _ = writeln!(io::stderr(), "error: {}", term::plain_lines(&self.message));
+        if json {
+            let _ = term::print_json(&self.to_json());
+        }
+        ExitCode::FAILURE
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl From<Failure> for Fault {
+    fn from(failure: Failure) -> Self {
+        Self::coded(failure.code(), failure.to_string())
+    }
+}
+
+impl From<Refusal> for Fault {
+    fn from(refusal: Refusal) -> Self {
+        Failure::from(refusal).into()
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Failure::from(error).into()
+    }
+}
+
+impl From<io::Error> for Fault {
+    fn from(cause: io::Error) -> Self {
+        Self::io("read or write", &cause)
+    }
+}
+
+impl From<serde_json::Error> for Fault {
+    fn from(cause: serde_json::Error) -> Self {
+        Self::io("write JSON", &cause.into())
+    }
+}

@@ -1,0 +1,100 @@
+//! The `hearsay` command: each subcommand is a thin call to the library.
+#![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod act;
+mod apply;
+mod args;
+mod demo;
+mod fault;
+mod input;
+mod look;
+mod term;
+mod tree;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use hearsaydb::{Operator, Store};
+
+use args::{Cli, Command, PolicyCommand};
+use fault::Fault;
+use term::Report;
+
+fn main() -> ExitCode {
+    // redb may panic on a damaged page. The library turns that into an error, which says it better.
+    let default_hook = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !panic.location().is_some_and(|place| place.file().contains("redb")) {
+            default_hook(panic);
+        }
+    }));
+    let cli = Cli::parse();
+    run(&cli).unwrap_or_else(|fault| fault.report(cli.json))
+}
+
+fn run(cli: &Cli) -> Result<ExitCode, Fault> {
+    let report: Report = match &cli.command {
+        Command::Apply { file } => return apply::run(cli.store()?, file),
+        Command::Demo => demo::run(cli.db.as_deref())?,
+        Command::Init { policy } => act::init(cli.path(), policy.as_deref())?,
+        Command::Policy(PolicyCommand::Check { file }) => act::check_policy(file)?,
+        Command::Policy(PolicyCommand::Show) => look::policy(&cli.store()?)?,
+        Command::Policy(PolicyCommand::Set { file, reason }) => {
+            act::set_policy(&cli.operator()?, file, reason)?
+        }
+        Command::Recall(args) => look::recall(&cli.operator()?, args)?,
+        Command::Why { id, format } => tree::why(&cli.operator()?, id, *format)?,
+        Command::Trace { run, value } => look::trace(&cli.operator()?, run, value)?,
+        Command::Stats => look::stats(&cli.operator()?)?,
+        Command::Runs { open, limit } => look::runs(&cli.operator()?, *open, *limit)?,
+        Command::Show { id } => look::show(&cli.operator()?, id)?,
+        Command::Log(args) => look::log(&cli.operator()?, args)?,
+        Command::Review { limit } => look::review(&cli.operator()?, *limit)?,
+        Command::Approve { id, reason } => act::approve(&cli.operator()?, id, reason)?,
+        Command::Endorse { id, reason } => act::endorse(&cli.operator()?, id, reason)?,
+        Command::Revoke(args) => act::revoke(&cli.operator()?, args)?,
+        Command::Erase { id, reason, yes } => act::erase(&cli.operator()?, id, reason, *yes)?,
+        Command::Prune(args) => act::prune(&cli.operator()?, args)?,
+        Command::Compact => act::compact(&cli.operator()?)?,
+        Command::Verify { head } => act::verify(&cli.operator()?, *head)?,
+        Command::Backup { file } => act::backup(&cli.operator()?, file)?,
+        Command::Export { file: Some(file) } => act::export(&cli.operator()?, file)?,
+        Command::Export { file: None } => {
+            cli.operator()?.export(std::io::stdout().lock())?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        Command::Import { file } => act::import(&cli.operator()?, file)?,
+    };
+    report.print(cli.json)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Cli {
+    fn path(&self) -> &Path {
+        self.db.as_deref().unwrap_or_else(|| {
+            let message = "name the store with --db FILE, or in HEARSAY_DB";
+            Self::command().error(clap::error::ErrorKind::MissingRequiredArgument, message).exit()
+        })
+    }
+
+    fn store(&self) -> Result<Store, Fault> {
+        let options = Store::options();
+        let options = match self.cache_mib {
+            Some(mib) => options.cache_size(mib.saturating_mul(1 << 20)),
+            None => options,
+        };
+        Ok(options.open(self.path())?)
+    }
+
+    fn operator(&self) -> Result<Operator, Fault> {
+        let login = || {
+            ["USER", "USERNAME"]
+                .iter()
+                .find_map(|key| std::env::var(key).ok().filter(|v| !v.is_empty()))
+        };
+        Ok(self
+            .store()?
+            .operator(self.by.clone().or_else(login).unwrap_or_else(|| "operator".into())))
+    }
+}

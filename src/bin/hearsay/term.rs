@@ -1,0 +1,142 @@
+//! Output. All of it passes through here, so stored text cannot send control codes to a terminal.
+
+use std::fmt::{self, Write as _};
+use std::io::{self, IsTerminal, Write};
+use std::time::SystemTime;
+
+use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
+
+use crate::fault::Fault;
+
+/// What a command has to say, for people and for programs.
+pub struct Report {
+    text: String,
+    json: String,
+}
+
+/// A reply that succeeded: `fields`, and `"ok": true`.
+#[derive(Serialize)]
+struct Success<T> {
+    ok: bool,
+    #[serde(flatten)]
+    fields: T,
+}
+
+/// As text, since `serde_json::Value` would round large numbers.
+pub fn success(fields: impl Serialize) -> Result<String, Fault> {
+    Ok(serde_json::to_string(&Success { ok: true, fields })?)
+}
+
+impl Report {
+    pub fn new(text: impl ToString, fields: impl Serialize) -> Result<Self, Fault> {
+        Ok(Self { text: text.to_string(), json: success(fields)? })
+    }
+
+    pub fn print(&self, json: bool) -> io::Result<()> {
+        let output = if json { &self.json } else { self.text.trim_end() };
+        match print_lines(output) {
+            // The reader, such as `head`, has all that it wants.
+            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            result => result,
+        }
+    }
+}
+
+/// An escape means the same inside a JSON string, so this serves for JSON too.
+pub fn print_lines(text: &str) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    writeln!(out, "{}", plain_lines(text))?;
+    out.flush()
+}
+
+pub fn print_json(value: &impl Serialize) -> io::Result<()> {
+    print_lines(&serde_json::to_string(value)?)
+}
+
+/// Escapes control codes, line ends too, and the marks that reorder text on a screen.
+pub fn plain(text: &str) -> String {
+    escape(text, |_| false)
+}
+
+pub fn plain_lines(text: &str) -> String {
+    escape(text, |c| matches!(c, '\n' | '\t'))
+}
+
+fn escape(text: &str, keep: impl Fn(char) -> bool) -> String {
+    let mut plain = String::with_capacity(text.len());
+    for c in text.chars() {
+        if !keep(c)
+            && (c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
+        {
+            let _infallible = write!(plain, "\\u{:04x}", u32::from(c));
+        } else {
+            plain.push(c);
+        }
+    }
+    plain
+}
+
+pub fn shorten(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+pub fn short_id(id: impl fmt::Display) -> String {
+    format!("{id:.12}")
+}
+
+pub fn time(time: SystemTime) -> String {
+    jiff::Timestamp::try_from(time).map(|time| format!("{time:.0}")).unwrap_or_default()
+}
+
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+/// Asks only on a terminal, so scripts are never held up.
+pub fn confirm(yes: bool, question: impl FnOnce() -> Result<String, Fault>) -> Result<(), Fault> {
+    if yes || !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        return Ok(());
+    }
+    write!(io::stderr(), "{} [y/N] ", plain_lines(&question()?))?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    match answer.trim().to_lowercase().as_str() {
+        "y" | "yes" => Ok(()),
+        _ => Err(Fault::coded("cancelled", "cancelled; nothing was changed")),
+    }
+}
+
+/// Columns that line up in any script.
+pub struct Table<const N: usize>(Vec<[String; N]>);
+
+impl<const N: usize> Table<N> {
+    pub fn new(headings: [&str; N]) -> Self {
+        Self(vec![headings.map(str::to_owned)])
+    }
+
+    pub fn row(&mut self, cells: [&dyn fmt::Display; N]) {
+        self.0.push(cells.map(|cell| plain(&cell.to_string())));
+    }
+}
+
+impl<const N: usize> fmt::Display for Table<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let widths: [usize; N] = std::array::from_fn(|column| {
+            self.0.iter().map(|row| row[column].width()).max().unwrap_or(0)
+        });
+        self.0.iter().try_for_each(|row| {
+            let cells = row
+                .iter()
+                .zip(widths)
+                .map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.width()));
+            writeln!(f, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! `hearsay why`, as a tree for a terminal, or as Graphviz or Mermaid.
+
+use hearsaydb::{Operator, Origin, Value, Why};
+
+use crate::args::TreeFormat;
+use crate::fault::Fault;
+use crate::look::flags;
+use crate::term::{Report, plain, shorten};
+
+pub fn why(operator: &Operator, id: &str, format: TreeFormat) -> Result<Report, Fault> {
+    let why = operator.why(operator.resolve(id)?)?;
+    let text = match format {
+        TreeFormat::Tree => tree(&why),
+        TreeFormat::Dot => format!("digraph why {{\n  node [shape=box];\n{}}}", graph(&why, &DOT)),
+        TreeFormat::Mermaid => format!("flowchart TD\n{}", graph(&why, &MERMAID)),
+    };
+    Report::new(text, why)
+}
+
+/// A node's title, and then its other lines.
+fn lines(why: &Why) -> Vec<String> {
+    let title = format!("{} {:.12} ({})", why.kind, why.id, why.origin);
+    let summary = flags(&why.flags) + &shorten(&why.summary, 200);
+    let fields = why.fields.iter().map(|field| match field.path.as_str() {
+        "" => format!("untrusted text: {}", field.excerpt),
+        path => format!("untrusted field {}: {}", Value::from(shorten(path, 120)), field.excerpt),
+    });
+    let lines = [title, summary].into_iter().chain(fields).chain(why.notes.iter().cloned());
+    lines.filter(|line| !line.is_empty()).map(|line| plain(&line)).collect()
+}
+
+pub fn tree(why: &Why) -> String {
+    fn draw(why: &Why, branch: &str, indent: &str, out: &mut String) {
+        let stem = if why.causes.is_empty() { "   " } else { "│  " };
+        for (number, line) in lines(why).iter().enumerate() {
+            *out += &if number == 0 {
+                format!("{branch}{line}\n")
+            } else {
+                format!("{indent}{stem}{line}\n")
+            };
+        }
+        for (number, cause) in (1..).zip(&why.causes) {
+            let (fork, stem) =
+                if number == why.causes.len() { ("└─", "   ") } else { ("├─", "│  ") };
+            draw(
+                cause,
+                &format!("{indent}{fork} {}: ", cause.relation),
+                &format!("{indent}{stem}"),
+                out,
+            );
+        }
+    }
+    let mut out = String::new();
+    draw(why, "", "", &mut out);
+    out
+}
+
+struct Notation {
+    escape: fn(char) -> String,
+    node: fn(name: &str, lines: &[String], colour: &str) -> String,
+    edge: fn(from: &str, to: &str, label: &str) -> String,
+}
+
+const DOT: Notation = Notation {
+    escape: |c| match c {
+        '"' | '\\' => format!("\\{c}"),
+        '&' => "&amp;".into(),
+        _ => c.into(),
+    },
+    node: |name, lines, colour| {
+        format!("  {name} [label=\"{}\\l\", color=\"{colour}\"];\n", lines.join("\\l"))
+    },
+    edge: |from, to, label| format!("  {from} -> {to} [label=\"{label}\"];\n"),
+};
+
+const MERMAID: Notation = Notation {
+    // Mermaid reads HTML, Markdown and directives inside a label, so nearly all punctuation is coded.
+    escape: |c| {
+        if c.is_ascii_punctuation() && !".,-".contains(c) {
+            format!("#{};", u32::from(c))
+        } else {
+            c.into()
+        }
+    },
+    node: |name, lines, colour| {
+        format!("  {name}[\"{}\"]\n  style {name} stroke:{colour}\n", lines.join("<br>"))
+    },
+    edge: |from, to, label| format!("  {from} -->|\"{label}\"| {to}\n"),
+};
+
+fn graph(root: &Why, notation: &Notation) -> String {
+    let name = |why: &Why| format!("n{:.16}", why.id);
+    let escape = |line: &String| shorten(line, 100).chars().map(notation.escape).collect();
+    let (mut out, mut drawn, mut stack) =
+        (String::new(), std::collections::HashSet::new(), vec![root]);
+    while let Some(why) = stack.pop() {
+        if drawn.insert(why.id) {
+            let colour = match why.origin {
+                Origin::Trusted => "darkgreen",
+                Origin::Steered => "orange",
+                _ => "red",
+            };
+            out += &(notation.node)(
+                &name(why),
+                &lines(why).iter().map(escape).collect::<Vec<_>>(),
+                colour,
+            );
+        }
+        out.extend(
+            why.causes
+                .iter()
+                .map(|cause| (notation.edge)(&name(why), &name(cause), &cause.relation)),
+        );
+        stack.extend(why.causes.iter().rev());
+    }
+    out
+}
