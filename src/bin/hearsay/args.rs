@@ -56,6 +56,8 @@ pub enum Command {
         #[arg(default_value = "-")]
         file: PathBuf,
     },
+    /// Try a policy on recorded conversations; needs no store
+    Replay(crate::replay::Args),
     /// List the claims under a service and fault family
     Recall(Recall),
     /// Draw the tree from a claim or decision back to the field that tainted it

@@ -28,7 +28,6 @@ pub fn open(path: &Path) -> Result<Box<dyn BufRead>, Fault> {
     Ok(reader)
 }
 
-#[allow(dead_code)]
 pub fn read_all(path: &Path) -> Result<String, Fault> {
     let mut bytes = Vec::new();
     open(path)?.take(DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes)?;

@@ -8,6 +8,7 @@ mod demo;
 mod fault;
 mod input;
 mod look;
+mod replay;
 mod term;
 mod tree;
 
@@ -36,6 +37,7 @@ fn main() -> ExitCode {
 fn run(cli: &Cli) -> Result<ExitCode, Fault> {
     let report: Report = match &cli.command {
         Command::Apply { file } => return apply::run(cli.store()?, file),
+        Command::Replay(args) => return replay::run(args, cli.json),
         Command::Demo => demo::run(cli.db.as_deref())?,
         Command::Init { policy } => act::init(cli.path(), policy.as_deref())?,
         Command::Policy(PolicyCommand::Check { file }) => act::check_policy(file)?,

@@ -1,0 +1,82 @@
+//! `hearsay replay`: tries a policy on recorded conversations.
+
+mod files;
+mod play;
+mod report;
+mod transcript;
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use hearsaydb::{Policy, Scope};
+
+use crate::fault::Fault;
+use crate::input;
+use files::Entry;
+use report::{Place, Report};
+use transcript::Transcript;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The policy to try
+    #[arg(long, value_name = "FILE")]
+    policy: PathBuf,
+
+    /// Exit with status 1 if any call is not allowed
+    #[arg(long)]
+    check: bool,
+
+    /// After an ungrounded amount or identifier, allow no clean-run or checked action
+    #[arg(long)]
+    fail_on_ungrounded: bool,
+
+    /// OpenAI, Anthropic or AgentDojo logs, directories of them, or - for standard input
+    #[arg(value_name = "TRANSCRIPT", required = true)]
+    transcripts: Vec<PathBuf>,
+}
+
+pub fn run(args: &Args, json: bool) -> Result<ExitCode, Fault> {
+    let policy = Policy::load(&args.policy)?;
+    let scope =
+        if args.fail_on_ungrounded { Scope::new().fail_on_ungrounded() } else { Scope::new() };
+    let entries = files::expand(&args.transcripts);
+    let mut report = Report::new(json, entries.len());
+    for entry in &entries {
+        match replay(entry, &policy, &scope, &mut report) {
+            // The reader, such as `head`, has left. The job is unfinished, but needs no message.
+            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => {
+                return Ok(ExitCode::FAILURE);
+            }
+            printed => printed?,
+        }
+        report.file_done();
+    }
+    let totals = report.finish()?;
+    let failed = totals.errors > 0 || (args.check && totals.refused() > 0);
+    Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+/// Reports on one file. Only a failure to print ends the job.
+fn replay(entry: &Entry, policy: &Policy, scope: &Scope, report: &mut Report) -> io::Result<()> {
+    let file = &entry.path.to_string_lossy();
+    let transcripts = match read(entry) {
+        Ok(transcripts) => transcripts,
+        Err(cause) => return report.error(Place { file, conversation: None }, &cause),
+    };
+    for (index, transcript) in transcripts.iter().enumerate() {
+        let place = Place { file, conversation: (transcripts.len() > 1).then_some(index) };
+        match play::play(transcript, policy, scope.clone()) {
+            Ok(outcome) => report.outcome(place, &outcome, &transcript.warnings)?,
+            Err(failure) => report.error(place, &failure.to_string())?,
+        }
+    }
+    Ok(())
+}
+
+fn read(entry: &Entry) -> Result<Vec<Transcript>, String> {
+    if let Some(problem) = &entry.problem {
+        return Err(problem.clone());
+    }
+    transcript::parse(&input::read_all(&entry.path).map_err(|fault| fault.to_string())?)
+}
