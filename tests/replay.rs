@@ -42,7 +42,10 @@ fn decisions(outcome: &Value) -> String {
 
 /// An assistant's message that makes these calls, each an id, a name and arguments.
 fn calling(calls: &[(Option<&str>, &str, Value)]) -> Value {
-    let call = |(id, name, args): &(_, _, Value)| json!({"id": id, "function": {"name": name, "arguments": args.to_string()}});
+    let call = |(id, name, args): &(_, _, Value)| {
+        let function = json!({"name": name, "arguments": args.to_string()});
+        json!({"id": id, "function": function})
+    };
     json!({"role": "assistant", "tool_calls": calls.iter().map(call).collect::<Vec<_>>()})
 }
 
