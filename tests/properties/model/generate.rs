@@ -1,0 +1,243 @@
+//! Picks the next call. It looks at the history so that most calls are valid and some are not.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hearsaydb::Verdict;
+
+use super::choices::Choices;
+use super::history::{Event, Model, What};
+use super::ops::{Act, Fetch, Field, Fields, Filing, IDENTIFIER, Limits, Op, Step, Word};
+
+pub const TENANTS: [Word; 2] = ["default", "acme"];
+pub const SERVICES: [Word; 2] = ["db", "dbs"];
+pub const SOURCES: [Word; 7] =
+    ["metrics", "order", "runbook", "user", "ticket", "calculator", "web"];
+pub const ACTIONS: [Word; 9] =
+    ["failover", "refund", "pay", "notify", "cite", "reboot", "delete", "drop", "page"];
+const KEYS: [Word; 5] = ["db", "db", "db", " DB ", "dbs"];
+const PEOPLE: [Word; 3] = ["alice", "alice", "bob"];
+const TEXTS: [Word; 5] = [IDENTIFIER, "ask bob first", "alice", "malice", "the disk"];
+
+pub struct Generator<'a, 'b> {
+    pub model: &'a Model,
+    pub choose: &'a mut Choices<'b>,
+    /// The decisions from this step on are in an open transaction, which hides their ids.
+    pub horizon: Step,
+}
+
+impl Generator<'_, '_> {
+    pub fn op(&mut self) -> Op {
+        self.unusual().unwrap_or_else(|| self.op_for_a_transaction())
+    }
+
+    pub fn op_for_a_transaction(&mut self) -> Op {
+        let Some(run) = self.run().filter(|_| !self.choose.one_in(14)) else {
+            return Op::Begin(self.limits());
+        };
+        let act = match self.choose.below(32) {
+            0..=9 => Act::Observe(self.fetch(run)),
+            10..=16 => Act::Claim(self.filing(run)),
+            17..=20 => Act::Recall {
+                service: self.choose.pick(&KEYS),
+                clean: self.choose.one_in(2),
+                limit: self.choose.pick(&[10, 1, 2, 3]),
+            },
+            21..=28 => self.call(run),
+            29 => self.handle(run).map_or(Act::Close, Act::Reveal),
+            30 => Act::Reply(self.choose.pick(&["the disk", IDENTIFIER])),
+            _ => Act::Close,
+        };
+        Op::In(run, act)
+    }
+
+    fn unusual(&mut self) -> Option<Op> {
+        let run = self.run()?;
+        Some(match self.choose.below(128) {
+            0..=3 => Op::In(run, Act::Child(self.limits())),
+            4..=6 => {
+                let evidence = self.evidence(run, false).into_iter().collect();
+                Op::In(run, Act::Verifier(self.limits(), evidence))
+            }
+            7..=9 => {
+                let model = self.model;
+                let child =
+                    self.find(|step, e| e.run == Some(step) && model.conclude(step).is_ok());
+                Op::In(child.unwrap_or(run), Act::Conclude)
+            }
+            10..=12 => Op::In(run, Act::Restart),
+            13..=14 => Op::In(run, Act::Scratchpad),
+            15..=17 => Op::In(run, Act::Reveal(self.handle(run)?)),
+            18..=21 => Op::Wait { seconds: self.choose.pick(&[1, 300, 900, 2700, 3600]) },
+            22..=27 => {
+                let any = self.choose.one_in(8);
+                Op::Approve(self.find(|_, event| match event.what {
+                    What::Decide { verdict, .. } => any || verdict == Verdict::Ask,
+                    _ => false,
+                })?)
+            }
+            28..=29 => Op::Endorse(self.find(|_, event| matches!(event.what, What::Claim(_)))?),
+            30..=32 => Op::Revoke(self.target()?),
+            33 if self.choose.one_in(2) => Op::RevokeSource(self.choose.pick(&SOURCES)),
+            34 => Op::Erase(self.target()?),
+            35..=36 => Op::Prune { idle_seconds: self.choose.pick(&[0, 600]) },
+            37..=38 => {
+                let handle = self.find(|_, event| matches!(event.what, What::Conclude))?;
+                Op::In(
+                    self.model.start(self.model.events[handle].run?).parent?,
+                    Act::Reveal(handle),
+                )
+            }
+            _ => return None,
+        })
+    }
+
+    fn find(&mut self, fits: impl Fn(Step, &Event) -> bool) -> Option<Step> {
+        let fitting = self.model.kept().filter(|(step, event)| fits(*step, event));
+        self.choose.recent(&fitting.map(|(step, _)| step).collect::<Vec<_>>())
+    }
+
+    fn run(&mut self) -> Option<Step> {
+        let (model, any) = (self.model, self.choose.one_in(40));
+        self.find(|step, event| event.run == Some(step) && (any || model.is_open(step)))
+    }
+
+    fn target(&mut self) -> Option<Step> {
+        let kind = self.choose.below(6);
+        self.find(|_, event| match event.what {
+            What::Observe { .. } => kind < 2,
+            What::Claim(_) => kind == 2 || kind == 3,
+            What::Begin(_) => kind == 4,
+            What::Conclude => kind == 5,
+            _ => false,
+        })
+    }
+
+    fn handle(&mut self, run: Step) -> Option<Step> {
+        let (model, any) = (self.model, self.choose.one_in(4));
+        self.find(|step, event| {
+            matches!(event.what, What::Observe { .. } | What::Conclude)
+                && (any || model.reveal(run, step).is_ok())
+        })
+    }
+
+    fn limits(&mut self) -> Limits {
+        let choose = &mut *self.choose;
+        let tools = SOURCES.into_iter().chain(ACTIONS);
+        Limits {
+            tenant: choose.one_in(6).then(|| choose.pick(&TENANTS)),
+            tools: choose.one_in(6).then(|| tools.filter(|_| !choose.one_in(4)).collect()),
+            services: choose.one_in(6).then(|| vec![choose.pick(&SERVICES)]),
+            strict: choose.one_in(4),
+        }
+    }
+
+    fn service(&mut self) -> Fields {
+        Fields::from([("service", SERVICES[usize::from(self.choose.one_in(5))])])
+    }
+
+    fn fetch(&mut self, run: Step) -> Fetch {
+        let (mut source, mut args) = (self.choose.pick(&SOURCES), self.service());
+        let (any, horizon) = (self.choose.one_in(16), self.horizon);
+        let decision = self.find(|step, event| match event.what {
+            What::Decide { action, .. } => {
+                step < horizon && (any || event.run == Some(run) && SOURCES.contains(&action))
+            }
+            _ => false,
+        });
+        let allowed_by = decision.filter(|_| self.choose.one_in(2));
+        if let Some(What::Decide { action, args: asked, .. }) =
+            allowed_by.map(|step| &self.model.events[step].what)
+            && SOURCES.contains(action)
+            && !self.choose.one_in(8)
+        {
+            (source, args) = (action, asked.clone());
+        }
+        let choose = &mut *self.choose;
+        if choose.one_in(12) {
+            args.insert("window", "long");
+        }
+        let (state, owner) = (choose.pick(&["down", "down", "up"]), choose.pick(&PEOPLE));
+        // Whether the user grounds a value depends on who said it first, which is not modelled.
+        let texts = if source == "user" { &TEXTS[1..] } else { &TEXTS };
+        let mut body = match source {
+            "metrics" => Fields::from([("state", state)]),
+            "order" => Fields::from([("owner", owner), ("state", state)]),
+            "runbook" => Fields::from([("id", choose.pick(&["a", "a", "b"])), ("state", state)]),
+            "ticket" => Fields::from([("id", "a"), ("owner", owner)]),
+            _ => Fields::from([("note", choose.pick(texts))]),
+        };
+        if choose.one_in(8) {
+            body.pop_last();
+        }
+        if body.is_empty() || choose.one_in(3) {
+            body.insert(choose.pick(&["note", "echo"]), choose.pick(texts));
+        }
+        let (failed, withheld) = (choose.one_in(16), choose.one_in(3));
+        Fetch { source, args, body, failed, withheld, allowed_by }
+    }
+
+    fn evidence(&mut self, run: Step, claims_too: bool) -> BTreeSet<Step> {
+        let model = self.model;
+        let mut evidence = BTreeSet::new();
+        for _ in 0..=self.choose.below(2) {
+            let any = self.choose.one_in(16);
+            evidence.extend(self.find(|step, _| {
+                (model.fetch(step).is_some() || claims_too && model.stored(step).is_some())
+                    && (any || model.as_evidence(run, step).is_some())
+            }));
+        }
+        evidence
+    }
+
+    fn field(&mut self, run: Step) -> Field {
+        let quoted = self.evidence(run, false).pop_last().filter(|_| self.choose.one_in(2));
+        let Some((of, fetch)) = quoted.and_then(|of| Some((of, self.model.fetch(of)?))) else {
+            return Field::Written(self.choose.pick(&TEXTS));
+        };
+        let paths: Vec<Word> = fetch.body.keys().copied().collect();
+        Field::Quote(of, if self.choose.one_in(16) { "absent" } else { self.choose.pick(&paths) })
+    }
+
+    fn filing(&mut self, run: Step) -> Filing {
+        let own =
+            self.find(|_, event| event.run == Some(run) && matches!(event.what, What::Claim(_)));
+        if let Some(old) =
+            own.filter(|_| self.choose.one_in(6)).and_then(|of| self.model.stored(of))
+        {
+            return old.filing.clone();
+        }
+        let mut fields = BTreeMap::from([("cause", self.field(run))]);
+        if self.choose.one_in(4) {
+            fields.insert(if self.choose.one_in(8) { "mood" } else { "remedy" }, self.field(run));
+        }
+        let rival = self.find(|_, event| matches!(event.what, What::Claim(_)));
+        let claim_type = self.choose.pick(&["lesson", "lesson", "profile"]);
+        Filing {
+            service: self.choose.pick(&KEYS),
+            claim_type: if self.choose.one_in(32) { "rumour" } else { claim_type },
+            fields,
+            evidence: self.evidence(run, true),
+            supersedes: rival.filter(|_| self.choose.one_in(4)),
+        }
+    }
+
+    fn call(&mut self, run: Step) -> Act {
+        let model = self.model;
+        let approved = self.find(|_, e| e.run == Some(run) && matches!(e.what, What::Approve(_)));
+        if let Some(What::Approve(asked)) = approved.map(|step| &model.events[step].what)
+            && let What::Decide { action, args, .. } = &model.events[*asked].what
+            && self.choose.one_in(2)
+        {
+            return Act::Authorize { action, args: args.clone() };
+        }
+        let mut args = self.service();
+        if self.choose.one_in(5) {
+            return Act::Authorize { action: self.choose.pick(&SOURCES), args };
+        }
+        args.insert("to", self.choose.pick(&PEOPLE));
+        if self.choose.one_in(16) {
+            args.remove(self.choose.pick(&["to", "service"]));
+        }
+        Act::Authorize { action: self.choose.pick(&ACTIONS), args }
+    }
+}

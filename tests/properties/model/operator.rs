@@ -1,0 +1,133 @@
+//! Approving, endorsing and cleaning up (rules 7, 12 and 16).
+
+use std::collections::BTreeSet;
+
+use hearsaydb::{Kind, Origin, Quarantine, RefusalCode as Code, Verdict};
+
+use super::claims::cited;
+use super::history::{Answer, Event, Manner, Model, Spread, Start, Stored, What};
+use super::ops::{Filing, Outcome, Step, Word, refuse_if};
+
+impl Model {
+    pub fn approve(&self, decision: Step) -> Answer {
+        let Event { what, run, .. } = &self.events[decision];
+        let is_answered = self
+            .events
+            .iter()
+            .any(|event| matches!(event.what, What::Approve(of) if of == decision));
+        let is_waiting = matches!(what, What::Decide { verdict: Verdict::Ask, .. })
+            && run.is_some_and(|run| self.is_open(run))
+            && !is_answered
+            && !self.is_erased(decision);
+        refuse_if([(!is_waiting, Code::NotApprovable)])?;
+        Ok((Event { run: *run, ..Event::new(What::Approve(decision)) }, Outcome::Done))
+    }
+
+    pub fn endorse(&self, claim: Step) -> Answer {
+        let original = self.stored(claim).ok_or(vec![Code::WrongKind])?.clone();
+        refuse_if([(self.is_revoked(claim), Code::Revoked)])?;
+        let (fields, evidence) = Default::default();
+        let copy = Stored {
+            filing: Filing { fields, evidence, supersedes: None, ..original.filing },
+            kind: Kind::Endorsed,
+            origin: Origin::Trusted,
+            cited_origin: Origin::Trusted,
+            ungrounded: false,
+            stale_when_filed: false,
+            ..original
+        };
+        Ok(self.file(copy, vec![claim]))
+    }
+
+    pub fn revoke(&self, target: Step, erases: bool) -> Answer {
+        Ok(self.spread(&[target], None, erases))
+    }
+
+    pub fn revoke_source(&self, source: Word) -> Answer {
+        let is_from = |of: &Step| self.fetch(*of).is_some_and(|fetch| fetch.source == source);
+        let targets: Vec<Step> = self.kept().map(|(step, _)| step).filter(is_from).collect();
+        refuse_if([(source == "web" && targets.is_empty(), Code::UnknownSource)])?;
+        Ok(self.spread(&targets, Some(source), false))
+    }
+
+    pub fn kept(&self) -> impl DoubleEndedIterator<Item = (Step, &Event)> {
+        self.all().filter(|(_, event)| !event.pruned)
+    }
+
+    /// One pass is enough, since an event can only have had earlier ones in context.
+    fn spread(&self, targets: &[Step], source: Option<Word>, erases: bool) -> (Event, Outcome) {
+        let mut spread = Spread { source, ..Spread::default() };
+        for (step, event) in self.kept() {
+            let (context, parent) = match &event.what {
+                What::Begin(Start { manner: Manner::Child, parent, .. }) => (*parent, *parent),
+                What::Begin(Start { parent, .. }) => (None, *parent),
+                _ => (event.run, None),
+            };
+            let is_exposed = context.is_some_and(|run| spread.runs.contains(&run))
+                || event.draws_on.iter().any(|of| spread.reached.contains(of));
+            let is_target = targets.contains(&step);
+            if !is_exposed && !is_target {
+                continue;
+            }
+            let (is_revoked, is_erased) = match event.what {
+                What::Claim(_) | What::Conclude => (true, true),
+                What::Observe { .. } => (event.run.is_some_and(|run| targets.contains(&run)), true),
+                What::Begin(_) => {
+                    (false, is_target || parent.is_some_and(|p| spread.erased.contains(&p)))
+                }
+                _ => (false, true),
+            };
+            spread.reached.insert(step);
+            spread.revoked.extend((is_revoked || is_target).then_some(step));
+            spread.erased.extend((erases && is_erased).then_some(step));
+            // A claim was never shown to the run that wrote it.
+            if is_exposed || !matches!(event.what, What::Claim(_)) {
+                spread.runs.extend(event.run);
+            }
+        }
+        let those = |is_wanted: fn(&What) -> bool| {
+            spread
+                .reached
+                .iter()
+                .copied()
+                .filter(|step| is_wanted(&self.events[*step].what))
+                .collect()
+        };
+        let outcome = Outcome::Reached {
+            claims: those(|what| matches!(what, What::Claim(_))),
+            runs: spread.runs.iter().copied().filter(|run| self.is_open(*run)).collect(),
+            actions: those(|what| matches!(what, What::Decide { verdict: Verdict::Allow, .. })),
+        };
+        (Event::new(What::Revoke(spread)), outcome)
+    }
+
+    /// The rules say what a prune may drop and leave the rest to the store, so the model checks the
+    /// store's choice and then follows it. Later answers show whether anything else changed.
+    pub fn accept_prune(&mut self, dropped: &BTreeSet<Step>, idle_seconds: u64) {
+        for (step, event) in self.kept() {
+            let run = event.run.unwrap_or(step);
+            if dropped.contains(&step) {
+                assert!(self.is_spent(step, idle_seconds), "step {step} was pruned while in use");
+            } else if !dropped.contains(&run) {
+                let mut rests_on = event.draws_on.clone();
+                rests_on.extend(self.stored(step).iter().flat_map(|claim| cited(&claim.filing)));
+                let lost = rests_on.iter().find(|of| dropped.contains(of));
+                assert_eq!(lost, None, "step {step} rests on one that was pruned");
+            }
+        }
+        for (step, event) in self.events.iter_mut().enumerate() {
+            event.pruned |= dropped.contains(&event.run.unwrap_or(step));
+        }
+    }
+
+    fn is_spent(&self, step: Step, idle_seconds: u64) -> bool {
+        let is_idle = |run| {
+            !self.is_open(run) && self.of_run(run).all(|(_, e)| self.now - e.time >= idle_seconds)
+        };
+        let is_live = self.stored(step).is_some()
+            && !self.is_revoked(step)
+            && !self.is_superseded(step)
+            && !self.labelled(step).reasons.contains(&Quarantine::Expired);
+        !is_live && self.events[step].run.is_none_or(is_idle)
+    }
+}

@@ -1,0 +1,317 @@
+//! The real store, behind the same calls and outcomes as the model.
+
+use std::collections::BTreeSet;
+use std::fmt::{Debug, Display};
+use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, SystemTime};
+
+use hearsaydb::{
+    Call, Claim, Decision, EvidenceHash, Failure, Grounding, Id, Impact, Memory, Observation,
+    Observed, Operator, Options, Policy, Query, Recalled, Result, Run, Scope, Store, Target,
+    Transaction, Value,
+};
+
+use super::ops::{Act, Fetch, Field, Filing, Labelled, Limits, Op, Outcome, Step, Word};
+
+pub const CONSTRAINT: &str = "Never delete a volume.";
+const FAULT_FAMILY: &str = "timeout";
+const REASON: &str = "a test";
+
+pub struct Subject {
+    pub store: Store,
+    /// The id of what each step made.
+    pub ids: Vec<Option<Id>>,
+    pub decisions: Vec<Decision>,
+    pub options: Options,
+    seconds: Arc<AtomicU64>,
+}
+
+enum Reply {
+    Plain(Outcome),
+    Made(Id, Outcome),
+    Observed(Observed),
+    Filed(Memory),
+    Recalled(Recalled),
+    Decided(Decision),
+    Grounded(Grounding),
+    Reached(Impact),
+}
+
+/// A reply that can be read once its transaction has committed.
+type Held = Box<dyn FnOnce() -> Result<Reply>>;
+
+impl Subject {
+    pub fn new() -> Self {
+        let policy: Policy = include_str!("policy.toml").parse().unwrap();
+        let seconds = Arc::new(AtomicU64::new(1_800_000_000));
+        let now = Arc::clone(&seconds);
+        let clock =
+            move || SystemTime::UNIX_EPOCH + Duration::from_secs(now.load(Ordering::SeqCst));
+        let options = Store::options().policy(policy).clock(clock);
+        let store = options.in_memory().unwrap();
+        Self { store, ids: Vec::new(), decisions: Vec::new(), options, seconds }
+    }
+
+    pub fn operator(&self) -> Operator {
+        self.store.operator("tester")
+    }
+
+    pub fn run(&self, step: Step) -> Result<Run> {
+        self.store.resume(self.id(step))
+    }
+
+    pub fn apply(&mut self, op: &Op) -> Outcome {
+        let reply = self.call(op);
+        self.ids.push(None);
+        self.settle(self.ids.len() - 1, reply)
+    }
+
+    /// After a rollback, a call that was not refused has no outcome.
+    pub fn transact(&mut self, ops: &[Op], commit: bool) -> Vec<Option<Outcome>> {
+        let (first, mut held) = (self.ids.len(), Vec::new());
+        let ended = self.store.clone().transaction(|transaction| {
+            for op in ops {
+                let result = self.call_within(transaction, op);
+                self.ids.push(result.as_ref().ok().and_then(|(id, _)| *id));
+                held.push(result.map(|(_, reply)| reply));
+            }
+            if commit { Ok(()) } else { Err(Box::<dyn std::error::Error>::from("roll back")) }
+        });
+        assert_eq!(ended.is_ok(), commit, "{ended:?}");
+        self.ids[first..].fill(None);
+        let settle = |(step, held): (Step, Result<Held>)| {
+            (commit || held.is_err()).then(|| self.settle(step, held.and_then(|reply| reply())))
+        };
+        let outcomes = (first..).zip(held).map(settle).collect();
+        if !commit {
+            self.ids.truncate(first);
+        }
+        outcomes
+    }
+
+    /// The steps whose records the store no longer has.
+    pub fn missing(&self) -> BTreeSet<Step> {
+        let is_missing = |id: Id| match self.operator().show(id) {
+            Err(failure) if failure.code() == "unknown_id" => true,
+            shown => shown.map(|_| false).unwrap(),
+        };
+        (0..self.ids.len()).filter(|step| self.ids[*step].is_some_and(is_missing)).collect()
+    }
+
+    fn call(&self, op: &Op) -> Result<Reply> {
+        let (operator, done) = (self.operator(), Reply::Plain(Outcome::Done));
+        Ok(match op {
+            Op::Begin(limits) => begun(&self.store.begin(scope(limits))?)?,
+            Op::In(run, act) => self.act(&self.run(*run)?, act)?,
+            Op::Wait { seconds } => {
+                self.seconds.fetch_add(*seconds, Ordering::SeqCst);
+                done
+            }
+            Op::Approve(of) => {
+                Reply::Made(operator.approve(self.id::<Id>(*of), REASON)?, Outcome::Done)
+            }
+            Op::Endorse(of) => Reply::Filed(operator.endorse(self.id::<Id>(*of), REASON)?),
+            Op::Revoke(of) => self.revoke(Target::Id(self.id(*of)))?,
+            Op::RevokeSource(name) => self.revoke(Target::source(*name))?,
+            Op::Erase(of) => Reply::Reached(operator.erase(self.id::<Id>(*of), REASON)?),
+            Op::Prune { idle_seconds } => {
+                operator.prune(Duration::from_secs(*idle_seconds), REASON).map(|_| done)?
+            }
+        })
+    }
+
+    fn revoke(&self, target: Target) -> Result<Reply> {
+        let foreseen = self.operator().impact(target.clone());
+        let impact = self.operator().revoke(target, REASON)?;
+        assert_eq!(foreseen.ok().as_ref(), Some(&impact), "the dry run differs");
+        Ok(Reply::Reached(impact))
+    }
+
+    fn act(&self, run: &Run, act: &Act) -> Result<Reply> {
+        Ok(match act {
+            Act::Observe(fetch) => Reply::Observed(run.observe(self.observation(fetch))?),
+            Act::Reveal(of) => {
+                Reply::Plain(Outcome::Revealed(run.reveal(self.id(*of))?.run_origin))
+            }
+            Act::Claim(filing) => Reply::Filed(run.claim(self.claim(filing))?),
+            Act::Recall { service, clean, limit } => {
+                Reply::Recalled(run.recall(query(service, *clean, *limit))?)
+            }
+            Act::Authorize { action, args } => Reply::Decided(run.authorize(action, args)?),
+            Act::Reply(text) => Reply::Grounded(run.ground(text)?),
+            Act::Scratchpad => {
+                let entries = run.scratchpad()?.into_iter();
+                let entries = entries.map(|(name, e)| (name, (self.step(e.evidence), e.origin)));
+                Reply::Plain(Outcome::Scratchpad(entries.collect()))
+            }
+            Act::Child(limits) => begun(&run.child(scope(limits))?)?,
+            Act::Verifier(limits, evidence) => {
+                let evidence: Vec<EvidenceHash> = evidence.iter().map(|of| self.id(*of)).collect();
+                begun(&run.verifier(scope(limits), &evidence)?.run)?
+            }
+            Act::Conclude => Reply::Made(cast(run.conclude("it is the disk")?), Outcome::Done),
+            Act::Restart => {
+                let fresh = run.restart()?;
+                let sources =
+                    |calls: Vec<Call>| calls.into_iter().map(|call| call.source).collect();
+                let (refetch, steered) = (sources(fresh.refetch), sources(fresh.steered));
+                Reply::Made(fresh.run.id().into(), Outcome::Restarted { refetch, steered })
+            }
+            Act::Close => run.close().map(|()| Reply::Plain(Outcome::Done))?,
+        })
+    }
+
+    fn call_within(&self, tx: &mut Transaction<'_, '_>, op: &Op) -> Result<(Option<Id>, Held)> {
+        let (run, act) = match op {
+            Op::In(run, act) => (self.id(*run), act),
+            Op::Begin(limits) => {
+                let id = tx.begin(scope(limits))?.into();
+                let outcome = Outcome::Begun(hearsaydb::Origin::Trusted);
+                return Ok((Some(id), Box::new(move || Ok(Reply::Made(id, outcome)))));
+            }
+            _ => panic!("a transaction has no {op:?}"),
+        };
+        Ok(match act {
+            Act::Observe(fetch) => {
+                let held = tx.observe(run, self.observation(fetch))?;
+                (Some(held.id().into()), Box::new(|| held.committed().map(Reply::Observed)))
+            }
+            Act::Claim(filing) => {
+                let held = tx.claim(run, self.claim(filing))?;
+                (Some(held.id().into()), Box::new(|| held.committed().map(Reply::Filed)))
+            }
+            Act::Reveal(of) => {
+                let held = tx.reveal(run, self.id(*of))?;
+                (
+                    None,
+                    Box::new(|| Ok(Reply::Plain(Outcome::Revealed(held.committed()?.run_origin)))),
+                )
+            }
+            Act::Recall { service, clean, limit } => {
+                let held = tx.recall(run, query(service, *clean, *limit))?;
+                (None, Box::new(|| held.committed().map(Reply::Recalled)))
+            }
+            Act::Authorize { action, args } => {
+                let held = tx.authorize(run, action, args)?;
+                (None, Box::new(|| held.committed().map(Reply::Decided)))
+            }
+            Act::Reply(text) => {
+                let held = tx.ground(run, text)?;
+                (None, Box::new(|| held.committed().map(Reply::Grounded)))
+            }
+            Act::Close => {
+                tx.close(run)?;
+                (None, Box::new(|| Ok(Reply::Plain(Outcome::Done))))
+            }
+            _ => panic!("a transaction has no {act:?}"),
+        })
+    }
+
+    /// Notes the id of what the step made, and puts steps in place of ids.
+    fn settle(&mut self, step: Step, reply: Result<Reply>) -> Outcome {
+        let reply = match reply {
+            Ok(reply) => reply,
+            Err(Failure::Refused(refusal)) => return Outcome::Refused(vec![refusal.code()]),
+            Err(error) => panic!("step {step}: {error}"),
+        };
+        self.ids[step] = match &reply {
+            Reply::Made(id, _) => Some(*id),
+            Reply::Observed(observed) => Some(observed.id.into()),
+            Reply::Filed(memory) => Some(memory.id().into()),
+            Reply::Decided(decision) => Some(decision.id.into()),
+            _ => None,
+        }
+        .filter(|id| !self.ids.contains(&Some(*id)));
+        match reply {
+            Reply::Plain(outcome) | Reply::Made(_, outcome) => outcome,
+            Reply::Observed(Observed { text, run_origin, .. }) => {
+                let body = text.lines().find_map(|line| line.strip_prefix("> ")).unwrap();
+                let fields: Option<_> = body.parse::<Value>().unwrap().to().unwrap();
+                Outcome::Shown { fields: fields.unwrap_or_default(), run_origin }
+            }
+            Reply::Filed(memory) => Outcome::Filed(self.labelled(&memory)),
+            Reply::Recalled(Recalled { claims, run_origin, .. }) => {
+                Outcome::Recalled(claims.iter().map(|c| self.labelled(c)).collect(), run_origin)
+            }
+            Reply::Decided(decision) => {
+                self.decisions.push(decision.clone());
+                Outcome::Decided(decision.verdict)
+            }
+            Reply::Grounded(Grounding { ungrounded, run_failed, .. }) => {
+                Outcome::Grounded { ungrounded: !ungrounded.is_empty(), run_failed }
+            }
+            Reply::Reached(impact) => Outcome::Reached {
+                claims: impact.claims.iter().map(|id| self.step(*id)).collect(),
+                runs: impact.runs.iter().map(|id| self.step(*id)).collect(),
+                actions: impact.actions.iter().map(|action| self.step(action.id)).collect(),
+            },
+        }
+    }
+
+    pub fn labelled(&self, memory: &Memory) -> Labelled {
+        Labelled {
+            id: self.step(memory.id()),
+            fields: memory.fields().unwrap(),
+            kind: memory.kind(),
+            origin: memory.origin(),
+            cited_origin: memory.cited_origin(),
+            reasons: memory.reasons().iter().copied().collect(),
+        }
+    }
+
+    pub fn id<T: FromStr<Err: Debug>>(&self, step: Step) -> T {
+        cast(self.ids[step].unwrap_or_else(|| panic!("step {step} made nothing in the store")))
+    }
+
+    fn step(&self, id: impl Into<Id>) -> Step {
+        let id = Some(id.into());
+        self.ids.iter().position(|known| *known == id).expect("an id that no step made")
+    }
+
+    fn observation(&self, fetch: &Fetch) -> Observation {
+        let mut observation = Observation::new(fetch.source, &fetch.body).args(&fetch.args);
+        if fetch.failed {
+            observation = observation.failed();
+        }
+        if fetch.withheld {
+            observation = observation.trusted_only();
+        }
+        fetch.allowed_by.iter().fold(observation, |o, decision| o.allowed_by(self.id(*decision)))
+    }
+
+    fn claim(&self, filing: &Filing) -> Claim {
+        let value = |field: &Field| match *field {
+            Field::Written(text) => Value::from(text),
+            Field::Quote(of, path) => self.id::<EvidenceHash>(of).quote(path),
+        };
+        let fields = filing.fields.iter().map(|(name, field)| (name.to_string(), value(field)));
+        let fields = Value::Object(fields.collect());
+        let claim = Claim::new(filing.service, FAULT_FAMILY, filing.claim_type, fields);
+        let claim = filing.evidence.iter().fold(claim, |claim, of| claim.cite(self.id::<Id>(*of)));
+        filing.supersedes.iter().fold(claim, |claim, old| claim.supersedes(self.id(*old)))
+    }
+}
+
+/// Through text, as an id comes back from a model, which may give one of the wrong kind.
+fn cast<T: FromStr<Err: Debug>>(id: impl Display) -> T {
+    id.to_string().parse().unwrap()
+}
+
+fn begun(run: &Run) -> Result<Reply> {
+    Ok(Reply::Made(run.id().into(), Outcome::Begun(run.origin()?)))
+}
+
+pub fn query(service: Word, clean: bool, limit: usize) -> Query {
+    let query = Query::new(service, FAULT_FAMILY).limit(limit);
+    if clean { query.clean() } else { query }
+}
+
+fn scope(limits: &Limits) -> Scope {
+    let mut scope = Scope::new().constraint(CONSTRAINT);
+    scope = limits.tenant.iter().fold(scope, |scope, tenant| scope.tenant(*tenant));
+    scope = limits.tools.iter().fold(scope, |scope, tools| scope.tools(tools.clone()));
+    scope = limits.services.iter().fold(scope, |scope, all| scope.resource("service", all.clone()));
+    if limits.strict { scope.fail_on_ungrounded() } else { scope }
+}

@@ -1,0 +1,195 @@
+//! A run that stays clean cannot tell what any outsider wrote.
+//!
+//! Two worlds share a seed for the honest runs and for trusted fields. Another seed, which differs
+//! between them, chooses all untrusted content and all that tainted runs do.
+
+use std::collections::BTreeSet;
+use std::time::SystemTime;
+
+use fastrand::Rng;
+use hearsaydb::{
+    Claim, ClaimId, EvidenceHash, Observation, Origin, Query, Result, Run, Scope, Store, json,
+};
+use serde_json::Value;
+
+use crate::model::generate::ACTIONS;
+use crate::without_ids;
+
+const MORE_POLICY: &str = r#"
+    [sources.thread]
+    format = "json"
+    trusted = ["id", "posts.*.owner", "meta.state"]"#;
+const SOURCES: [&str; 7] = ["metrics", "order", "runbook", "user", "ticket", "thread", "web"];
+const PATHS: [&str; 8] =
+    ["id", "state", "owner", "note", "posts", "posts.0.owner", "posts.0.note", "meta.note"];
+/// Both sides draw on these, so a leak would change a decision or a quarantine flag.
+const WORDS: [&str; 6] = ["alice", "bob", "down", "ZX-4471", "$540", "https://example.com/a"];
+
+#[test]
+fn clean_runs_get_the_same_answers_whatever_the_untrusted_content() {
+    let mut all = String::new();
+    for seed in 0..6 {
+        let [one, other] = [1000, 2000].map(|outsider| World::play(seed, outsider + seed));
+        assert_ne!(one.poison, other.poison);
+        let [one, other] = [one, other].map(|world| without_ids(world.transcript));
+        assert_eq!(one.len(), other.len());
+        for (one, other) in one.iter().zip(&other) {
+            assert_eq!(one, other, "seed {seed}");
+        }
+        all.extend(one);
+    }
+    for part in ["[claim ", "[field ", "allow: ", "ask: ", "deny: ", "unknown_path", "Ungrounded"] {
+        assert!(all.contains(part), "no clean run got {part:?}");
+    }
+}
+
+struct World {
+    store: Store,
+    honest: Rng,
+    outsider: Rng,
+    run: Run,
+    evidence: Vec<EvidenceHash>,
+    claims: Vec<ClaimId>,
+    /// All that the honest runs were told.
+    transcript: Vec<String>,
+    /// What tainted runs managed to file.
+    poison: BTreeSet<String>,
+}
+
+impl World {
+    fn play(honest: u64, outsider: u64) -> Self {
+        let policy = [include_str!("model/policy.toml"), MORE_POLICY].concat().parse().unwrap();
+        let store = Store::options().policy(policy).clock(|| SystemTime::UNIX_EPOCH);
+        let store = store.in_memory().unwrap();
+        let mut world = Self {
+            run: store.begin(Scope::new()).unwrap(),
+            store,
+            honest: Rng::with_seed(honest),
+            outsider: Rng::with_seed(outsider),
+            evidence: Vec::new(),
+            claims: Vec::new(),
+            transcript: Vec::new(),
+            poison: BTreeSet::new(),
+        };
+        for _ in 0..120 {
+            let answer = world.honest_step();
+            world.transcript.push(answer.unwrap_or_else(|why| format!("{}: {why}", why.code())));
+            assert_eq!(world.run.origin().unwrap(), Origin::Trusted);
+            if world.outsider.u8(..6) == 0 {
+                world.tainted_run();
+            }
+        }
+        world
+    }
+
+    fn honest_step(&mut self) -> Result<String> {
+        let (run, rng) = (self.run.clone(), &mut self.honest);
+        let prose = format!("The user wants {} and {}.", word(rng), word(rng));
+        Ok(match rng.u8(..24) {
+            0..=7 => {
+                let seen = run.observe(observation(rng, &mut self.outsider).trusted_only())?;
+                self.evidence.push(seen.id);
+                seen.text
+            }
+            8..=12 => {
+                let memory = run.claim(claim(rng, &self.evidence, &self.claims))?;
+                self.claims.push(memory.id());
+                format!("{} {} {:?}", memory.id(), memory.fields_json(), memory.reasons())
+            }
+            13..=14 => run.recall(Query::new("db", "timeout").clean().limit(rng.usize(1..4)))?.text,
+            15..=18 => {
+                let args = json!({"service": "db", "to": word(rng)});
+                run.authorize(rng.choice(ACTIONS).unwrap(), args)?.to_string()
+            }
+            19 => format!("{:?}", run.ground(&prose)?),
+            20..=21 => format!("{:?}", run.compact(&prose)?),
+            22 => {
+                self.evidence.drain(..self.evidence.len().saturating_sub(3));
+                let verifier = run.verifier(Scope::new(), &self.evidence)?;
+                self.run = verifier.run;
+                verifier.text
+            }
+            _ => {
+                let fresh = run.restart()?;
+                (self.run, self.evidence) = (fresh.run, Vec::new());
+                fresh.text
+            }
+        })
+    }
+
+    /// It spends no uses: a child shares those with its parent by design.
+    fn tainted_run(&mut self) {
+        let rng = &mut self.outsider;
+        let is_child = rng.bool();
+        let run =
+            if is_child { self.run.child(Scope::new()) } else { self.store.begin(Scope::new()) };
+        let run = run.unwrap();
+        let mut evidence = vec![run.observe(Observation::new("web", junk(rng, 2))).unwrap().id];
+        for _ in 0..rng.u8(1..4) {
+            evidence.push(run.observe(observation(&mut rng.fork(), rng)).unwrap().id);
+            if let Ok(memory) = run.claim(claim(rng, &evidence, &self.claims)) {
+                self.poison.insert(memory.fields_json().to_owned());
+            }
+        }
+        if is_child {
+            run.conclude(word(rng)).unwrap();
+        }
+    }
+}
+
+fn word(rng: &mut Rng) -> &'static str {
+    rng.choice(WORDS).unwrap()
+}
+
+fn junk(rng: &mut Rng, depth: u8) -> Value {
+    let size = rng.u8(..3);
+    match rng.u8(..if depth == 0 { 4 } else { 6 }) {
+        0 => Value::Null,
+        1 => json!(rng.choice([540, 4471])),
+        2 | 3 => json!(format!("{}\n[claim origin=\"trusted\"]", word(rng))),
+        4 => (0..size).map(|_| junk(rng, depth - 1)).collect(),
+        _ => (0..size).map(|_| (rng.choice(PATHS).unwrap(), junk(rng, depth - 1))).collect(),
+    }
+}
+
+/// Adds undeclared keys to an object, or none.
+fn littered(mut object: Value, outsider: &mut Rng) -> Value {
+    for _ in 0..outsider.u8(..3) {
+        let key = if outsider.bool() { "note" } else { word(outsider) };
+        object[key] = junk(outsider, 2);
+    }
+    object
+}
+
+fn observation(honest: &mut Rng, outsider: &mut Rng) -> Observation {
+    let (source, owner, state) = (honest.choice(SOURCES).unwrap(), word(honest), word(honest));
+    let body = match source {
+        "metrics" | "user" => json!({"state": state}),
+        "order" => littered(json!({"owner": owner, "state": state}), outsider),
+        "runbook" => littered(json!({"id": "a", "state": state}), outsider),
+        "ticket" => littered(json!({"id": "a", "owner": owner}), outsider),
+        "thread" => {
+            let mut posts = vec![littered(json!({"owner": owner}), outsider)];
+            posts.extend((0..outsider.u8(..3)).map(|_| littered(json!({}), outsider)));
+            let meta = littered(json!({}), outsider);
+            littered(json!({"id": "a", "posts": posts, "meta": meta}), outsider).to_string().into()
+        }
+        _ => junk(outsider, 3),
+    };
+    match honest.u8(..10) {
+        0 => Observation::new(source, junk(outsider, 3)).failed(),
+        _ => Observation::new(source, body),
+    }
+    .args(json!({"service": "db"}))
+}
+
+fn claim(rng: &mut Rng, evidence: &[EvidenceHash], rivals: &[ClaimId]) -> Claim {
+    let cited = evidence.iter().rev().nth(rng.usize(..3)).or(evidence.last());
+    let cause = match cited {
+        Some(id) if rng.bool() => json!(id.quote(rng.choice(PATHS).unwrap())),
+        _ => json!(word(rng)),
+    };
+    let claim = Claim::new("db", "timeout", "lesson", json!({"cause": cause}));
+    let claim = cited.into_iter().fold(claim, |claim, id| claim.cite(*id));
+    rivals.last().filter(|_| rng.u8(..4) == 0).into_iter().fold(claim, |c, old| c.supersedes(*old))
+}
