@@ -166,6 +166,8 @@ impl Session<'_> {
 
         if !context.filed.is_empty()
             && let Some(&filed) = context.filed.get(&filing_key(&content.to_json(), &filing))
+            // Erasing a claim does not reach its run, whose context may thus still list it.
+            && !records.marks(filed)?.erased
         {
             return memory(&records.event(filed)?, records.marks(filed)?, now);
         }

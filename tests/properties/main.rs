@@ -3,6 +3,7 @@
 mod compaction;
 mod histories;
 mod model;
+mod regressions;
 mod two_worlds;
 
 fn random_bytes(seed: u64, length: usize) -> Vec<u8> {

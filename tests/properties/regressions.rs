@@ -1,0 +1,21 @@
+//! Histories on which the model or a fuzzer once caught the store, cut down to what matters.
+
+use hearsaydb::{Claim, Observation, Scope, json};
+
+use crate::model::subject::Subject;
+
+#[test]
+fn a_run_can_file_again_a_claim_that_another_process_erased() {
+    let folder = tempfile::tempdir().unwrap();
+    let (options, path) = (Subject::new().options, folder.path().join("store.hearsay"));
+    let (agent, other) = (options.create(&path).unwrap(), options.open(&path).unwrap());
+    let run = agent.begin(Scope::new()).unwrap();
+    let seen = run.observe(Observation::new("metrics", json!({"state": "down"}))).unwrap();
+    let claim = Claim::new("db", "timeout", "lesson", json!({"cause": "the disk"})).cite(seen.id);
+    let first = run.claim(claim.clone()).unwrap();
+    other.operator("tester").erase(first.id(), "a test").unwrap();
+
+    let second = run.claim(claim).unwrap();
+    assert_ne!(second.id(), first.id());
+    assert_eq!(second.fields_json(), r#"{"cause":"the disk"}"#);
+}
