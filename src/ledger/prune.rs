@@ -8,10 +8,11 @@ use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow::{Break, Continue};
 
 use super::{Ledger, Records, Result, is_expired, keys, rows};
-use crate::Id;
 use crate::event::{Act, Entry, Event, Gap, Head, Position};
+use crate::rules::document::Version;
 use crate::storage::Table;
 use crate::time::Millis;
+use crate::{Id, Origin};
 
 /// Binds a prune event to the gaps, or anyone could replace events with a gap of their own.
 #[derive(Clone, Default)]
@@ -65,6 +66,14 @@ impl Records<'_> {
             };
             for drawn_on in event.draws_on() {
                 needs.entry(unit).or_default().extend(unit_at(drawn_on)?);
+            }
+            // Without the newest version, a claim filed later on this one would not be stale.
+            for version in Version::listed_in(event.content()) {
+                for origin in Origin::ALL {
+                    if let Some((newest, _)) = self.newest_version(version, origin)? {
+                        needs.entry(unit).or_default().extend(unit_at(newest)?);
+                    }
+                }
             }
             for marked in claims_marked_by(&event) {
                 if let Some(marked) = unit_at(marked)? {

@@ -178,12 +178,22 @@ impl Records<'_> {
 
     /// Whether a claim of this origin that cites `version` is stale from the start.
     pub(crate) fn is_outdated(self, version: Version, claim: Origin) -> Result<bool> {
-        let (prefix, mut outdated) = (keys::versions(version.document, claim), false);
-        self.view.scan(Table::State, &prefix, &prefix, |_, newest| {
-            outdated = newest != version.digest_for(claim).0;
+        let newest = self.newest_version(version, claim)?;
+        Ok(newest.is_some_and(|(_, digest)| digest != version.digest_for(claim).0))
+    }
+
+    /// The document's latest observation that counts for a claim of this origin, and its digest.
+    pub(super) fn newest_version(
+        self,
+        version: Version,
+        claim: Origin,
+    ) -> Result<Option<(Position, Vec<u8>)>> {
+        let (prefix, mut newest) = (keys::versions(version.document, claim), None);
+        self.view.scan(Table::State, &prefix, &prefix, |key, digest| {
+            newest = Some((!keys::position(key)?, digest.to_vec()));
             Ok(Break(()))
         })?;
-        Ok(outdated)
+        Ok(newest)
     }
 
     pub(super) fn positions(self, prefix: &Key) -> Result<Vec<Position>> {

@@ -1,6 +1,6 @@
 //! Histories on which the model or a fuzzer once caught the store, cut down to what matters.
 
-use hearsaydb::{Claim, Observation, Scope, json};
+use hearsaydb::{Claim, Observation, Quarantine, Scope, json};
 
 use crate::model::subject::Subject;
 
@@ -18,4 +18,22 @@ fn a_run_can_file_again_a_claim_that_another_process_erased() {
     let second = run.claim(claim).unwrap();
     assert_ne!(second.id(), first.id());
     assert_eq!(second.fields_json(), r#"{"cause":"the disk"}"#);
+}
+
+#[test]
+fn pruning_keeps_the_version_that_outdates_what_an_open_run_saw() {
+    let subject = Subject::new();
+    let read = |state| {
+        let run = subject.store.begin(Scope::new()).unwrap();
+        let seen = run.observe(Observation::new("runbook", json!({"id": "a", "state": state})));
+        (run, seen.unwrap().id)
+    };
+    let (open, old) = read("draft");
+    read("agreed").0.close().unwrap();
+    read("final").0.close().unwrap();
+
+    let pruned = subject.operator().prune(std::time::Duration::ZERO, "a test").unwrap();
+    let claim = Claim::new("db", "timeout", "lesson", json!({"cause": old.quote("state")}));
+    assert_eq!(open.claim(claim).unwrap().reasons(), [Quarantine::Stale]);
+    assert_eq!(pruned.events, 3, "only the newest version needs to stay");
 }
