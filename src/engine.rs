@@ -131,7 +131,7 @@ impl Engine {
             return RefusalCode::NestedTransaction.refuse(message);
         };
         let result = work(&mut desk);
-        if let Err(Failure::Error(_)) = result {
+        if matches!(&result, Err(Failure::Error(error)) if error.kind() != ErrorKind::Busy) {
             self.storage.note_failure();
         }
         result

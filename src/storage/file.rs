@@ -3,7 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use redb::{Builder, ConcurrencyMode, Database, DatabaseError, ReadableDatabase, TableError};
+use redb::backends::FileBackend;
+use redb::{
+    Builder, ConcurrencyMode, Database, DatabaseError, ReadableDatabase, StorageBackend, TableError,
+};
 use tempfile::NamedTempFile;
 
 use super::tables::unseal;
@@ -28,21 +31,30 @@ pub(super) fn folder(path: &Path) -> &Path {
 
 impl Storage {
     pub(crate) fn open(path: &Path, cache_bytes: usize) -> Result<Self> {
+        Self::open_through(path, cache_bytes, FileBackend::new)
+    }
+
+    /// The crash tests put a failing disk between redb and the file.
+    pub(super) fn open_through<B: StorageBackend>(
+        path: &Path,
+        cache_bytes: usize,
+        backend: impl Fn(fs::File) -> B + Send + Sync + 'static,
+    ) -> Result<Self> {
         let name = path.display();
         let path = fs::canonicalize(path)
             .map_err(|cause| Error::io(format!("open the store {name}"), &cause))?;
         let open = {
             let path = path.clone();
             move || {
+                look_before_writing(&path)?;
                 guard(|| {
-                    let database = builder(cache_bytes).open(&path)?;
+                    let file = fs::File::options().read(true).write(true).open(&path)?;
+                    let database = builder(cache_bytes).create_with_backend(backend(file))?;
                     check_format(&database).map(|()| database)
                 })
             }
         };
-        let database = look_before_writing(&path)
-            .and_then(|()| open())
-            .map_err(|error| error.kind().because(format!("{name}: {error}")))?;
+        let database = open().map_err(|error| error.kind().because(format!("{name}: {error}")))?;
         let mut storage = Self::new(database, cache_bytes);
         storage.reopen = Some(Box::new(open));
         storage.path = Some(path);
@@ -52,6 +64,8 @@ impl Storage {
     /// Checks every page of both tables against redb's own checksums, and blocks no writer.
     pub(crate) fn check_pages(&self) -> Result<()> {
         let Some(path) = self.path() else { return Ok(()) };
+        // After a fault this opens the file again. A reader refuses one that awaits recovery.
+        drop(self.read()?);
         guard(|| {
             Ok(builder(SMALL_CACHE)
                 .set_check_integrity_on_open(true)
@@ -119,7 +133,7 @@ impl NewFile {
             )));
         }
         let temporary = NamedTempFile::with_prefix_in(".hearsay-", folder(path)).map_err(fault)?;
-        let backend = redb::backends::FileBackend::new(temporary.reopen().map_err(fault)?);
+        let backend = FileBackend::new(temporary.reopen().map_err(fault)?);
         Ok((Self { temporary, path: path.into() }, Storage::empty(backend, cache_bytes)?))
     }
 

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, io, process};
 
-use parking_lot::{MappedRwLockReadGuard, RwLock, RwLockReadGuard};
+use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
 use redb::{Database, ReadableDatabase};
 
 pub(crate) use file::NewFile;
@@ -31,6 +31,7 @@ pub(crate) struct Storage {
     database: RwLock<Option<Database>>,
     /// After an I/O error redb fails every call until it is opened again.
     reopen: Option<Reopen>,
+    reopening: Mutex<()>,
     failed: AtomicBool,
     path: Option<PathBuf>,
     cache_bytes: usize,
@@ -42,6 +43,7 @@ impl Storage {
         Self {
             database: RwLock::new(Some(database)),
             reopen: None,
+            reopening: Mutex::new(()),
             failed: AtomicBool::new(false),
             path: None,
             cache_bytes,
@@ -122,15 +124,18 @@ impl Storage {
     fn database(&self) -> Result<MappedRwLockReadGuard<'_, Database>> {
         self.check_process()?;
         if let Some(reopen) = self.reopen.as_ref().filter(|_| self.failed.load(Ordering::Acquire)) {
-            let mut database = self.database.write();
+            let _reopening = self.reopening.lock();
             if self.failed.load(Ordering::Acquire) {
-                close(database.take());
-                *database = Some(reopen()?);
+                // Both wait for the file's writer, which may be about to read through `database`.
+                let old = self.database.write().take();
+                close(old);
+                let new = reopen()?;
+                *self.database.write() = Some(new);
                 self.failed.store(false, Ordering::Release);
             }
         }
         RwLockReadGuard::try_map(self.database.read(), Option::as_ref)
-            .map_err(|_| ErrorKind::Io.because("the store could not be opened again after a fault"))
+            .map_err(|_| ErrorKind::Busy.because("the store is being opened again after a fault"))
     }
 }
 
@@ -171,10 +176,10 @@ impl<E: Into<redb::Error>> From<E> for Fault {
             | Redb::TransactionInProgress) => {
                 ErrorKind::Busy.because(format!("the store is in use: {cause}"))
             }
-            cause @ (Redb::PreviousIo
-            | Redb::DatabaseClosed
-            | Redb::Backend(_)
-            | Redb::Unsupported) => {
+            // Not `Io`, or each read that a reopening cut short would ask for another.
+            Redb::DatabaseClosed => ErrorKind::Busy
+                .because("the store was opened again during this call, after a fault; call again"),
+            cause @ (Redb::PreviousIo | Redb::Backend(_) | Redb::Unsupported) => {
                 ErrorKind::Io.because(format!("cannot read or write the store: {cause}"))
             }
             cause => Error::damaged(cause),
