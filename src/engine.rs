@@ -13,7 +13,7 @@ use parking_lot::ReentrantMutex;
 
 use crate::ledger::{Ledger, Records};
 use crate::session::{Cache, Session};
-use crate::storage::{Storage, WriteTransaction};
+use crate::storage::{Held, Storage, WriteTransaction};
 use crate::time::Clock;
 use crate::{Error, ErrorKind, Failure, RefusalCode, Result};
 
@@ -97,9 +97,11 @@ impl Engine {
         &self,
         work: impl FnOnce(&mut Session<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
+        let mut held = None;
         self.at_desk(|desk| {
             self.clear(desk);
             let mut group = self.begin(desk)?;
+            held = self.storage.path().map(Held::new);
             let result = self.run(&mut group, |session| Ok(work(session)))?;
             if result.is_ok() {
                 let outcome = Arc::clone(&group.outcome.0);
@@ -122,14 +124,13 @@ impl Engine {
     fn at_desk<T>(&self, work: impl FnOnce(&mut Desk) -> Result<T>) -> Result<T> {
         // First, since a fork may have copied the mutex while another thread held it.
         self.storage.check_process()?;
+        if self.storage.path().is_some_and(Held::includes) {
+            return refuse_nested();
+        }
         self.queued.fetch_add(1, Ordering::SeqCst);
         let desk = self.desk.lock();
         self.queued.fetch_sub(1, Ordering::SeqCst);
-        let Ok(mut desk) = desk.try_borrow_mut() else {
-            let message =
-                "inside a transaction, make calls on the transaction and not on the store";
-            return RefusalCode::NestedTransaction.refuse(message);
-        };
+        let Ok(mut desk) = desk.try_borrow_mut() else { return refuse_nested() };
         let result = work(&mut desk);
         if matches!(&result, Err(Failure::Error(error)) if error.kind() != ErrorKind::Busy) {
             self.storage.note_failure();
@@ -170,6 +171,11 @@ impl Engine {
         }
         group.outcome.0.get_or_init(|| committed);
     }
+}
+
+pub(crate) fn refuse_nested<T>() -> Result<T> {
+    RefusalCode::NestedTransaction
+        .refuse("inside a transaction, make calls on the transaction and not on the store")
 }
 
 impl Drop for Engine {

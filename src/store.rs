@@ -5,9 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use crate::engine::Engine;
+use crate::engine::{Engine, refuse_nested};
 use crate::session::require_open;
-use crate::storage::{NewFile, Storage};
+use crate::storage::{Held, NewFile, Storage};
 use crate::time::Clock;
 use crate::{
     ErrorKind, Failure, Id, Operator, Policy, Result, Run, RunId, Scope, Transaction, Value,
@@ -161,6 +161,9 @@ impl Options {
 
     /// As [`Store::open`].
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Store> {
+        if path.as_ref().canonicalize().is_ok_and(|path| Held::includes(&path)) {
+            return refuse_nested();
+        }
         let store = self.store(Storage::open(path.as_ref(), self.cache_bytes)?);
         let current = store.engine.read(|records| Ok(records.current_policy()?))?;
         if self.policy.as_ref().is_some_and(|wanted| Id(wanted.rules().hash) != current) {

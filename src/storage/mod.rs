@@ -7,6 +7,7 @@ pub(crate) mod codec;
 #[cfg(test)]
 mod crash_tests;
 mod file;
+mod held;
 mod probe;
 mod scrub;
 mod tables;
@@ -20,6 +21,7 @@ use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
 use redb::{Database, ReadableDatabase};
 
 pub(crate) use file::NewFile;
+pub(crate) use held::Held;
 pub(crate) use tables::{Flow, Snapshot, Table, View, WriteTransaction, Writer};
 
 use crate::{Error, ErrorKind};
@@ -123,7 +125,10 @@ impl Storage {
 
     fn database(&self) -> Result<MappedRwLockReadGuard<'_, Database>> {
         self.check_process()?;
-        if let Some(reopen) = self.reopen.as_ref().filter(|_| self.failed.load(Ordering::Acquire)) {
+        if let Some(reopen) = &self.reopen
+            && self.failed.load(Ordering::Acquire)
+            && !self.path().is_some_and(Held::includes)
+        {
             let _reopening = self.reopening.lock();
             if self.failed.load(Ordering::Acquire) {
                 // Both wait for the file's writer, which may be about to read through `database`.
@@ -142,10 +147,11 @@ impl Storage {
 impl Drop for Storage {
     fn drop(&mut self) {
         let database = self.database.get_mut().take();
-        match self.check_process() {
-            Ok(()) => close(database),
+        match self.path() {
             // Closing would write to the file and release the parent's locks.
-            Err(_) => std::mem::forget(database),
+            _ if self.check_process().is_err() => std::mem::forget(database),
+            Some(path) if Held::includes(path) => Held::close_afterwards(path, database),
+            _ => close(database),
         }
     }
 }
