@@ -23,6 +23,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 impl Storage {
     /// Leaves the file small, with no page that holds anything but live records or zeros.
     pub(crate) fn scrub(&self) -> Result<()> {
+        // A copy gets new checksums, which would vouch for whatever damage had hidden.
+        self.check_pages()?;
         self.copy_to_fresh_pages()?;
         self.compact()?;
         self.overwrite_free_pages()?;
