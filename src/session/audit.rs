@@ -5,6 +5,9 @@
 //! cannot be computed, so that is taken as recorded, and an erasure must then cover it, which
 //! revokes all that it could have affected.
 
+#[cfg(test)]
+mod tests;
+
 use super::Session;
 use super::observe::{caller_origin, revealed_origin};
 use super::runs::starting_origin;
@@ -223,6 +226,13 @@ impl<'s, 't> Replay<'s, 't> {
             computed == recorded && judged.content == *content,
             "a claim is not what its evidence gives",
         )?;
+        if let Some(old) =
+            filing.supersedes.map(|old| records.try_event(old)).transpose()?.flatten()
+        {
+            let is_no_better =
+                old.filing().is_some() && old.header.origin >= judged.provenance.origin;
+            require(is_no_better, "a claim supersedes what it may not")?;
+        }
         Ok(judged.provenance.origin)
     }
 
