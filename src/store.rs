@@ -52,7 +52,12 @@ impl Store {
 
     /// To choose a policy, a cache size or a clock.
     pub fn options() -> Options {
-        Options { policy: None, cache_bytes: DEFAULT_CACHE_BYTES, clock: Clock::default() }
+        Options {
+            policy: None,
+            check_pages: None,
+            cache_bytes: DEFAULT_CACHE_BYTES,
+            clock: Clock::default(),
+        }
     }
 
     /// Begins a clean run under the store's current policy.
@@ -130,6 +135,7 @@ impl fmt::Debug for Store {
 #[must_use]
 pub struct Options {
     policy: Option<Policy>,
+    check_pages: Option<bool>,
     cache_bytes: usize,
     clock: Clock,
 }
@@ -146,6 +152,14 @@ impl Options {
         Self { cache_bytes: bytes, ..self }
     }
 
+    /// Whether opening a file checks every page of it. By default a file of up to 64 MiB is
+    /// checked. Each record is checked as it is read either way, but only this check and
+    /// [`Operator::verify`] notice a damaged link between pages. Turn it off to
+    /// [export](Operator::export) the log of a damaged store.
+    pub fn check_pages(self, check: bool) -> Self {
+        Self { check_pages: Some(check), ..self }
+    }
+
     /// The clock by which readings age and claims and approvals expire, for tests and simulations.
     pub fn clock(self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
         Self { clock: Clock(Arc::new(now)), ..self }
@@ -156,7 +170,7 @@ impl Options {
         let (file, storage) = NewFile::new(path.as_ref(), self.cache_bytes)?;
         drop(self.found(storage)?);
         file.publish()?;
-        Self { policy: None, ..self.clone() }.open(path)
+        Self { policy: None, check_pages: Some(false), ..self.clone() }.open(path)
     }
 
     /// As [`Store::open`].
@@ -164,7 +178,7 @@ impl Options {
         if path.as_ref().canonicalize().is_ok_and(|path| Held::includes(&path)) {
             return refuse_nested();
         }
-        let store = self.store(Storage::open(path.as_ref(), self.cache_bytes)?);
+        let store = self.store(Storage::open(path.as_ref(), self.cache_bytes, self.check_pages)?);
         let current = store.engine.read(|records| Ok(records.current_policy()?))?;
         if self.policy.as_ref().is_some_and(|wanted| Id(wanted.rules().hash) != current) {
             let message = format!(

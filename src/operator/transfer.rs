@@ -47,7 +47,7 @@ impl Operator {
     /// Copies the store as it is at this moment to a new file, and gives the copy's head.
     /// It blocks no writer.
     pub fn backup(&self, path: impl AsRef<Path>) -> Result<Id> {
-        self.engine.storage.check_pages()?;
+        self.engine.storage.check_tables()?;
         let snapshot = self.engine.storage.read()?;
         let (file, storage) = NewFile::new(path.as_ref(), self.engine.storage.cache_bytes() / 2)?;
         let transaction = storage.write()?;

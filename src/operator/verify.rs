@@ -26,8 +26,8 @@ impl Operator {
     /// again. The first fault is an [`ErrorKind::Damaged`].
     ///
     /// An older copy of a store is whole too, and only a `saved_head` that it lacks gives it away,
-    /// as [`ErrorKind::RolledBack`]. The check blocks no writer, and needs temporary room on disk
-    /// for a second copy.
+    /// as [`ErrorKind::RolledBack`]. Writers wait only while the pages are checked. It needs
+    /// temporary room on disk for a second copy.
     pub fn verify(&self, saved_head: Option<Id>) -> Result<Verified> {
         let storage = &self.engine.storage;
         storage.check_pages()?;

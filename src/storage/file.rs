@@ -10,7 +10,7 @@ use redb::{
 use tempfile::NamedTempFile;
 
 use super::tables::unseal;
-use super::{Fault, Guarded, Result, Storage, Table, guard, probe};
+use super::{Fault, Guarded, Held, Result, Storage, Table, guard, probe};
 use crate::{Error, ErrorKind};
 
 /// The version of everything that `docs/format.md` describes.
@@ -19,8 +19,12 @@ pub(super) const FORMAT_KEY: &[u8] = b"\0format";
 
 const SMALL_CACHE: usize = 1 << 20;
 
-fn builder(cache_bytes: usize) -> Builder {
+/// Larger files are not checked as they open unless the host asks, since that reads all of them.
+const CHECKED_FILE_BYTES: u64 = 64 << 20;
+
+fn builder(cache_bytes: usize, check_pages: bool) -> Builder {
     let mut builder = Database::builder();
+    builder.set_check_integrity_on_open(check_pages);
     builder.set_concurrency_mode(ConcurrencyMode::MultiWriter).set_cache_size(cache_bytes);
     builder
 }
@@ -30,14 +34,23 @@ pub(super) fn folder(path: &Path) -> &Path {
 }
 
 impl Storage {
-    pub(crate) fn open(path: &Path, cache_bytes: usize) -> Result<Self> {
-        Self::open_through(path, cache_bytes, FileBackend::new)
+    /// A record's checksum cannot tell that a damaged pointer led to an older copy of its page.
+    /// Only redb's checksums can, and it reads them only when asked to check the whole file.
+    pub(crate) fn open(path: &Path, cache_bytes: usize, check_pages: Option<bool>) -> Result<Self> {
+        let is_small = || fs::metadata(path).is_ok_and(|file| file.len() <= CHECKED_FILE_BYTES);
+        Self::open_through(
+            path,
+            cache_bytes,
+            check_pages.unwrap_or_else(is_small),
+            FileBackend::new,
+        )
     }
 
     /// The crash tests put a failing disk between redb and the file.
     pub(super) fn open_through<B: StorageBackend>(
         path: &Path,
         cache_bytes: usize,
+        check_pages: bool,
         backend: impl Fn(fs::File) -> B + Send + Sync + 'static,
     ) -> Result<Self> {
         let name = path.display();
@@ -45,47 +58,58 @@ impl Storage {
             .map_err(|cause| Error::io(format!("open the store {name}"), &cause))?;
         let open = {
             let path = path.clone();
-            move || {
-                look_before_writing(&path)?;
+            move |check_pages| {
+                look_before_writing(&path, check_pages)?;
                 guard(|| {
                     let file = fs::File::options().read(true).write(true).open(&path)?;
-                    let database = builder(cache_bytes).create_with_backend(backend(file))?;
+                    let database =
+                        builder(cache_bytes, check_pages).create_with_backend(backend(file))?;
                     check_format(&database).map(|()| database)
                 })
             }
         };
-        let database = open().map_err(|error| error.kind().because(format!("{name}: {error}")))?;
+        // The check ends with a commit. A full disk has no room for that, and must still be readable.
+        let database = match open(check_pages) {
+            Err(error) if check_pages && error.kind() == ErrorKind::DiskFull => open(false),
+            opened => opened,
+        };
+        let database =
+            database.map_err(|error| error.kind().because(format!("{name}: {error}")))?;
         let mut storage = Self::new(database, cache_bytes);
-        storage.reopen = Some(Box::new(open));
+        storage.reopen = Some(Box::new(move || open(false)));
         storage.path = Some(path);
         Ok(storage)
     }
 
     /// Checks every page of both tables against redb's own checksums, and blocks no writer.
-    pub(crate) fn check_pages(&self) -> Result<()> {
+    pub(crate) fn check_tables(&self) -> Result<()> {
         let Some(path) = self.path() else { return Ok(()) };
         // After a fault this opens the file again. A reader refuses one that awaits recovery.
         drop(self.read()?);
-        guard(|| {
-            Ok(builder(SMALL_CACHE)
-                .set_check_integrity_on_open(true)
-                .open_read_only(path)?
-                .close()?)
-        })
+        guard(|| Ok(builder(SMALL_CACHE, true).open_read_only(path)?.close()?))
+    }
+
+    /// Checks redb's record of free pages too, which holds still only while writers wait.
+    pub(crate) fn check_pages(&self) -> Result<()> {
+        let Some(path) = self.path().filter(|path| !Held::includes(path)) else {
+            return self.check_tables();
+        };
+        let _writers_wait = self.write()?;
+        guard(|| probe::repair_in_memory(path, true).map(drop))
     }
 }
 
 /// redb writes to any file that it opens for writing, and one that is not ours must stay as it is.
-fn look_before_writing(path: &Path) -> Result<()> {
+fn look_before_writing(path: &Path, check_pages: bool) -> Result<()> {
     if !fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() > 0) {
         return Err(not_a_store().0);
     }
-    guard(|| match builder(SMALL_CACHE).open_read_only(path) {
+    guard(|| match builder(SMALL_CACHE, check_pages).open_read_only(path) {
         Ok(database) => check_format(&database),
         // Its last writer was killed. A fault here may only mean that another process is
         // repairing it, so that is left for the real open to judge.
         Err(DatabaseError::RepairAborted) => {
-            match guard(|| check_format(&probe::repair_in_memory(path)?)) {
+            match guard(|| check_format(&probe::repair_in_memory(path, check_pages)?)) {
                 Err(e) if matches!(e.kind(), ErrorKind::NotAStore | ErrorKind::NewerFormat) => {
                     Err(Fault(e))
                 }

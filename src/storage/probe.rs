@@ -9,11 +9,13 @@ use redb::{BackendError, Database, StorageBackend};
 
 use super::Guarded;
 
-pub(super) fn repair_in_memory(path: &Path) -> Guarded<Database> {
+pub(super) fn repair_in_memory(path: &Path, check_pages: bool) -> Guarded<Database> {
     let file = File::open(path)?;
     let length = file.metadata()?.len();
     let overlay = Overlay(Mutex::new(Layers { file, length, writes: Vec::new() }));
-    Ok(Database::builder().set_cache_size(1 << 20).create_with_backend(overlay)?)
+    let mut builder = Database::builder();
+    builder.set_cache_size(1 << 20).set_check_integrity_on_open(check_pages);
+    Ok(builder.create_with_backend(overlay)?)
 }
 
 #[derive(Debug)]
