@@ -6,7 +6,7 @@ use hearsaydb::{Id, Impact, Operator, Policy, Store, Target, json};
 use serde::Serialize;
 
 use crate::fault::Fault;
-use crate::term::{Report, Table, confirm, count, short_id, shorten};
+use crate::term::{PlainLines, Report, Table, confirm, count, short_id, shorten};
 use crate::{args, input};
 
 pub fn init(path: &Path, policy: Option<&Path>) -> Result<Report, Fault> {
@@ -157,6 +157,14 @@ pub fn export(operator: &Operator, file: &Path) -> Result<Report, Fault> {
     temporary.as_file().sync_all().map_err(cannot_create)?;
     temporary.persist_noclobber(file).map_err(|cause| cannot_create(cause.error))?;
     copied("exported to", file, head)
+}
+
+pub fn print_export(operator: &Operator) -> Result<(), Fault> {
+    let mut out = PlainLines::default();
+    match operator.export(&mut out) {
+        Err(failure) if !out.reader_left => Err(failure.into()),
+        _ => Ok(()),
+    }
 }
 
 pub fn import(operator: &Operator, file: &Path) -> Result<Report, Fault> {

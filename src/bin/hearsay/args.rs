@@ -131,8 +131,9 @@ pub enum Command {
     Backup { file: PathBuf },
     /// Write the log as JSON Lines
     Export {
-        /// A new file [default: standard output]
-        file: Option<PathBuf>,
+        /// A new file; `-` is standard output
+        #[arg(default_value = "-")]
+        file: PathBuf,
     },
     /// Fill a new store from an export, computing every origin again
     Import {

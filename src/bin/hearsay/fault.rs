@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use hearsaydb::{Error, Failure, Refusal, RefusalCode, json};
+use hearsaydb::{Error, ErrorKind, Failure, Refusal, RefusalCode, json};
 
 use crate::term;
 
@@ -25,7 +25,13 @@ impl Fault {
     }
 
     pub fn io(doing: impl fmt::Display, cause: &io::Error) -> Self {
-        Self::coded("io", format!("cannot {doing}: {cause}"))
+        let kind = match cause.kind() {
+            io::ErrorKind::NotFound => ErrorKind::NotFound,
+            io::ErrorKind::AlreadyExists => ErrorKind::AlreadyExists,
+            io::ErrorKind::StorageFull => ErrorKind::DiskFull,
+            _ => ErrorKind::Io,
+        };
+        Self::coded(kind.as_str(), format!("cannot {doing}: {cause}"))
     }
 
     pub fn to_json(&self) -> serde_json::Value {

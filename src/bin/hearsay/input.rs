@@ -51,6 +51,12 @@ fn text(what: &str, bytes: Vec<u8>) -> Result<String, Fault> {
         let message = format!("{what} is over the limit of {DOCUMENT_BYTES} bytes");
         return Err(Fault::coded(RefusalCode::TooLarge.as_str(), message));
     }
+    // Valid UTF-8, but never JSON: it is what UTF-16 without a byte order mark looks like.
+    if bytes.iter().take(2).any(|byte| *byte == 0) {
+        return Err(Fault::new(format!(
+            "{what} looks like UTF-16 or binary data; save it as UTF-8"
+        )));
+    }
     String::from_utf8(bytes).map_err(|cause| {
         let at = cause.utf8_error().valid_up_to() + 1;
         Fault::new(format!("{what} is not UTF-8 text (at byte {at}); save it as UTF-8"))

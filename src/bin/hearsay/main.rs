@@ -16,7 +16,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use hearsaydb::{Operator, Store};
+use hearsaydb::{ErrorKind, Failure, Operator, Store};
 
 use args::{Cli, Command, PolicyCommand};
 use fault::Fault;
@@ -61,11 +61,10 @@ fn run(cli: &Cli) -> Result<ExitCode, Fault> {
         Command::Compact => act::compact(&cli.operator()?)?,
         Command::Verify { head } => act::verify(&cli.operator()?, *head)?,
         Command::Backup { file } => act::backup(&cli.operator()?, file)?,
-        Command::Export { file: Some(file) } => act::export(&cli.operator()?, file)?,
-        Command::Export { file: None } => {
-            cli.operator()?.export(std::io::stdout().lock())?;
-            return Ok(ExitCode::SUCCESS);
+        Command::Export { file } if file == Path::new("-") => {
+            return act::print_export(&cli.operator()?).map(|()| ExitCode::SUCCESS);
         }
+        Command::Export { file } => act::export(&cli.operator()?, file)?,
         Command::Import { file } => act::import(&cli.operator()?, file)?,
     };
     report.print(cli.json)?;
@@ -86,7 +85,17 @@ impl Cli {
             Some(mib) => options.cache_size(mib.saturating_mul(1 << 20)),
             None => options,
         };
-        Ok(options.open(self.path())?)
+        // These two rescue what they can read of a damaged store, and check it as they go.
+        let options = match self.command {
+            Command::Backup { .. } | Command::Export { .. } => options.check_pages(false),
+            _ => options,
+        };
+        options.open(self.path()).map_err(|failure| match &failure {
+            Failure::Error(error) if error.kind() == ErrorKind::NotFound => {
+                Fault::coded(failure.code(), format!("{error}; `hearsay init` creates one"))
+            }
+            _ => failure.into(),
+        })
     }
 
     fn operator(&self) -> Result<Operator, Fault> {

@@ -50,6 +50,29 @@ pub fn print_lines(text: &str) -> io::Result<()> {
     out.flush()
 }
 
+/// Standard output for a writer of JSON Lines, with each line escaped as it is completed.
+#[derive(Default)]
+pub struct PlainLines {
+    unfinished: Vec<u8>,
+    pub reader_left: bool,
+}
+
+impl Write for PlainLines {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let Some(end) = bytes.iter().rposition(|byte| *byte == b'\n') else {
+            return self.unfinished.write(bytes);
+        };
+        self.unfinished.extend_from_slice(&bytes[..end]);
+        print_lines(&String::from_utf8_lossy(&std::mem::take(&mut self.unfinished)))
+            .inspect_err(|cause| self.reader_left = cause.kind() == io::ErrorKind::BrokenPipe)?;
+        Ok(end + 1)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 pub fn print_json(value: &impl Serialize) -> io::Result<()> {
     print_lines(&serde_json::to_string(value)?)
 }
