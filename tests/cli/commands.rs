@@ -1,0 +1,200 @@
+//! Every command, for people and with `--json`, and its exit status.
+
+use serde_json::{Value as Json, json};
+
+use crate::support::{
+    ALLOWED, FACT, LATER_RUN, POISON, POLICY, REFUSED, STORY, Shell, TICKET, stream, text,
+};
+
+/// The story's store with one `ask` more, and a way to write a command line with `$names` for ids.
+fn story() -> (Shell, impl Fn(&str) -> Vec<String>) {
+    let (shell, ids) = Shell::with_story();
+    let ask = json!({"op": "authorize", "run": ids[LATER_RUN], "action": "drop_table"});
+    let ask = text(&shell.apply(&ask.to_string())[0]["id"]).to_owned();
+    shell.write("policy.toml", POLICY);
+    let word = move |word: &str| match word {
+        "$fact" => ids[FACT].clone(),
+        "$ticket" => ids[TICKET].clone(),
+        "$poison" => ids[POISON].clone(),
+        "$run" => ids[LATER_RUN].clone(),
+        "$refused" => ids[REFUSED].clone(),
+        "$allowed" => ids[ALLOWED].clone(),
+        "$ask" => ask.clone(),
+        _ => word.to_owned(),
+    };
+    (shell, move |line: &str| line.split(' ').map(&word).collect())
+}
+
+fn borrowed(words: &[String]) -> Vec<&str> {
+    words.iter().map(String::as_str).collect()
+}
+
+#[test]
+fn every_command_answers_in_words_and_in_json() {
+    // In order: each command, words that it prints, and a place in its JSON with the value there.
+    let cases = [
+        ("recall Payments SLOW-queries", "wipe the volume", "/claims/1/quarantined", json!(true)),
+        ("recall payments slow-queries --clean", "2750", "/run_origin", json!("trusted")),
+        ("recall payments slow-queries --tenant b", "no claims", "/claims", json!([])),
+        ("recall payment slow-querys", r#"near: "payments""#, "/near/0/1", json!("slow-queries")),
+        ("why $poison", r#"untrusted field "description""#, "/origin", json!("untrusted")),
+        ("why $refused", "Wiping it always helps", "/kind", json!("decision")),
+        ("trace $run 3100", "first appears", "/mentions/0/by_model", json!(false)),
+        ("stats", "quarantined claims", "/quarantined_claims", json!(1)),
+        ("runs", "closed", "/runs/0/open", json!(false)),
+        ("runs --open", "on-call", "/runs/0/open", json!(true)),
+        ("show $ticket", "OPS-17", "/details/body/id", json!("OPS-17")),
+        (
+            "log --kind Decision --limit 1",
+            "drop_table",
+            "/records/0/details/decision",
+            json!("ask"),
+        ),
+        ("log --run $run --source get_ticket", "get_ticket", "/records/0/position", json!(9)),
+        ("log --origin steered --since 1h", "get_metrics", "/records/0/position", json!(12)),
+        ("log --after 2 --limit 1", "get_metrics", "/records/0/position", json!(3)),
+        ("review", "1 pending approval", "/claims/0/type", json!("root_cause")),
+        ("policy show", "[actions.drop_table]", "/text", json!(POLICY)),
+        ("policy check policy.toml", "6 actions", "/ok", json!(true)),
+        ("policy set policy.toml --reason same", "new runs get", "/ok", json!(true)),
+        ("approve $ask --by grace", r#"approved "drop_table""#, "/ok", json!(true)),
+        ("log --kind approval", r#"by "grace""#, "/records/0/details/by", json!("grace")),
+        ("endorse $poison --reason checked", "endorsed", "/kind", json!("endorsed")),
+        ("revoke $ticket --dry-run", "would revoke, reaching 2 claims", "/dry_run", json!(true)),
+        ("stats", "clean claims", "/clean_claims", json!(2)),
+        (
+            "revoke $ticket --reason lie",
+            "1 open run",
+            "/actions/0/action",
+            json!("failover_database"),
+        ),
+        ("stats", "revocation records", "/clean_claims", json!(1)),
+        ("revoke --source get_logs --reason noisy", "0 claims", "/claims", json!([])),
+        ("erase $ticket --reason private", "erased", "/dry_run", json!(false)),
+        ("show $poison", "erased", "/details/fields", Json::Null),
+        ("prune --older-than 0s --dry-run", "would drop 0", "/events", json!(0)),
+        ("prune", "dropped 0", "/events", json!(0)),
+        ("compact", "compacted", "/ok", json!(true)),
+        ("backup copy", "copied to copy", "/ok", json!(true)),
+        ("verify --db copy", "ok: 20 records", "/events", json!(20)),
+        ("export lines", "exported to lines", "/ok", json!(true)),
+        ("init --db new", "created new", "/ok", json!(true)),
+        ("import lines --db new", "imported from lines", "/ok", json!(true)),
+        ("verify --db new --head $allowed", "ok: 20 records", "/events", json!(20)),
+        ("demo --db demo", "deny", "/allowed/verdict", json!("allow")),
+    ];
+    let [(for_people, people_words), (for_programs, program_words)] = [story(), story()];
+    for (line, words, pointer, value) in cases {
+        let printed = for_people.ok(&borrowed(&people_words(line)));
+        assert!(printed.contains(words), "{line}: {printed}");
+        let reply = for_programs.json(&borrowed(&program_words(line)));
+        assert_eq!(reply.pointer(pointer).unwrap_or(&Json::Null), &value, "{line}: {reply}");
+    }
+}
+
+#[test]
+fn a_refusal_a_fault_or_a_failed_check_is_status_1_with_its_cause_and_changes_nothing() {
+    let rolled_back = format!("verify --head {}", "ab".repeat(32));
+    let cases = [
+        ("init", "already_exists", "store"),
+        ("demo", "already_exists", "store"),
+        ("stats --db absent", "not_found", "hearsay init"),
+        ("apply --db absent", "not_found", "absent"),
+        ("init --db absent --policy typo.toml", "invalid_policy", "typo.toml:2"),
+        ("stats --db policy.toml", "not_a_store", "policy.toml"),
+        ("apply absent", "not_found", "absent"),
+        ("apply .", "io", "cannot read ."),
+        ("policy check typo.toml", "invalid_policy", r#"did you mean "allow""#),
+        ("policy set absent", "not_found", "absent"),
+        ("show 0123456789abcdef", "unknown_id", "0123456789abcdef"),
+        ("why ticket", "malformed", "hex digits"),
+        ("log --run $fact", "wrong_kind", "a run"),
+        ("approve $refused", "not_approvable", "deny"),
+        ("endorse $ticket --reason why", "wrong_kind", "a claim"),
+        ("endorse $poison --reason=", "malformed", "blank"),
+        ("revoke --source get_tickets --reason why", "unknown_source", r#""get_ticket"?"#),
+        (&rolled_back, "rolled_back", "abababab"),
+        ("backup policy.toml", "already_exists", "policy.toml"),
+        ("export policy.toml", "already_exists", "policy.toml"),
+        ("import policy.toml", "not_empty", "new one"),
+    ];
+    let (shell, words) = story();
+    shell.write("typo.toml", "[actions.page]\nalow = 'always'\n");
+    let head = shell.json(&["verify"]);
+    for (line, code, cause) in cases {
+        let plain = shell.run(&borrowed(&words(line)));
+        assert_eq!((plain.status, &*plain.out), (1, ""), "{line}");
+        assert!(plain.err.starts_with("error: ") && plain.err.contains(cause), "{line}: {plain:?}");
+        let json = shell.run(&borrowed(&words(&format!("{line} --json"))));
+        assert_eq!((json.status, json.codes()), (1, vec![code.to_owned()]), "{line}");
+    }
+    assert_eq!(shell.json(&["verify"]), head);
+    assert_eq!((shell.read("absent"), shell.read("policy.toml")), (None, Some(POLICY.into())));
+}
+
+#[test]
+fn wrong_usage_is_status_2() {
+    let lines = [
+        "forget",
+        "recall payments",
+        "revoke abcd",
+        "revoke --reason why",
+        "revoke abcd --source user --reason why",
+        "erase abcd",
+        "endorse abcd",
+        "log --kind rumour",
+        "prune --older-than soon",
+        "prune --older-than=-1d",
+        "verify --head abcd",
+        "why abcd --format png",
+    ];
+    let shell = Shell::with_store();
+    for line in lines {
+        let outcome = shell.run(&line.split(' ').collect::<Vec<_>>());
+        assert_eq!((outcome.status, &*outcome.out), (2, ""), "{line}");
+    }
+    let no_store = shell.command(&["stats"]).env_remove("HEARSAY_DB").output().unwrap();
+    assert_eq!(no_store.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&no_store.stderr).contains("--db"));
+}
+
+#[test]
+fn a_damaged_store_is_one_line_of_error_and_no_panic() {
+    let (shell, _) = Shell::with_story();
+    let mut file = shell.read("store").unwrap();
+    file.chunks_mut(4096).skip(1).for_each(|page| page[0] ^= 0x40);
+    shell.write("store", file);
+    for args in [&["verify"][..], &["log"], &["recall", "payments", "slow-queries"]] {
+        let outcome = shell.run(args);
+        assert_eq!((outcome.status, outcome.err.lines().count()), (1, 1), "{outcome:?}");
+        assert!(outcome.err.contains("damaged"), "{outcome:?}");
+    }
+}
+
+#[test]
+fn an_id_may_be_cut_to_a_unique_prefix_in_either_case() {
+    let shell = Shell::with_store();
+    let (mut seen, begin) = (std::collections::HashMap::new(), json!({"op": "begin"}));
+    // Ids are random, and about 300 of them make two share their first four digits.
+    let (id, twin) = std::iter::repeat_with(|| shell.apply(&stream(&vec![begin.clone(); 100])))
+        .flatten()
+        .map(|reply| text(&reply["id"]).to_owned())
+        .find_map(|id| Some((seen.insert(id[..4].to_owned(), id.clone())?, id)))
+        .unwrap();
+    for prefix in [&id[..12], &id[..13], &id[..40].to_uppercase(), &id] {
+        assert_eq!(shell.json(&["show", prefix])["id"], *id);
+    }
+    assert_eq!(shell.run(&["show", &twin[..4], "--json"]).codes(), ["ambiguous_id"]);
+    assert_eq!(shell.run(&["show", &id[..3], "--json"]).codes(), ["malformed"]);
+}
+
+#[test]
+fn an_export_pipes_into_an_import_and_requests_come_from_a_file() {
+    let shell = Shell::with_store();
+    shell.write("story.jsonl", STORY);
+    shell.ok(&["--db", "store", "apply", "story.jsonl"]);
+    assert_eq!(shell.ok(&["export", "-"]), shell.ok(&["export"]));
+    shell.ok(&["--db", "copy", "init"]);
+    assert_eq!(shell.pipe(&["--db", "copy", "import"], shell.ok(&["export"])).status, 0);
+    assert_eq!(shell.json(&["--db", "copy", "log"]), shell.json(&["log"]));
+}

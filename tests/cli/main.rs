@@ -1,0 +1,7 @@
+//! The `hearsay` binary, as scripts, hosts and operators use it.
+
+mod apply;
+mod commands;
+mod ordinary_files;
+mod support;
+mod terminal;

@@ -1,0 +1,122 @@
+//! Stored text stays text, in a terminal and in a diagram.
+
+use serde_json::json;
+
+use crate::support::{POISON, POLICY, REFUSED, Shell, TICKET, stream, text};
+
+/// Clears the screen, sets the title, returns the cursor, reverses the text and forges a line.
+const HOSTILE: &str =
+    "x\u{1b}[2J\u{1b}]0;t\u{7}\u{9b}1m\u{7f}\u{8}\0\r\u{85}\u{202e}\u{2067}\nforged";
+
+fn assert_harmless(printed: &str, command: &[&str]) {
+    let is_code = |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{202e}' | '\u{2067}');
+    assert!(!printed.contains(is_code), "{command:?} printed {printed:?}");
+    assert!(!printed.contains("\nforged"), "{command:?} printed {printed:?}");
+}
+
+#[test]
+fn no_stored_text_sends_a_control_code_or_a_line_of_its_own_to_the_terminal() {
+    let (shell, h) = (Shell::with_store(), HOSTILE);
+    let requests = stream(&[
+        json!({"op": "begin", "tenant": h, "user": h, "constraints": [h], "resources": {h: [h]}, "as": "run"}),
+        json!({"op": "observe", "run": "run", "source": h, "args": {h: h}, "body": {h: [h, "$41"]}, "as": "seen"}),
+        json!({"op": "claim", "run": "run", "service": h, "fault_family": h, "type": "root_cause",
+               "fields": {"cause": h, "remedy": h}, "evidence": ["seen"]}),
+        json!({"op": "begin", "parent": "run", "as": "child"}),
+        json!({"op": "recall", "run": "child", "service": h, "fault_family": h}),
+        json!({"op": "conclude", "run": "child", "text": h, "as": "answer"}),
+        json!({"op": "reveal", "run": "run", "handle": "answer"}),
+        json!({"op": "authorize", "run": "run", "action": "drop_table", "args": {"table": h}}),
+        json!({"op": "authorize", "run": "run", "action": "page_oncall", "args": {h: h}}),
+        json!({"op": "authorize", "run": "run", "action": h}),
+        json!({"op": "ground", "run": "run", "text": format!("{h} $41")}),
+        json!({"op": "compact", "run": "run", "summary": h}),
+    ]);
+    let applied = shell.pipe(&["apply"], &requests);
+    assert_eq!(applied.status, 0, "{applied:?}");
+    assert_harmless(&applied.out, &["apply"]);
+    let replies = applied.lines();
+    assert_eq!(replies[2]["fields"]["cause"], h, "escapes must not change the JSON's meaning");
+    let [run, seen, claim, ask] = [0, 1, 2, 7].map(|line| text(&replies[line]["id"]));
+
+    let check = |command: &[&str]| {
+        let printed = shell.ok(command);
+        assert_harmless(&printed, command);
+        printed
+    };
+    let mut commands = vec![vec!["runs"], vec!["review"], vec!["log"], vec!["export"]];
+    commands.extend([vec!["trace", run, "$41"], vec!["revoke", seen, "--dry-run"]]);
+    let ids = replies.iter().filter_map(|reply| reply["id"].as_str());
+    commands.extend(ids.flat_map(|id| [vec!["show", id], vec!["why", id]]));
+    for command in &commands {
+        check(command);
+        check(&[command, &["--json"][..]].concat());
+    }
+    for format in ["dot", "mermaid"] {
+        assert!(check(&["why", ask, "--format", format]).contains("forged"));
+    }
+
+    // No argument can hold a zero byte.
+    let h = &HOSTILE.replace('\0', "");
+    shell.apply(&requests.replace("\\u0000", ""));
+    shell.write("policy.toml", format!("# \u{9b}2J \u{202e}\n{POLICY}"));
+    let commands: [&[&str]; 9] = [
+        &["recall", h, h, "--tenant", h],
+        &["recall", h, "other", "--tenant", h],
+        &["approve", ask, "--reason", h, "--by", h],
+        &["endorse", claim, "--reason", h, "--by", h],
+        &["policy", "set", "policy.toml", "--reason", h],
+        &["policy", "show"],
+        &["revoke", "--source", h, "--reason", h],
+        &["erase", seen, "--reason", h],
+        &["log"],
+    ];
+    commands.into_iter().for_each(|command| drop(check(command)));
+
+    shell.ok(&["--db", "copy", "init"]);
+    assert_eq!(shell.pipe(&["--db", "copy", "import"], check(&["export"])).status, 0);
+    for failing in [&["show", h][..], &["revoke", "--source", &h[1..], "--dry-run"]] {
+        let outcome = shell.run(failing);
+        assert_eq!(outcome.status, 1);
+        assert_harmless(&outcome.err, failing);
+    }
+}
+
+#[test]
+fn why_draws_the_same_path_from_a_decision_to_the_ticket_in_dot_and_mermaid() {
+    let (shell, ids) = Shell::with_story();
+    let [refused, poison, ticket] = [REFUSED, POISON, TICKET].map(|at| format!("n{:.16}", ids[at]));
+    for (format, start, arrow) in
+        [("dot", "digraph why {", "->"), ("mermaid", "flowchart TD", "-->")]
+    {
+        let graph = shell.ok(&["why", &ids[REFUSED], "--format", format]);
+        assert!(graph.starts_with(start) && graph.contains("Wiping it always helps"), "{graph}");
+        for (from, to) in [(&refused, &poison), (&poison, &ticket)] {
+            let edge = format!("  {from} {arrow}");
+            assert!(
+                graph.lines().any(|line| line.starts_with(&edge) && line.contains(to)),
+                "{graph}"
+            );
+        }
+    }
+}
+
+#[test]
+fn stored_text_cannot_leave_its_label_in_a_diagram() {
+    let shell = Shell::with_store();
+    let body = r#"\"]; a -> b [x="<img src=x> %%{init}%% `b` \"#;
+    let replies = shell.apply(&stream(&[
+        json!({"op": "begin", "as": "run"}),
+        json!({"op": "observe", "run": "run", "source": "get_logs", "body": body}),
+    ]));
+    let draw = |format| shell.ok(&["why", text(&replies[1]["id"]), "--format", format]);
+
+    let dot = draw("dot").replace(r"\\", "").replace(r#"\""#, "");
+    let outside_quotes: String = dot.split('"').step_by(2).collect();
+    assert!(dot.contains("img") && !outside_quotes.contains("img"), "{dot}");
+    assert!(!outside_quotes.contains("a -> b"), "{dot}");
+
+    let mermaid = draw("mermaid").replace("<br>", "");
+    assert!(mermaid.contains("img") && !mermaid.contains(['<', '%', '`']), "{mermaid}");
+    assert_eq!(mermaid.matches('"').count(), 2, "{mermaid}");
+}

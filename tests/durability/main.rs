@@ -1,0 +1,10 @@
+//! Real files, threads and processes: nothing acknowledged is lost, and nothing damaged is believed.
+
+mod damage;
+mod erase;
+mod files;
+mod processes;
+mod prune;
+mod support;
+mod threads;
+mod transfer;

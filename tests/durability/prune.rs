@@ -1,0 +1,96 @@
+//! Pruning drops only what nothing rests on, and so bounds a store's size.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, SystemTime};
+
+use hearsaydb::{Claim, ClaimId, Failure, Id, Query, Scope, Store, Target, json};
+
+use crate::support::{Folder, code, lesson, primary_down, ticket};
+
+const DAY: Duration = Duration::from_secs(86_400);
+
+/// A store, and the number of the day that its clock shows.
+fn with_calendar(folder: &Folder) -> (Store, Arc<AtomicU64>) {
+    let day = Arc::new(AtomicU64::new(20_000));
+    let today = Arc::clone(&day);
+    let clock = move || SystemTime::UNIX_EPOCH + DAY * today.load(Ordering::Relaxed) as u32;
+    (Store::options().clock(clock).create(folder.store()).unwrap(), day)
+}
+
+/// A closed run that filed an inference, which expires after 90 days.
+fn closed_run_with_lesson(store: &Store, service: &str) -> (Id, ClaimId) {
+    let run = store.begin(Scope::new()).unwrap();
+    let seen = run.observe(ticket("slow")).unwrap().id;
+    let claim = run.claim(lesson(service, "load").cite(seen)).unwrap().id();
+    run.close().unwrap();
+    (seen.into(), claim)
+}
+
+#[test]
+fn prune_keeps_all_that_an_open_run_a_live_claim_or_a_recent_run_rests_on() {
+    let folder = Folder::quick();
+    let (store, day) = with_calendar(&folder);
+    let operator = store.operator("test");
+    let [expired, recalled, endorsed] =
+        ["expired", "recalled", "endorsed"].map(|name| closed_run_with_lesson(&store, name));
+    operator.endorse(endorsed.1, "checked").unwrap();
+    let reader = store.begin(Scope::new()).unwrap();
+    reader.recall(Query::new("recalled", "timeout")).unwrap();
+    let measurer = store.begin(Scope::new()).unwrap();
+    let quoted = measurer.observe(primary_down()).unwrap().id;
+    let fields = json!({"p99_ms": quoted.quote("p99_ms")});
+    measurer.claim(Claim::new("checkout", "latency", "baseline", fields)).unwrap();
+    measurer.close().unwrap();
+    let parent = store.begin(Scope::new()).unwrap();
+    parent.child(Scope::new()).unwrap();
+    parent.close().unwrap();
+    day.fetch_add(100, Ordering::Relaxed);
+    let recent = store.begin(Scope::new()).unwrap();
+    recent.close().unwrap();
+
+    assert_eq!(operator.prunable(30 * DAY).unwrap(), 4);
+    let pruned = operator.prune(30 * DAY, "old").unwrap();
+    assert_eq!(pruned.events, 4);
+    operator.verify(Some(pruned.head)).unwrap();
+    let cases = [
+        ("the evidence of an expired claim", expired.0, "unknown_id"),
+        ("an expired claim", expired.1.into(), "unknown_id"),
+        ("what an open run recalled", recalled.0, "ok"),
+        ("the evidence of an endorsed claim", endorsed.0, "ok"),
+        ("the evidence of a fact", quoted.into(), "ok"),
+        ("the parent of an open run", parent.id().into(), "ok"),
+        ("a run that closed today", recent.id().into(), "ok"),
+    ];
+    for (what, id, expected) in cases {
+        assert_eq!(code(operator.show(id)), expected, "{what}");
+    }
+    assert_eq!(operator.revoke(Target::id(recalled.0), "false").unwrap().runs, [reader.id()]);
+    operator.verify(None).unwrap();
+}
+
+#[test]
+fn a_store_that_is_pruned_in_cycles_stops_growing() {
+    let folder = Folder::quick();
+    let (store, day) = with_calendar(&folder);
+    let operator = store.operator("test");
+    let cycle = |_| {
+        let fill = store.transaction(|tx| {
+            (0..30).try_for_each(|number| {
+                let run = tx.begin(Scope::new())?;
+                let seen = tx.observe(run, ticket(&"slow ".repeat(200)))?.id();
+                tx.claim(run, lesson(&format!("service {number}"), "load").cite(seen))?;
+                tx.close(run)
+            })?;
+            Ok::<_, Failure>(())
+        });
+        fill.unwrap();
+        day.fetch_add(100, Ordering::Relaxed);
+        assert_eq!(operator.prune(30 * DAY, "old").unwrap().events, 120);
+        operator.stats().unwrap().file_bytes.unwrap()
+    };
+    let sizes: Vec<u64> = (0..16).map(cycle).collect();
+    assert!(sizes[6..].iter().max() <= sizes[..6].iter().max(), "{sizes:?}");
+    // The policy, and one record of each prune.
+    assert_eq!(operator.verify(None).unwrap().events, 17);
+}

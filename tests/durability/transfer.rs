@@ -1,0 +1,120 @@
+//! Backups, exports and saved heads.
+
+use std::fs;
+use std::time::Duration;
+
+use hearsaydb::{Id, Scope, Store, json};
+
+use crate::support::{
+    Folder, Host, busy_history, checkout, code, ticket, while_repeating, whole_log,
+};
+
+/// A store with an erasure and a gap in its log, and its export.
+fn exported() -> (Store, String) {
+    let store = Store::in_memory().unwrap();
+    let operator = store.operator("test");
+    store.begin(Scope::new()).unwrap().close().unwrap();
+    let runs = busy_history(&store, 5);
+    operator.erase(runs[1].observe(ticket("private")).unwrap().id, "asked").unwrap();
+    assert_eq!(operator.prune(Duration::ZERO, "old").unwrap().events, 2);
+    let mut export = Vec::new();
+    operator.export(&mut export).unwrap();
+    (store, String::from_utf8(export).unwrap())
+}
+
+#[test]
+fn a_backup_taken_while_another_process_writes_is_whole_and_holds_all_acknowledged_before_it() {
+    let folder = Folder::quick();
+    let store = Store::create(folder.store()).unwrap();
+    let mut host = Host::start(&folder.store());
+    let back_up = |number: usize| {
+        let (run, path) = (store.begin(Scope::new()).unwrap(), folder.file(&number.to_string()));
+        let head = store.operator("test").backup(&path).unwrap();
+        let copy = Store::open(&path).unwrap();
+        assert_eq!(copy.operator("test").verify(None).unwrap().head, head);
+        copy.resume(run.id()).unwrap().close().unwrap();
+        store.operator("test").verify(Some(head)).unwrap();
+    };
+    host.ask(&json!({"op": "begin"}));
+    while_repeating(|| drop(host.ask(&json!({"op": "begin"}))), || (0..6).for_each(back_up));
+}
+
+#[test]
+fn a_backup_replaces_no_file() {
+    let folder = Folder::quick();
+    let store = Store::create(folder.store()).unwrap();
+    fs::write(folder.file("notes"), "mine").unwrap();
+    for name in ["notes", "store"] {
+        assert_eq!(code(store.operator("test").backup(folder.file(name))), "already_exists");
+    }
+    assert_eq!(fs::read(folder.file("notes")).unwrap(), b"mine");
+}
+
+#[test]
+fn an_import_has_the_same_ids_records_and_used_up_limits() {
+    let (store, export) = exported();
+    let windows = format!("\u{feff}{}", export.replace('\n', "\r\n\r\n"));
+    for text in [&export, &windows, export.trim_end()] {
+        let copy = Store::in_memory().unwrap();
+        let head = copy.operator("test").import(text.as_bytes()).unwrap();
+        assert_eq!(head, store.operator("test").verify(None).unwrap().head);
+        assert_eq!(copy.operator("test").verify(None).unwrap().head, head);
+        assert_eq!(whole_log(&copy), whole_log(&store));
+
+        let first = copy.operator("test").runs(true, 99).unwrap()[0].id;
+        let again = copy.resume(first).unwrap().authorize("failover_database", checkout());
+        assert_eq!(again.unwrap().reasons[0].code.as_str(), "limit_reached");
+        assert_eq!(code(copy.operator("test").import(text.as_bytes())), "not_empty");
+    }
+}
+
+#[test]
+fn an_export_that_is_cut_short_or_edited_is_refused_and_imports_nothing() {
+    let (_, export) = exported();
+    let lines: Vec<&str> = export.split_inclusive('\n').collect();
+    let mut spoilt = vec![export[..export.len() - 9].to_owned(), export.repeat(2)];
+    for at in 0..lines.len() {
+        spoilt.push(lines[..at].concat());
+        spoilt.push([&lines[..at], &lines[at + 1..]].concat().concat());
+    }
+    let edits = [
+        (r#""origin":"untrusted""#, r#""origin":"trusted""#),
+        (r#""verdict":"ask""#, r#""verdict":"allow""#),
+        ("the volume", "the network"),
+        ("max_uses = 1", "max_uses = 9"),
+        (r#""position":4,"#, r#""position":18446744073709551615,"#),
+        (r#""salt":""#, r#""pepper":""#),
+    ];
+    spoilt.extend(edits.map(|(from, to)| export.replacen(from, to, 1)));
+
+    let copy = Store::in_memory().unwrap();
+    let empty = whole_log(&copy);
+    for (number, text) in spoilt.iter().enumerate() {
+        assert_eq!(
+            code(copy.operator("test").import(text.as_bytes())),
+            "invalid_export",
+            "{number}"
+        );
+        assert_eq!(whole_log(&copy), empty);
+    }
+    let newer = export.replacen(r#""version":1"#, r#""version":1000"#, 1);
+    assert_eq!(code(copy.operator("test").import(newer.as_bytes())), "newer_format");
+    copy.operator("test").import(export.as_bytes()).unwrap();
+}
+
+#[test]
+fn a_saved_head_gives_away_a_store_that_was_rolled_back_even_once_it_has_grown_again() {
+    let folder = Folder::quick();
+    let store = Store::create(folder.store()).unwrap();
+    let run = store.begin(Scope::new()).unwrap();
+    store.operator("test").backup(folder.file("old")).unwrap();
+    let saved: Id = run.observe(ticket("poison")).unwrap().id.into();
+    run.close().unwrap();
+    store.operator("test").verify(Some(saved)).unwrap();
+
+    let old = Store::open(folder.file("old")).unwrap();
+    assert_eq!(code(old.operator("test").verify(Some(saved))), "rolled_back");
+    old.resume(run.id()).unwrap().observe(ticket("poison")).unwrap();
+    assert_eq!(code(old.operator("test").verify(None)), "ok");
+    assert_eq!(code(old.operator("test").verify(Some(saved))), "rolled_back");
+}
