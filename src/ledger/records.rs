@@ -48,7 +48,13 @@ impl Records<'_> {
         first: Position,
         mut visit: impl FnMut(Entry) -> Flow,
     ) -> Result<()> {
-        self.view.scan(Table::Log, &[], &first.to_be_bytes(), |_, row| visit(codec::decode(row)?))
+        self.view.scan(Table::Log, &[], &first.to_be_bytes(), |key, row| {
+            let entry: Entry = codec::decode(row)?;
+            if key != entry.head().position.to_be_bytes() {
+                return Err(Error::damaged("an event is out of its place in the log"));
+            }
+            visit(entry)
+        })
     }
 
     pub(crate) fn each_event(self, mut visit: impl FnMut(Event) -> Result<()>) -> Result<()> {

@@ -37,8 +37,6 @@ fn history() -> crate::Result<(Store, Log)> {
     let clean = run.observe(metrics())?.id;
     name("metrics", &clean);
     name("clean claim", &run.claim(note("load").cite(clean))?);
-    let page = run.observe(Observation::new("get_page", json!({"id": "runbook"})))?.id;
-    run.claim(note("see the runbook").cite(page))?;
     let withheld = run.observe(ticket().trusted_only())?;
     name("withheld", &withheld);
     name("reveal", &run.reveal(withheld.handle.unwrap())?);
@@ -61,7 +59,10 @@ fn history() -> crate::Result<(Store, Log)> {
     name("decision", &asked);
     name("approval", &operator.approve(asked.id, "copied")?);
     assert!(reader.authorize("drop_table", ())?.is_allowed());
-    assert!(!run.authorize("drop_table", ()).map(|decision| decision.is_allowed())?);
+    assert!(!run.authorize("drop_table", ())?.is_allowed());
+    let author = store.begin(Scope::new())?;
+    let page = author.observe(Observation::new("get_page", json!({"id": "runbook"})))?.id;
+    author.claim(note("see the runbook").cite(page))?;
     name("endorsement", &operator.endorse(poison.id(), "checked")?);
     name("revocation", &operator.revoke(Target::source("get_metrics"), "it lied")?);
     name("after revocation", &store.begin(Scope::new())?.observe(metrics())?);
