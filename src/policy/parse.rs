@@ -23,8 +23,7 @@ pub(super) fn rules(name: &str, text: &str) -> Parsed<Rules> {
     // The same policy has the same hash wherever it was saved.
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let file = File { name, text: &text };
-    let table = DeTable::parse(&text)
-        .map_err(|cause| file.fault(&cause.span().unwrap_or(0..0), cause.message()))?;
+    let table = DeTable::parse(&text).map_err(|cause| not_toml(file, &cause))?;
     let document = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
     let top = Node { file, key: "the policy", value: &document };
     top.keys("the policy", &["sources", "claims", "actions", "scratchpad", "approval_expires"])?;
@@ -161,6 +160,17 @@ fn default_target(require: &[Condition]) -> Vec<Path> {
     target.sort_by_key(Path::to_string);
     target.dedup();
     target
+}
+
+/// Text that was pasted from a web page has spaces that nobody can tell from the plain one.
+fn not_toml(file: File<'_>, cause: &toml::de::Error) -> crate::Refusal {
+    let span = cause.span().unwrap_or(0..0);
+    let breaks = file.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
+    let line = file.text.lines().nth(breaks).unwrap_or_default();
+    let help = line.chars().find(|c| c.is_whitespace() && !c.is_ascii()).map(|space| {
+        format!("\n  help: the line holds U+{:04X}; type a plain space there", u32::from(space))
+    });
+    file.fault(&span, &format!("{}{}", cause.message(), help.unwrap_or_default()))
 }
 
 fn count(node: &Node<'_>) -> Parsed<u64> {

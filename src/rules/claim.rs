@@ -112,7 +112,7 @@ fn fits(field: &FieldType, value: &Value) -> bool {
 fn wanted(field: &FieldType) -> String {
     match field {
         FieldType::Text => "text".into(),
-        FieldType::Integer => "a whole number".into(),
+        FieldType::Integer => "a whole number, with no point or quotes".into(),
         FieldType::Decimal => "a number".into(),
         FieldType::Bool => "true or false".into(),
         FieldType::Timestamp => "a time such as 2025-03-01T12:00:00Z".into(),

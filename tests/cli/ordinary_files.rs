@@ -83,3 +83,19 @@ fn a_file_in_an_encoding_that_cannot_be_told_is_refused_with_the_fix() {
         assert!(outcome.out.contains("save it as UTF-8"), "{outcome:?}");
     }
 }
+
+#[test]
+fn a_file_of_the_wrong_shape_is_refused_with_the_cause() {
+    let shell = Shell::with_store();
+    shell.write("policy.toml", POLICY.replace("max_uses = 1", "max_uses =\u{a0}1"));
+    assert!(shell.run(&["policy", "check", "policy.toml"]).err.contains("U+00A0"));
+    let cases = [
+        (STORY.replace('\n', "\r"), "one JSON object on each line"),
+        (format!("[\n{}]", STORY.replace('\n', ",\n")), "one JSON object on each line"),
+        (STORY.replace("2750", "2750.0"), "with no point"),
+    ];
+    for (requests, cause) in cases {
+        let outcome = shell.pipe(&["apply"], requests);
+        assert!(outcome.status == 1 && outcome.out.contains(cause), "{outcome:?}");
+    }
+}

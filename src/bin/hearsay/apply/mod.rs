@@ -6,8 +6,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use hearsaydb::{
-    Call, Claim, EvidenceHash, Id, Observation, Origin, Query, RefusalCode, Run, RunId, Scope,
-    Scratchpad, Store, Value, json,
+    Call, Claim, EvidenceHash, Id, Observation, Origin, Query, Refusal, RefusalCode, Run, RunId,
+    Scope, Scratchpad, Store, Value, json,
 };
 use serde::Serialize;
 
@@ -61,7 +61,7 @@ pub fn run(store: Store, file: &Path) -> Result<ExitCode, Fault> {
         if line.as_ref().is_ok_and(|line| line.trim_start_matches('\u{feff}').trim().is_empty()) {
             continue;
         }
-        match line.and_then(|line| answer(&store, &mut names, &line.parse()?)) {
+        match line.and_then(|line| answer(&store, &mut names, &parse(&line)?)) {
             Ok(reply) => term::print_lines(&reply)?,
             Err(fault) => {
                 status = ExitCode::FAILURE;
@@ -70,6 +70,15 @@ pub fn run(store: Store, file: &Path) -> Result<ExitCode, Fault> {
         }
     }
     Ok(status)
+}
+
+fn parse(line: &str) -> Result<Value, Fault> {
+    line.parse().map_err(|refusal: Refusal| match refusal.code() {
+        RefusalCode::Malformed => {
+            Fault::new(format!("{refusal}; write one JSON object on each line"))
+        }
+        _ => refusal.into(),
+    })
 }
 
 fn answer(store: &Store, names: &mut Names, fields: &Value) -> Result<String, Fault> {
