@@ -172,6 +172,28 @@ fn a_damaged_store_is_one_line_of_error_and_no_panic() {
 }
 
 #[test]
+fn a_store_with_a_damaged_index_is_rescued_by_export_and_import() {
+    let (shell, _) = Shell::with_story();
+    let log = shell.json(&["log"]);
+    let mut file = shell.read("store").unwrap();
+    // Only the keys of the recall index end a name with this byte.
+    for at in 0..file.len() {
+        if file[at..].starts_with(b"slow-queries\xfe") {
+            file[at] ^= 1;
+        }
+    }
+    shell.write("store", file);
+    assert_eq!(shell.run(&["stats", "--json"]).codes(), ["damaged"]);
+    assert_eq!(shell.run(&["backup", "copy", "--json"]).codes(), ["damaged"]);
+
+    let rescue = shell.run(&["export", "lines"]);
+    assert!(rescue.status == 0 && rescue.err.starts_with("warning: "), "{rescue:?}");
+    shell.ok(&["--db", "copy", "init"]);
+    shell.ok(&["--db", "copy", "import", "lines"]);
+    assert_eq!(shell.json(&["--db", "copy", "log"]), log);
+}
+
+#[test]
 fn an_id_may_be_cut_to_a_unique_prefix_in_either_case() {
     let shell = Shell::with_store();
     let (mut seen, begin) = (std::collections::HashMap::new(), json!({"op": "begin"}));

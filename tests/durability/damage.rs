@@ -90,18 +90,12 @@ impl Sample {
 
     /// The pages that hold records: not redb's own, nor the header and others that link pages.
     fn record_pages(&self) -> Vec<Page> {
-        let backs_up = |image: &[u8]| {
-            let elsewhere = Folder::quick();
+        let mut pages = self.pages_needed(|image| {
             let store = self.open(image, false);
-            store.and_then(|store| store.operator("test").backup(elsewhere.store())).is_ok()
-        };
-        let mut pages = self.pages_needed(backs_up);
-        pages.retain(|&(start, length)| {
-            let page = &self.image[start..start + length];
-            let holds = |name: &[u8]| page.windows(name.len()).any(|bytes| bytes == name);
-            let is_redbs = holds(b"hearsay.log") || holds(b"allocator_state");
-            start > 0 && page[0] != BRANCH && !is_redbs && holds(b"\0\0\0\0\0\0\0")
+            !store
+                .is_ok_and(|store| store.operator("test").backup(Folder::quick().store()).is_err())
         });
+        pages.retain(|&(start, _)| self.image[start] != BRANCH);
         pages
     }
 

@@ -85,17 +85,23 @@ impl Cli {
             Some(mib) => options.cache_size(mib.saturating_mul(1 << 20)),
             None => options,
         };
-        // These two rescue what they can read of a damaged store, and check it as they go.
         let options = match self.command {
-            Command::Backup { .. } | Command::Export { .. } => options.check_pages(false),
+            // However large the file is, so that nothing is written to a damaged one.
+            Command::Verify { .. } => options.check_pages(true),
             _ => options,
         };
-        options.open(self.path()).map_err(|failure| match &failure {
-            Failure::Error(error) if error.kind() == ErrorKind::NotFound => {
-                Fault::coded(failure.code(), format!("{error}; `hearsay init` creates one"))
+        let rescues = matches!(self.command, Command::Backup { .. } | Command::Export { .. });
+        match options.open(self.path()) {
+            Err(Failure::Error(error)) if error.kind() == ErrorKind::NotFound => Err(Fault::coded(
+                error.kind().as_str(),
+                format!("{error}; `hearsay init` creates one"),
+            )),
+            Err(Failure::Error(error)) if error.kind() == ErrorKind::Damaged && rescues => {
+                eprintln!("warning: {}; copying what can be read", term::plain(&error.to_string()));
+                Ok(options.check_pages(false).open(self.path())?)
             }
-            _ => failure.into(),
-        })
+            opened => Ok(opened?),
+        }
     }
 
     fn operator(&self) -> Result<Operator, Fault> {
