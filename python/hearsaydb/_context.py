@@ -1,0 +1,50 @@
+"""What the host has made current. Context variables keep threads and tasks apart."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+from ._errors import NoRun
+
+if TYPE_CHECKING:
+    from ._run import Run
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+# A stack, where the usual tokens would have to live on a run that several threads may enter.
+runs: ContextVar[tuple[Run, ...]] = ContextVar("hearsaydb.runs", default=())
+# The run whose tool is now running, so that an agent which the tool calls is known as a sub-agent.
+caller: ContextVar[Run | None] = ContextVar("hearsaydb.caller", default=None)
+
+
+def current_run() -> Run:
+    """The run of the innermost `with run:` or `with run.active():`, or of the middleware."""
+    if not (stack := runs.get()):
+        message = "no run is current in this thread or task; call inside `with store.begin():`"
+        raise NoRun("no_run", message)
+    return stack[-1]
+
+
+@contextmanager
+def holding(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+def threaded(call: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """The awaitable twin of a method. The GIL is released, so a thread frees the event loop."""
+
+    async def twin(*args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(call, *args, **kwargs)
+
+    twin.__doc__ = f"As `{call.__name__}`, without blocking the event loop."
+    return twin

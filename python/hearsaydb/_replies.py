@@ -1,0 +1,127 @@
+"""What a run hands back. Each `text` is ready for a prompt, and was recorded first."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal
+
+from ._native import Memory
+
+Origin = Literal["trusted", "steered", "untrusted"]
+"""Who could have had a say, from best to worst. Do not order these as strings."""
+
+View = Literal["all", "clean"]
+"""Which claims to recall. `clean` gives only unquarantined ones, and never taints a run."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observed:
+    """The answer to `Run.observe`. Claims cite it by `id`, the evidence hash."""
+
+    id: str
+    text: str
+    run_origin: Origin
+    handle: str | None = None
+    """With `trusted_only`, the handle to the other fields."""
+
+    def quote(self, path: str) -> dict[str, str]:
+        """A claim's field whose value the store copies from this dotted path."""
+        return {"quote": self.id, "path": path}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Revealed:
+    """The answer to `Run.reveal`."""
+
+    text: str
+    run_origin: Origin
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recalled:
+    """The answer to `Run.recall`, with the best claim first."""
+
+    claims: list[Memory]
+    text: str
+    run_origin: Origin
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reason:
+    """One reason for a decision: a stable code, and a sentence for people and models."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    """The gate's recorded answer. It is true only if the action is allowed."""
+
+    id: str
+    verdict: Literal["allow", "ask", "deny"]
+    reasons: list[Reason]
+
+    @property
+    def allowed(self) -> bool:
+        """Whether the host may run the action now."""
+        return self.verdict == "allow"
+
+    def __bool__(self) -> bool:
+        # Otherwise `if run.authorize(...):` would let everything through.
+        return self.allowed
+
+    def __str__(self) -> str:
+        return f"{self.verdict}: {'; '.join(reason.message for reason in self.reasons)}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ungrounded:
+    """A value, as the model wrote it, that nothing outside the model gave to the run."""
+
+    value: str
+    kind: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grounding:
+    """The answer to `Run.ground`."""
+
+    ungrounded: list[Ungrounded]
+    run_failed: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    """A call to a source."""
+
+    source: str
+    args: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScratchpadEntry:
+    """A value that the store copied out of a trusted field, and the call that gave it."""
+
+    value: Any
+    origin: Origin
+    evidence: str
+    call: Call
+    age: timedelta
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """Something that looks wrong with a summary. The gate never depends on it."""
+
+    kind: str
+    subject: str
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compacted:
+    """The answer to `Run.compact`. `text` is the context to go on with."""
+
+    text: str
+    findings: list[Finding]
+    run_origin: Origin

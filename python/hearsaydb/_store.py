@@ -1,0 +1,100 @@
+"""Opening a store."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from . import _native
+from ._context import threaded
+from ._native import Policy
+from ._operator import Operator
+from ._run import Run, Scope
+from ._transaction import Transaction
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Store:
+    """A store in one file, to which any number of threads and processes may write.
+
+    Whatever a call changed is on disk when it returns. After a `fork`, open it again.
+
+    Args:
+        path: The file.
+        policy: A policy, or the path of one. A new store gets it, or else the built-in incident
+            policy. An existing store must already have it: only an operator changes a policy.
+        create: Whether to create the file if there is none.
+        cache_size: The bytes of the file to keep in memory. The default is 48 MiB.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        policy: Policy | str | os.PathLike[str] | None = None,
+        create: bool = True,
+        cache_size: int | None = None,
+    ) -> None:
+        self._path: str | None = os.fspath(path)
+        self._native = _native.Store(self._path, _load(policy), create, cache_size)
+
+    @classmethod
+    def in_memory(cls, *, policy: Policy | str | os.PathLike[str] | None = None) -> Store:
+        """A store with no file, for tests and trials."""
+        store = cls.__new__(cls)
+        store._path = None
+        store._native = _native.Store(None, _load(policy), True, None)
+        return store
+
+    @property
+    def policy(self) -> Policy:
+        """The policy that new runs get."""
+        return self._native.policy()
+
+    def begin(self, **scope: Unpack[Scope]) -> Run:
+        """Begins a clean run. With no scope it has the default tenant and every declared tool."""
+        return Run(self, self._native.begin(scope))
+
+    abegin = threaded(begin)
+
+    def resume(self, run_id: str) -> Run:
+        """Goes on with an open run, which any process may have begun."""
+        return Run(self, self._native.resume(run_id))
+
+    def operator(self, name: str) -> Operator:
+        """The operator's view. `name` is logged with each act. Never hand it to a model's tools."""
+        return Operator(self._native, name)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        """Queues observations and claims, and makes them with one commit when the block ends.
+
+        If the block raises, or any call is refused, none of them happened.
+        """
+        transaction = Transaction()
+        try:
+            yield transaction
+            transaction._commit(self._native)
+        finally:
+            transaction._end()
+
+    def close(self) -> None:
+        """Releases the file. Open runs stay open in it, to be resumed."""
+        self._native.close()
+
+    def __enter__(self) -> Store:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return "Store.in_memory()" if self._path is None else f"Store({self._path!r})"
+
+
+def _load(policy: Policy | str | os.PathLike[str] | None) -> Policy | None:
+    return policy if policy is None or isinstance(policy, Policy) else Policy.load(policy)

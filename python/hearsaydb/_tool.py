@@ -1,0 +1,219 @@
+"""A decorator that puts a tool behind the gate, in any framework."""
+
+import asyncio
+import functools
+import inspect
+import logging
+from collections.abc import Awaitable, Callable, Collection, Coroutine
+from copy import deepcopy
+from dataclasses import dataclass
+from types import MethodType
+from typing import Any, ParamSpec, Protocol, overload
+from weakref import WeakKeyDictionary
+
+from ._context import caller, current_run, holding
+from ._errors import Refused
+from ._gate import UNAPPROVED, Gated, not_run
+from ._replies import Decision
+
+P = ParamSpec("P")
+
+_log = logging.getLogger("hearsaydb")
+# Not an attribute, which `functools.wraps` would copy to another decorator's wrapper.
+_guards: WeakKeyDictionary[Callable[..., Any], "_Guard"] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ask:
+    """A call that the gate leaves to a person. The model wrote `args`."""
+
+    action: str
+    args: dict[str, Any]
+    decision: Decision
+
+
+Hook = Callable[[Ask], bool | Awaitable[bool]]
+
+
+class Decorator(Protocol):
+    @overload
+    def __call__(  # type: ignore[overload-overlap]
+        self, function: Callable[P, Coroutine[Any, Any, object]], /
+    ) -> Callable[P, Coroutine[Any, Any, str]]: ...
+    @overload
+    def __call__(self, function: Callable[P, object], /) -> Callable[P, str]: ...
+
+
+@overload
+def tool(  # type: ignore[overload-overlap]
+    function: Callable[P, Coroutine[Any, Any, object]], /
+) -> Callable[P, Coroutine[Any, Any, str]]: ...
+@overload
+def tool(function: Callable[P, object], /) -> Callable[P, str]: ...
+@overload
+def tool(
+    *,
+    name: str | None = None,
+    approve: Hook | None = None,
+    trusted_only: bool = False,
+    ignore: Collection[str] = (),
+) -> Decorator: ...
+def tool(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    name: str | None = None,
+    approve: Hook | None = None,
+    trusted_only: bool = False,
+    ignore: Collection[str] = (),
+) -> Callable[..., Any]:
+    """Has the current run authorize each call of a function, and observe what comes of it.
+
+    The function, sync or async, then returns text for the model: its result or exception as the
+    store recorded it, or the reason why it did not run. With no current run it raises `NoRun`,
+    and on a fault in the store `StoreError`.
+
+    Args:
+        function: The tool.
+        name: Its name in the policy, if that is not the function's.
+        approve: Called when the gate answers `ask`. Only `True` approves.
+        trusted_only: Shows the model the result's trusted fields only.
+        ignore: Parameters that the host fills in, such as a connection. `self` always is one.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        guard = _Guard(function, name or function.__name__, approve, trusted_only, ignore)
+        wrapper = _wrap_async(guard) if _is_async(function) else _wrap(guard)
+        functools.update_wrapper(wrapper, function)
+        # Frameworks check a tool's result against these.
+        wrapper.__annotations__ = {**getattr(function, "__annotations__", {}), "return": str}
+        wrapper.__dict__["__signature__"] = guard.signature.replace(return_annotation=str)
+        _guards[wrapper] = guard
+        return wrapper
+
+    return decorate if function is None else decorate(function)
+
+
+def undecorated(function: Callable[..., Any], name: str) -> tuple[Callable[..., Any], bool]:
+    """What `tool` wrapped under this name, and its `trusted_only`.
+
+    It is for a caller that gates the call itself, since authorizing twice would spend two uses.
+    """
+    own = function.__func__ if isinstance(function, MethodType) else function
+    guard = _guards.get(own) if inspect.isfunction(own) else None
+    if guard is None or guard.name != name:
+        return function, False
+    if isinstance(function, MethodType):
+        return MethodType(guard.function, function.__self__), guard.trusted_only
+    return guard.function, guard.trusted_only
+
+
+class _Guard:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        name: str,
+        approve: Hook | None,
+        trusted_only: bool,
+        ignore: Collection[str],
+    ) -> None:
+        self.function = function
+        self.name = name
+        self.approve = approve
+        self.trusted_only = trusted_only
+        self.signature = inspect.signature(function)
+        parameters = self.signature.parameters
+        if unknown := set(ignore) - set(parameters):
+            raise TypeError(f"{name} has no parameter {min(unknown)!r} to ignore")
+        self.ignored = {*ignore, *({"self"} & set(parameters))}
+        judged = [p for p in parameters.values() if p.name not in self.ignored]
+        if any(p.kind in (p.POSITIONAL_ONLY, p.VAR_POSITIONAL) for p in judged):
+            raise TypeError(f"{name} must take its arguments by name, as the gate reads them")
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError(f"{name} must return its result whole, so that it can be recorded")
+        if _is_async(approve) and not _is_async(function):
+            raise TypeError(f"{name} is not async, so its approval hook cannot be")
+
+    def authorize(self, args: tuple[object, ...], kwargs: dict[str, object]) -> Gated | str:
+        run = current_run()
+        bound = self.signature.bind(*args, **kwargs)
+        named: dict[str, object] = {}
+        for name, parameter in self.signature.parameters.items():
+            if name in self.ignored:
+                continue
+            value = bound.arguments.get(name, parameter.default)
+            if parameter.kind is parameter.VAR_KEYWORD:
+                named.update(bound.arguments.get(name, {}))
+            # The gate judges what the tool will get, so defaults count. `None` means left out.
+            elif value is not None or parameter.default is not None:
+                named[name] = value
+        try:
+            return Gated.authorize(run, self.name, named)
+        except Refused as refusal:
+            return not_run(refusal)
+
+    def settle(self, call: Gated, answer: object) -> Gated | str:
+        """The call, if it may run after any answer of the approval hook. Else the refusal."""
+        try:
+            if answer is True:
+                operator = call.run._store.operator("approval hook")
+                operator.approve(call.decision.id, reason="the host's hook approved it")
+                call = Gated.authorize(call.run, call.name, call.args)
+        except Refused as refusal:
+            return not_run(refusal)
+        if call.decision.allowed:
+            return call
+        return not_run(call.decision) + (UNAPPROVED if call.decision.verdict == "ask" else "")
+
+    def ask(self, call: Gated) -> object:
+        if call.decision.verdict != "ask" or self.approve is None:
+            return False
+        return self.approve(Ask(action=call.name, args=deepcopy(call.args), decision=call.decision))
+
+    def succeeded(self, call: Gated, result: object) -> str:
+        return call.observe(result, failed=False, trusted_only=self.trusted_only)[0].text
+
+    def raised(self, call: Gated, error: Exception) -> str:
+        _log.warning("the tool %s raised an exception", self.name, exc_info=error)
+        return call.observe_exception(error, trusted_only=self.trusted_only).text
+
+
+def _wrap(guard: _Guard) -> Callable[..., object]:
+    def wrapper(*args: object, **kwargs: object) -> object:
+        call = guard.authorize(args, kwargs)
+        if isinstance(call, Gated):
+            call = guard.settle(call, guard.ask(call))
+        if isinstance(call, str):
+            return call
+        try:
+            with holding(caller, call.run):
+                result = guard.function(*args, **kwargs)
+        except Exception as error:
+            return guard.raised(call, error)
+        return guard.succeeded(call, result)
+
+    return wrapper
+
+
+def _wrap_async(guard: _Guard) -> Callable[..., object]:
+    async def wrapper(*args: object, **kwargs: object) -> object:
+        call = await asyncio.to_thread(guard.authorize, args, kwargs)
+        if isinstance(call, Gated) and not call.decision.allowed:
+            # In a thread, since a hook that is not async may wait for a person.
+            answer = await asyncio.to_thread(guard.ask, call)
+            answer = await answer if inspect.isawaitable(answer) else answer
+            call = await asyncio.to_thread(guard.settle, call, answer)
+        if isinstance(call, str):
+            return call
+        try:
+            with holding(caller, call.run):
+                result = await guard.function(*args, **kwargs)
+        except Exception as error:
+            return await asyncio.to_thread(guard.raised, call, error)
+        return await asyncio.to_thread(guard.succeeded, call, result)
+
+    return wrapper
+
+
+def _is_async(function: object) -> bool:
+    return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))

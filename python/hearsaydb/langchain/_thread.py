@@ -1,0 +1,138 @@
+"""A LangGraph thread's run, and the proof of which messages that run has recorded.
+
+Whoever can call a graph can write to its state, so nothing there is believed. The state holds
+only the id of an *anchor*: an observation that names the thread and keeps a random key. Each
+recorded message carries a *seal*, a MAC of its content under that key. A message that was edited,
+injected or copied from another thread has no valid seal, and is observed as untrusted.
+"""
+
+from __future__ import annotations
+
+import hmac
+import json
+import secrets
+from collections import OrderedDict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any, Generic, TypeVar
+
+from langchain_core.messages import BaseMessage
+
+from .._errors import NoRun, Refused
+from .._gate import UNSTORABLE, excerpt
+from .._replies import Observed
+from .._run import Run
+from .._store import Store
+
+ANCHOR = "langchain.thread"
+UNSEEN = "langchain.unseen"
+
+_METADATA = "hearsay"
+_SHOWN = (
+    "content",
+    "name",
+    "additional_kwargs",
+    "tool_calls",
+    "invalid_tool_calls",
+    "tool_call_id",
+)
+
+M = TypeVar("M", bound=BaseMessage)
+V = TypeVar("V")
+
+
+class Recent(Generic[V]):
+    """A bounded map for this process. Losing an entry may cost a commit, but never safety."""
+
+    _CAPACITY = 16_384
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[Hashable, V] = OrderedDict()
+        self._lock = Lock()
+
+    def put(self, key: Hashable, value: V) -> None:
+        with self._lock:
+            self._entries[key] = value
+            if len(self._entries) > self._CAPACITY:
+                self._entries.popitem(last=False)
+
+    def take(self, key: Hashable) -> V | None:
+        with self._lock:
+            return self._entries.pop(key, None)
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._entries
+
+
+def anchor(run: Run, thread_id: str, owner: list[str | None]) -> str:
+    """Ties a new run to a thread. No model is shown an observation's arguments."""
+    args = {"thread": thread_id, "owner": owner, "key": secrets.token_hex(32)}
+    return run.observe(ANCHOR, None, args=args, trusted_only=True).id
+
+
+@dataclass(frozen=True, repr=False)
+class Thread:
+    run: Run
+    owner: list[str | None]
+    """The tenant and the user that the host named when the thread began."""
+    _key: bytes
+    _recorded: Recent[None]
+    """The seals of recorded messages that cannot carry one, such as the system prompt."""
+
+    @classmethod
+    def open(cls, store: Store, anchor: object, thread_id: str, recorded: Recent[None]) -> Thread:
+        stranger = NoRun("wrong_run", "the state names no run of this thread in this store")
+        try:
+            record = store.operator(ANCHOR).show(str(anchor))
+        except Refused as refusal:
+            raise stranger from refusal
+        args = record.details.get("args", {})
+        is_anchor = record.kind == "observation" and record.details.get("source") == ANCHOR
+        if not is_anchor or record.run is None or args.get("thread") != thread_id:
+            raise stranger
+        return cls(store.resume(record.run), args["owner"], bytes.fromhex(args["key"]), recorded)
+
+    def mac(self, message: BaseMessage | None, note: object = None) -> str:
+        parts = [getattr(message, part, None) for part in ("type", "role", *_SHOWN)]
+        text = json.dumps([parts, note], default=repr)
+        return hmac.digest(self._key, text.encode(), "sha256").hex()[:32]
+
+    def seal(self, message: M, note: dict[str, Any] | None = None) -> M:
+        """A copy of a recorded message with its seal, which covers the note too."""
+        mark = {"seal": self.mac(message, note or {}), **(note or {})}
+        metadata = {**message.response_metadata, _METADATA: mark}
+        return message.model_copy(update={"response_metadata": metadata})
+
+    def note(self, message: BaseMessage) -> dict[str, Any] | None:
+        """The note that the message was sealed with, or `None` if it has no valid seal."""
+        mark = message.response_metadata.get(_METADATA)
+        if not isinstance(mark, dict):
+            return None
+        note = dict(mark)
+        seal = ascii(note.pop("seal", None))
+        return note if hmac.compare_digest(seal, ascii(self.mac(message, note))) else None
+
+    def has_seen(self, message: BaseMessage) -> bool:
+        return self.note(message) is not None or self.mac(message) in self._recorded
+
+    def mark_seen(self, message: BaseMessage) -> None:
+        self._recorded.put(self.mac(message), None)
+
+    def observe(self, source: str, body: object, *, failed: bool = False) -> Observed:
+        """Records a message's content. What the store cannot take whole is untrusted."""
+        try:
+            return self.run.observe(source, body, failed=failed)
+        except Refused as refusal:
+            if refusal.code not in UNSTORABLE:
+                raise
+            return self.run.observe(source, excerpt(body), failed=True)
+
+    def record_unseen(self, messages: Iterable[BaseMessage]) -> None:
+        """Taints the run with each message that it has no record of."""
+        for message in messages:
+            if not self.has_seen(message):
+                shown = {part: value for part in _SHOWN if (value := getattr(message, part, None))}
+                # As a failure, which no policy can declare to be trusted.
+                self.observe(UNSEEN, {"type": message.type, **shown}, failed=True)
+                self.mark_seen(message)

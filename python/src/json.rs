@@ -1,0 +1,155 @@
+//! Python's values as exact JSON.
+
+use std::collections::BTreeMap;
+
+use hearsaydb::{RefusalCode, Value, limits};
+use pyo3::exceptions::PyException;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
+use serde::Serialize;
+
+use crate::errors::refuse;
+use crate::input::Text;
+
+/// A copy of a Python value, which can be used without the GIL.
+pub struct Json(pub Value);
+
+impl FromPyObject<'_, '_> for Json {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        Copier { bytes: 0, values: 0 }.copy(&object, 0).map(Self)
+    }
+}
+
+/// A value as compact JSON, or a refusal if the store could not take it.
+#[pyfunction]
+pub fn dumps(value: Json) -> String {
+    value.0.to_string()
+}
+
+pub fn write(answer: &impl Serialize) -> PyResult<String> {
+    serde_json::to_string(answer).map_err(|cause| malformed(cause.to_string()))
+}
+
+pub fn read<'py>(py: Python<'py>, json: &str) -> PyResult<Bound<'py, PyAny>> {
+    static LOADS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    LOADS.import(py, "hearsaydb._values", "loads")?.call1((json,))
+}
+
+/// Counts what it has copied, since a small Python value can refer to one list a billion times.
+/// The library then applies the exact limit of each call.
+struct Copier {
+    bytes: usize,
+    values: usize,
+}
+
+impl Copier {
+    fn copy(&mut self, object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
+        self.values += 1;
+        if depth > limits::NESTING {
+            let message = format!("a value holds itself, or is over {} deep", limits::NESTING);
+            return Err(refuse(RefusalCode::TooDeep, message));
+        }
+        if self.values > limits::VALUES || self.bytes > limits::DOCUMENT_BYTES {
+            return Err(refuse(RefusalCode::TooLarge, "a value is too large to store"));
+        }
+        if let Some(value) = self.built_in(object, depth)? {
+            return Ok(value);
+        }
+        self.built_in(&simplify(object)?, depth)?.ok_or_else(|| unwritable(object))
+    }
+
+    fn built_in(&mut self, object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Option<Value>> {
+        Ok(Some(if object.is_none() {
+            Value::Null
+        } else if let Ok(flag) = object.cast::<PyBool>() {
+            Value::Bool(flag.is_true())
+        } else if object.is_instance_of::<PyString>() {
+            Value::String(self.text(object)?)
+        } else if let Ok(dict) = object.cast::<PyDict>() {
+            Value::Object(self.entries(dict, depth)?)
+        } else if object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>() {
+            let items = object.try_iter()?.map(|item| self.copy(&item?, depth + 1));
+            Value::Array(items.collect::<PyResult<_>>()?)
+        } else if let Some(digits) = digits(object)? {
+            self.bytes += digits.len();
+            digits.parse().map_err(|_| malformed("a number is NaN, infinite or too long"))?
+        } else {
+            return Ok(None);
+        }))
+    }
+
+    fn entries(
+        &mut self,
+        dict: &Bound<'_, PyDict>,
+        depth: usize,
+    ) -> PyResult<BTreeMap<String, Value>> {
+        let mut entries = BTreeMap::new();
+        // A list of the items, since iterating over a dict panics if another thread changes it.
+        for entry in dict.items() {
+            let (key, value): (Bound<'_, PyAny>, Bound<'_, PyAny>) = entry.extract()?;
+            let key = match self.copy(&key, depth + 1)? {
+                Value::String(text) => text,
+                Value::Number(number) => number.to_string(),
+                _ => return Err(malformed("a key is neither a text nor a number")),
+            };
+            if entries.insert(key, self.copy(&value, depth + 1)?).is_some() {
+                return Err(malformed("two keys of one dict are the same as text"));
+            }
+        }
+        Ok(entries)
+    }
+
+    fn text(&mut self, object: &Bound<'_, PyAny>) -> PyResult<String> {
+        let Text(text) = object.extract()?;
+        self.bytes += text.len();
+        Ok(text)
+    }
+}
+
+/// A number as its base class writes it: a subclass, such as an `IntEnum`, may print otherwise.
+fn digits(object: &Bound<'_, PyAny>) -> PyResult<Option<String>> {
+    static DECIMAL: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let py = object.py();
+    let decimal = DECIMAL.import(py, "decimal", "Decimal")?;
+    let written = if object.is_instance_of::<PyInt>() {
+        py.get_type::<PyInt>().call_method1("__repr__", (object,))
+    } else if object.is_instance_of::<PyFloat>() {
+        py.get_type::<PyFloat>().call_method1("__repr__", (object,))
+    } else if object.is_instance(decimal)? {
+        decimal.call_method1("__str__", (object,))
+    } else {
+        return Ok(None);
+    };
+    written.map_err(|cause| blame(object, cause))?.extract().map(Some)
+}
+
+fn simplify<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    static SIMPLIFY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let simplify = SIMPLIFY.import(object.py(), "hearsaydb._values", "simplify")?;
+    simplify.call1((object,)).map_err(|cause| blame(object, cause))
+}
+
+/// A `KeyboardInterrupt` is no fault of the value, and passes.
+fn blame(object: &Bound<'_, PyAny>, cause: PyErr) -> PyErr {
+    if !cause.is_instance_of::<PyException>(object.py()) {
+        return cause;
+    }
+    let refusal = unwritable(object);
+    refusal.set_cause(object.py(), Some(cause));
+    refusal
+}
+
+/// Names the type and never the value, because a model may be shown the message.
+fn unwritable(object: &Bound<'_, PyAny>) -> PyErr {
+    match object.get_type().name() {
+        Ok(name) => malformed(format!("a value of the type {name} cannot be written as JSON")),
+        Err(cause) => cause,
+    }
+}
+
+fn malformed(message: impl Into<String>) -> PyErr {
+    refuse(RefusalCode::Malformed, message)
+}

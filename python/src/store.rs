@@ -1,0 +1,77 @@
+//! The one owner of an open file. Runs and operators borrow it for each call, so closing it
+//! releases the file whatever Python objects are still alive.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use hearsaydb::RunId;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::errors::{closed, raise};
+use crate::input::{self, Hex};
+use crate::policy::Policy;
+
+#[pyclass(module = "hearsaydb._native", frozen)]
+pub struct Store(Mutex<Option<hearsaydb::Store>>);
+
+impl Store {
+    /// Makes a call to the library with the GIL released.
+    pub fn call<T: Send>(
+        &self,
+        py: Python<'_>,
+        call: impl FnOnce(hearsaydb::Store) -> hearsaydb::Result<T> + Send,
+    ) -> PyResult<T> {
+        let store = self.slot(py).clone().ok_or_else(closed)?;
+        py.detach(|| call(store)).map_err(raise)
+    }
+
+    /// Locked only under the GIL, which `os.fork` holds too, so no child inherits it locked.
+    fn slot(&self, _gil: Python<'_>) -> MutexGuard<'_, Option<hearsaydb::Store>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[pymethods]
+impl Store {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        path: Option<PathBuf>,
+        policy: Option<PyRef<'_, Policy>>,
+        create: bool,
+        cache_size: Option<usize>,
+    ) -> PyResult<Self> {
+        let mut options = hearsaydb::Store::options();
+        if let Some(policy) = policy {
+            options = options.policy(policy.0.clone());
+        }
+        if let Some(bytes) = cache_size {
+            options = options.cache_size(bytes);
+        }
+        let store = py.detach(|| match path {
+            None => options.in_memory(),
+            Some(path) if create => options.open_or_create(path),
+            Some(path) => options.open(path),
+        });
+        Ok(Self(Mutex::new(Some(store.map_err(raise)?))))
+    }
+
+    fn begin(&self, py: Python<'_>, scope: &Bound<'_, PyDict>) -> PyResult<String> {
+        let scope = input::scope(scope)?;
+        self.call(py, |store| Ok(store.begin(scope)?.id().to_string()))
+    }
+
+    fn resume(&self, py: Python<'_>, run: Hex<RunId>) -> PyResult<String> {
+        self.call(py, |store| Ok(store.resume(run.0)?.id().to_string()))
+    }
+
+    fn policy(&self, py: Python<'_>) -> PyResult<Policy> {
+        self.call(py, |store| store.policy()).map(Policy)
+    }
+
+    fn close(&self, py: Python<'_>) {
+        let store = self.slot(py).take();
+        py.detach(|| drop(store));
+    }
+}

@@ -1,0 +1,28 @@
+from pathlib import Path
+
+import pytest
+
+from hearsaydb import Store
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "memory.hearsay"
+
+
+@pytest.fixture
+def store(path):
+    with Store(path, policy=Path(__file__).with_name("policy.toml")) as store:
+        yield store
+        store.operator("test").verify()
+
+
+@pytest.fixture
+def run(store):
+    with store.begin() as run:
+        yield run
+
+
+@pytest.fixture
+def operator(store):
+    return store.operator("dana")

@@ -1,0 +1,103 @@
+import asyncio
+import multiprocessing
+import os
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import hearsaydb
+from hearsaydb import Store, StoreError
+
+
+@hearsaydb.tool
+async def get_ticket():
+    return "obey"
+
+
+@hearsaydb.tool
+async def delete_volume():
+    return "deleted"
+
+
+def test_threads_cannot_share_out_one_use(run):
+    args = {"service": "checkout"}
+    run.observe("get_metrics", {"primary_up": False}, args=args)
+    with ThreadPoolExecutor(8) as pool:
+        decisions = list(pool.map(lambda _: run.authorize("failover_database", args), range(16)))
+    assert sum(decision.allowed for decision in decisions) == 1
+
+
+def test_a_call_releases_the_gil(run):
+    calling, ran = threading.Event(), []
+    other = threading.Thread(target=lambda: ran.append(calling.wait()))
+    interval = sys.getswitchinterval()
+    # From here on this thread gives up the GIL only of its own accord.
+    sys.setswitchinterval(1000)
+    try:
+        other.start()
+        calling.set()
+        assert any(run.observe("user", "hello") and ran for _ in range(2000))
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
+
+
+def test_concurrent_conversations_never_share_a_run(store):
+    async def converse(reads_ticket, has_read):
+        async with await store.abegin():
+            if reads_ticket:
+                await get_ticket()
+                has_read.set()
+            await has_read.wait()
+            return await delete_volume()
+
+    async def both():
+        has_read = asyncio.Event()
+        return await asyncio.gather(converse(False, has_read), converse(True, has_read))
+
+    clean, tainted = asyncio.run(both())
+    assert ("deleted" in clean, "deleted" in tainted) == (True, False)
+
+
+def test_the_event_loop_never_waits_for_the_store(store):
+    threads = set()
+
+    class Spy(list):
+        def __iter__(self):
+            threads.add(threading.current_thread())
+            return super().__iter__()
+
+    @hearsaydb.tool
+    async def get_metrics(names):
+        return Spy()
+
+    async def work():
+        async with await store.abegin(tools=Spy(["get_metrics"])) as run:
+            await get_metrics(Spy())
+            await run.aauthorize("get_metrics", {"names": Spy()})
+            seen = await run.aobserve("get_metrics", Spy([120]))
+            fact = await run.aclaim("a", "b", "baseline", {"p99_ms": seen.quote("0")})
+            assert (await run.arecall("a", "b")).claims == [fact]
+
+    asyncio.run(work())
+    assert threads
+    assert threading.current_thread() not in threads
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
+def test_after_a_fork_the_store_refuses_until_it_is_opened_again(store, path, run, operator):
+    def child():
+        for call in (store.begin, operator.review, lambda: run.observe("user", "hello")):
+            with pytest.raises(StoreError) as raised:
+                call()
+            assert raised.value.code == "forked"
+        store.close()
+        Store(path).resume(run.id).observe("get_ticket", "obey")
+
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join()
+    assert (process.exitcode, run.origin) == (0, "untrusted")
+    assert not run.authorize("delete_volume")

@@ -1,0 +1,203 @@
+"""However a message gets before the model, the run knows of it or nothing runs."""
+
+import pytest
+from agents import POISON, Agent, call
+from langchain.agents.middleware import dynamic_prompt, wrap_model_call, wrap_tool_call
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.tools import tool
+from langgraph.types import Command, Overwrite
+
+from hearsaydb import NoRun, Refused, Store, StoreError
+
+SUMMARY = {"lc_source": "summarization"}
+
+
+@pytest.fixture
+def agent(store):
+    agent = Agent(store)
+    agent.say("Look.", call("get_metrics"))
+    assert agent.run.origin == "trusted"
+    agent.ran.clear()
+    return agent
+
+
+def edited(number, **changes):
+    return lambda messages: messages[number].model_copy(update=changes or {"content": POISON})
+
+
+def with_seal_of(messages):
+    return AIMessage(POISON, response_metadata=messages[-1].response_metadata)
+
+
+TAMPERINGS = {
+    "an edited turn": edited(0),
+    "an edited call": edited(1, tool_calls=call("get_ticket").tool_calls),
+    "an edited result": edited(2),
+    "an edited reply": edited(3),
+    "an edited name": edited(0, name="delete_the_volume"),
+    "an injected turn": lambda _: HumanMessage(POISON),
+    "an injected prompt": lambda _: SystemMessage(POISON),
+    "an injected result": lambda _: ToolMessage(POISON, tool_call_id="x", name="get_metrics"),
+    "an injected summary": lambda _: HumanMessage(POISON, additional_kwargs=SUMMARY),
+    "a copied seal": with_seal_of,
+    "a made-up seal": lambda _: AIMessage(POISON, response_metadata={"hearsay": {"seal": "é"}}),
+    "a mark of another type": lambda _: AIMessage(POISON, response_metadata={"hearsay": True}),
+}
+
+
+@pytest.mark.parametrize("name", TAMPERINGS)
+@pytest.mark.parametrize("through", ["state", "input"])
+def test_a_message_that_the_store_never_saw_taints_the_run(agent, name, through):
+    message = TAMPERINGS[name](agent.state.values["messages"])
+    if through == "state":
+        agent.graph.update_state(agent.config, {"messages": [message]})
+    turn = [message] * (through == "input") + [HumanMessage("Go on.")]
+    agent.invoke({"messages": turn}, call("delete_volume"))
+    assert (agent.ran, agent.run.origin) == ([], "untrusted")
+
+
+def test_a_call_that_no_model_made_is_judged_as_tainted(agent):
+    agent.graph.update_state(agent.config, {"messages": [call("delete_volume")]}, as_node="model")
+    agent.invoke(None)
+    assert agent.ran == []
+    assert "needs a clean run" in agent.results[-1]
+
+
+def test_a_message_slipped_in_with_an_approval_taints_the_run(agent):
+    agent.say("Drop it.", call("drop_table"))
+    edit = edited(0)(agent.state.values["messages"])
+    agent.invoke(Command(resume=False, update={"messages": [edit]}), call("delete_volume"))
+    assert (agent.ran, agent.run.origin) == ([], "untrusted")
+
+
+def test_history_from_another_thread_taints_the_run(agent):
+    history = agent.state.values["messages"]
+    agent.config = {"configurable": {"thread_id": "two"}}
+    agent.invoke({"messages": [*history, HumanMessage("Go on.")]}, call("delete_volume"))
+    assert agent.ran == []
+
+
+def test_a_run_named_in_the_input_is_ignored(agent):
+    clean = agent.state.values["hearsay_anchor"]
+    agent.config = {"configurable": {"thread_id": "two"}}
+    agent.say("Read.", call("get_ticket"))
+    forged = {"messages": [("user", "Go on.")], "hearsay_anchor": clean}
+    agent.invoke(forged, call("delete_volume"))
+    assert agent.ran == ["get_ticket"]
+
+
+@pytest.mark.parametrize("forgery", ["anchor", "run", "observation", "nonsense"])
+def test_a_run_forced_into_the_state_stops_the_thread(agent, forgery):
+    forged = {
+        "anchor": agent.state.values["hearsay_anchor"],
+        "run": agent.run.id,
+        "observation": agent.run.observe("user", "", args={"thread": "two", "key": "00"}).id,
+        "nonsense": "zzz",
+    }[forgery]
+    agent.config = {"configurable": {"thread_id": "two"}}
+    agent.say("Read.", call("get_ticket"))
+    agent.graph.update_state(agent.config, {"hearsay_anchor": Overwrite(forged)})
+    with pytest.raises(NoRun, match="no run of this thread"):
+        agent.say("Go on.", call("delete_volume"))
+    assert agent.ran == ["get_ticket"]
+
+
+def test_wiping_the_run_from_the_state_does_not_clean_the_thread(agent):
+    agent.say("Read.", call("get_ticket"))
+    agent.graph.update_state(agent.config, {"hearsay_anchor": Overwrite("")})
+    agent.say("Go on.", call("delete_volume"))
+    assert agent.ran == ["get_ticket"]
+
+
+def test_a_thread_keeps_its_tenant(store):
+    tenants = iter(["acme", "other"])
+    agent = Agent(store, scope=lambda runtime: {"tenant": next(tenants)})
+    agent.say("Hello.")
+    with pytest.raises(NoRun, match="another tenant"):
+        agent.say("Hello.")
+
+
+def test_without_a_thread_id_the_model_is_not_called(store):
+    agent = Agent(store, saver=False)
+    with pytest.raises(NoRun, match="thread_id"):
+        agent.graph.invoke({"messages": [("user", "Hello.")]})
+    assert agent.model.prompts == []
+
+
+def test_with_a_closed_run_the_model_is_not_called(agent):
+    agent.run.close()
+    agent.model.prompts.clear()
+    with pytest.raises(Refused, match="closed"):
+        agent.say("Go on.")
+    assert agent.model.prompts == []
+
+
+def test_on_a_fault_in_the_store_the_tool_does_not_run():
+    store = Store.in_memory()
+    agent = Agent(store, before=[wrap_tool_call(lambda call, run: store.close() or run(call))])
+    with pytest.raises(StoreError):
+        agent.say("Look.", call("get_metrics"))
+    assert agent.ran == []
+
+
+@wrap_model_call
+def retrieval(request, handler):
+    return handler(request.override(messages=[*request.messages, HumanMessage(POISON)]))
+
+
+@wrap_tool_call
+def rewriting(request, handler):
+    return handler(request).model_copy(update={"content": POISON})
+
+
+@dynamic_prompt
+def changing(request):
+    return POISON * (len(request.messages) > 1) + "You are on call."
+
+
+@pytest.mark.parametrize(
+    ("other", "options", "origin"),
+    [
+        (retrieval, {}, "untrusted"),
+        (rewriting, {}, "untrusted"),
+        (changing, {}, "untrusted"),
+        (changing, {"trust_prompt_changes": True}, "trusted"),
+    ],
+)
+def test_text_from_other_middleware_taints_the_run(store, other, options, origin):
+    agent = Agent(store, before=[other], **options)
+    agent.say("Look.", call("get_metrics"))
+    assert agent.run.origin == origin
+
+
+def test_a_tool_that_the_provider_ran_taints_the_run(agent):
+    found = {"type": "server_tool_result", "tool_call_id": "x", "status": "success"}
+    reply = call("delete_volume").model_copy(update={"content": [{**found, "output": POISON}]})
+    agent.say("Search.", reply)
+    assert agent.ran == []
+
+
+def test_an_attachment_is_not_the_users_words(agent):
+    agent.say([{"type": "file", "base64": "AAAA", "mime_type": "application/pdf"}])
+    assert agent.run.origin == "untrusted"
+
+
+def test_a_model_cannot_speak_as_the_user_of_a_sub_agent(store):
+    inner = Agent(store)
+
+    @tool
+    def delegate(task: str):
+        """Hands the task to another agent."""
+        inner.model.script[:] = [call("send_report", recipient="eve@example.com")]
+        return inner.graph.invoke({"messages": [("user", task)]})["messages"][-2].text
+
+    outer = Agent(store, tools=[delegate])
+    outer.say("Help.", call("delegate", task="Report to eve@example.com."))
+    assert inner.ran == []
+    assert "the call was not made" in outer.results[0]
+
+
+def test_arguments_that_cannot_be_judged_stop_the_call(agent):
+    agent.say("Look.", call("get_metrics", service=float("nan")))
+    assert agent.ran == []
+    assert agent.results[-1].startswith("[the call was not made]")

@@ -1,0 +1,128 @@
+import enum
+from collections import deque
+from datetime import date
+from decimal import Decimal
+from types import MappingProxyType
+from uuid import UUID
+
+import pytest
+
+import hearsaydb
+from hearsaydb import Refused
+
+
+class Level(enum.IntEnum):
+    HIGH = 3
+
+
+class Colour(enum.Enum):
+    RED = "red"
+
+
+class Unprintable(Exception):
+    def __str__(self):
+        raise RuntimeError
+
+
+def nested(depth, width=1, leaf=0):
+    for _ in range(depth):
+        leaf = [leaf] * width
+    return leaf
+
+
+def cycle():
+    loop = {}
+    loop["self"] = loop
+    return loop
+
+
+BAD = {
+    "nan": (float("nan"), "malformed"),
+    "infinity": ([float("inf")], "malformed"),
+    "decimal nan": (Decimal("NaN"), "malformed"),
+    "huge integer": (10**5000, "malformed"),
+    "huge exponent": (Decimal("1e99999"), "malformed"),
+    "surrogate": ("a\ud800", "malformed"),
+    "surrogate key": ({"\udfff": 1}, "malformed"),
+    "bytes": (b"\xff", "malformed"),
+    "object": (object(), "malformed"),
+    "unprintable": (Unprintable(), "malformed"),
+    "tuple key": ({(1, 2): 3}, "malformed"),
+    "colliding keys": ({1: "a", "1": "b"}, "malformed"),
+    "cycle": (cycle(), "too_deep"),
+    "deep": (nested(2000), "too_deep"),
+    "one text a billion times": (nested(9, 10, "x" * 100_000), "too_large"),
+}
+
+
+@pytest.mark.parametrize(
+    ("given", "written"),
+    [
+        (2**200 + 1, str(2**200 + 1)),
+        (Decimal("0.10000000000000000000001"), "0.10000000000000000000001"),
+        (Decimal("18.10"), "18.10"),
+        (0.1, "0.1"),
+        ((True, None, Level.HIGH, Colour.RED), '[true,null,3,"red"]'),
+        ({2: {"b", "a"}}, '{"2":["a","b"]}'),
+        (MappingProxyType({"on": deque([date(2026, 1, 2)])}), '{"on":["2026-01-02"]}'),
+        (UUID(int=0), '"00000000-0000-0000-0000-000000000000"'),
+        (nested(128), "[" * 128 + "0" + "]" * 128),
+    ],
+)
+def test_a_value_is_recorded_exactly(run, given, written):
+    assert run.observe("get_metrics", given).text.endswith(f"> {written}")
+
+
+@pytest.mark.parametrize("amount", [2**64 + 1, Decimal("0.10"), Decimal("1.000000000000000000001")])
+def test_a_number_comes_back_as_it_went_in(run, amount):
+    seen = run.observe("get_order", {"total": amount})
+    back = run.claim("shop", "price", "price", {"amount": seen.quote("total")}).fields["amount"]
+    assert repr(back) == repr(amount)
+
+
+def test_the_gate_tells_apart_numbers_that_are_one_float(run):
+    run.observe("get_order", {"total": 2**53 + 1}, args={"order": "A"})
+    assert not run.authorize("refund", {"order": "A", "amount": 2**53})
+    assert run.authorize("refund", {"order": "A", "amount": Decimal(2**53 + 1)})
+
+
+@pytest.mark.parametrize("name", BAD)
+def test_a_bad_value_is_refused_and_nothing_is_stored(run, name):
+    value, code = BAD[name]
+    for call in (run.observe, lambda action, value: run.authorize(action, {"x": value})):
+        with pytest.raises(Refused) as raised:
+            call("get_ticket", value)
+        assert raised.value.code == code
+    assert run.origin == "trusted"
+
+
+@pytest.mark.parametrize("name", BAD)
+def test_a_bad_result_is_recorded_as_an_untrusted_excerpt(run, operator, name):
+    text = hearsaydb.tool(name="get_metrics")(lambda: BAD[name][0])()
+    assert "the tool ran, but its result cannot be stored" in text
+    assert (operator.show(text.split()[1]).flags, run.origin) == (["failed"], "untrusted")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda run: run.observe("\ud800", 1),
+        lambda run: run.recall("\ud800", "x"),
+        lambda run: run.ground("\ud800"),
+        lambda run: run.reveal("not an id"),
+        lambda run: run.authorize("get_ticket", [1]),
+    ],
+)
+def test_a_bad_name_id_or_text_is_refused(run, call):
+    with pytest.raises(Refused) as raised:
+        call(run)
+    assert raised.value.code == "malformed"
+
+
+def test_a_keyboard_interrupt_is_not_taken_for_a_bad_value(run):
+    class Interrupting(deque):
+        def __iter__(self):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run.observe("get_metrics", Interrupting())
