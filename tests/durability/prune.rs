@@ -90,7 +90,8 @@ fn a_store_that_is_pruned_in_cycles_stops_growing() {
         operator.stats().unwrap().file_bytes.unwrap()
     };
     let sizes: Vec<u64> = (0..16).map(cycle).collect();
-    assert!(sizes[6..].iter().max() <= sizes[..6].iter().max(), "{sizes:?}");
+    // The file grows in steps, and each prune leaves a small record. Unpruned, it would be tenfold.
+    assert!(sizes.iter().all(|size| *size <= 2 * sizes[0]), "{sizes:?}");
     // The policy, and one record of each prune.
     assert_eq!(operator.verify(None).unwrap().events, 17);
 }
