@@ -132,8 +132,9 @@ fn check_argument(
 fn wanted<'v>(argument: &Argument, values: &[&'v Value]) -> Vec<(Option<Wanted<'v>>, Origin)> {
     let mut wanted = Vec::new();
     for value in values {
+        // An object never has a source as a whole, since the model wrote its keys.
+        wanted.extend(argument.from.map(|worst| (Wanted::whole(value), worst)));
         value.leaves(&mut |steps, leaf| {
-            wanted.extend(argument.from.map(|worst| (Wanted::whole(leaf), worst)));
             if let Some(worst) = argument.links_from {
                 let keys = steps.iter().filter_map(Step::key);
                 let links = keys.chain(leaf.as_str()).flat_map(Wanted::links_in);

@@ -141,10 +141,12 @@ fn forbidden(request: &Request<'_>, action: Option<&Action>) -> Option<Reason> {
 fn resource_out_of_scope<'a>(request: &Request<'a>, action: Option<&Action>) -> Option<&'a str> {
     let broken = request.scope.resources.iter().find(|(resource, allowed)| {
         let is_allowed = |value: &Value| value.scalar_text().is_some_and(|v| allowed.contains(v));
-        let named = |step: &Step<'_>| matches!(step, Step::Key(key) if fold(key) == fold(resource));
+        let named = |key: &str| fold(key) == fold(resource);
         let mut within = true;
         request.args.leaves(&mut |steps, leaf| {
-            within &= leaf.is_void() || is_allowed(leaf) || !steps.iter().any(named);
+            // An object in its place, such as {"not": "A1"}, could mean anything.
+            let is_plain = named(Step::nearest_key(steps)) && (leaf.is_void() || is_allowed(leaf));
+            within &= is_plain || !steps.iter().filter_map(Step::key).any(named);
         });
         if let Some(path) = action.and_then(|action| action.resources.get(*resource)) {
             let values = conditions::items(path, request.args).unwrap_or_default();
