@@ -154,6 +154,9 @@ impl Engine {
         let mut session = Session { ledger, cache: &mut group.cache, clock: &self.clock };
         let result = call(&mut session);
         group.changed |= session.ledger.head() != before;
+        if !matches!(result, Err(Failure::Error(_))) {
+            session.ledger.flush()?;
+        }
         result
     }
 

@@ -13,7 +13,6 @@ use crate::{Error, Id, Kind, Origin, Value, Verdict};
 
 /// An event's place in the log, from 1.
 pub(crate) type Position = u64;
-pub(crate) type Salt = [u8; 16];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -139,8 +138,17 @@ pub(crate) struct Decide {
     pub verdict: Verdict,
     pub basis: Vec<Position>,
     pub approval: Option<Position>,
-    /// The family of runs and the action whose uses this adds to.
-    pub counts_for: Option<(Position, String)>,
+    pub uses: Option<Uses>,
+}
+
+/// What an allowed call adds to its action's count of uses. The targets are in the content.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Uses {
+    pub family: Position,
+    pub action: String,
+    /// The most that it adds to one target. Once the targets are erased, it adds that to all.
+    pub most: u16,
 }
 
 /// What a revocation or erasure starts from.
@@ -155,7 +163,7 @@ pub(crate) enum Subject {
 pub(crate) enum Body {
     Empty,
     Kept {
-        salt: Salt,
+        salt: u128,
         json: String,
     },
     /// The salt is gone with the content, so a guess at the content cannot be checked.
@@ -168,9 +176,11 @@ impl Body {
     pub(crate) fn commitment(&self) -> Id {
         match self {
             Self::Empty => Id([0; 32]),
-            Self::Kept { salt, json } => {
-                Id(blake3::Hasher::new().update(salt).update(json.as_bytes()).finalize().into())
-            }
+            Self::Kept { salt, json } => Id(blake3::Hasher::new()
+                .update(&salt.to_be_bytes())
+                .update(json.as_bytes())
+                .finalize()
+                .into()),
             Self::Erased { commitment } => *commitment,
         }
     }

@@ -51,7 +51,7 @@ impl Serialize for Id {
         if serializer.is_human_readable() {
             serializer.collect_str(self)
         } else {
-            self.0.serialize(serializer)
+            serializer.serialize_bytes(&self.0)
         }
     }
 }
@@ -61,7 +61,7 @@ impl<'de> Deserialize<'de> for Id {
         if deserializer.is_human_readable() {
             String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
         } else {
-            Deserialize::deserialize(deserializer).map(Self)
+            <&[u8]>::deserialize(deserializer)?.try_into().map(Self).map_err(de::Error::custom)
         }
     }
 }

@@ -87,8 +87,9 @@ pub struct Memory {
     pub(crate) id: ClaimId,
     pub(crate) position: Position,
     pub(crate) topic: Arc<Topic>,
-    pub(crate) claim_type: String,
-    pub(crate) fields: String,
+    /// The type's name and then the fields, in one allocation.
+    pub(crate) text: String,
+    pub(crate) type_bytes: usize,
     pub(crate) kind: Kind,
     pub(crate) origin: Origin,
     pub(crate) cited_origin: Origin,
@@ -119,17 +120,17 @@ impl Memory {
 
     /// The name of its type in the policy.
     pub fn claim_type(&self) -> &str {
-        &self.claim_type
+        &self.text[..self.type_bytes]
     }
 
     /// Its fields, as a struct of your own or as a [`Value`].
     pub fn fields<T: DeserializeOwned>(&self) -> Result<T, Refusal> {
-        value::deserialize(&self.fields)
+        value::deserialize(self.fields_json())
     }
 
     /// Its fields as one line of JSON.
     pub fn fields_json(&self) -> &str {
-        &self.fields
+        &self.text[self.type_bytes..]
     }
 
     /// Who put its values there.
@@ -178,9 +179,11 @@ impl Serialize for Memory {
         memory.serialize_field("tenant", self.tenant())?;
         memory.serialize_field("service", self.service())?;
         memory.serialize_field("fault_family", self.fault_family())?;
-        memory.serialize_field("type", &self.claim_type)?;
-        memory
-            .serialize_field("fields", &Value::read_stored(&self.fields).map_err(Error::custom)?)?;
+        memory.serialize_field("type", self.claim_type())?;
+        memory.serialize_field(
+            "fields",
+            &Value::read_stored(self.fields_json()).map_err(Error::custom)?,
+        )?;
         memory.serialize_field("kind", &self.kind)?;
         memory.serialize_field("origin", &self.origin)?;
         memory.serialize_field("cited_origin", &self.cited_origin)?;

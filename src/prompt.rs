@@ -46,13 +46,13 @@ pub(crate) fn claims(claims: &[Memory]) -> String {
 }
 
 fn claim(memory: &Memory) -> String {
-    let Memory { id, kind, origin, fields, .. } = memory;
+    let (Memory { id, kind, origin, .. }, fields) = (memory, memory.fields_json());
     let reasons: Vec<&str> = memory.reasons.iter().map(|reason| reason.as_str()).collect();
     let flag = match reasons.join(", ") {
         none if none.is_empty() => none,
         reasons => format!(" quarantined=\"{reasons}\""),
     };
-    let claim_type = quoted(&memory.claim_type);
+    let claim_type = quoted(memory.claim_type());
     format!("[claim {id} type={claim_type} kind=\"{kind}\" origin=\"{origin}\"{flag}]\n> {fields}")
 }
 

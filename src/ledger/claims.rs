@@ -8,31 +8,13 @@ use std::cmp::Reverse;
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::keys::{self, Key};
 use super::{Marks, Records};
-use crate::event::{Event, Position};
+use crate::event::Event;
 use crate::memory::Topic;
-use crate::storage::{Table, codec};
+use crate::storage::Table;
 use crate::time::Millis;
 use crate::{ClaimId, Error, Id, Kind, Memory, Origin, Quarantine};
-
-/// A copy of all that recall returns, so that it reads no other row.
-#[derive(Serialize, Deserialize)]
-pub(super) struct ClaimRow<'a> {
-    id: Id,
-    position: Position,
-    time: Millis,
-    lifetime: Option<u64>,
-    kind: Kind,
-    pub origin: Origin,
-    cited_origin: Origin,
-    ungrounded: bool,
-    pub stale: bool,
-    claim_type: &'a str,
-    fields: &'a str,
-}
 
 const QUARANTINED: u8 = 0b1000;
 /// A rank and a lifetime.
@@ -49,63 +31,68 @@ impl Memory {
 
     /// `None` if the event is not a claim, or was erased.
     pub(crate) fn of(event: &Event, marks: Marks, now: Millis) -> Option<Self> {
-        let fields = event.content()["fields"].to_json();
-        let topic = Arc::new(Topic::of_claim(event.content()));
-        let mut memory = ClaimRow::of(event, marks, &fields)?.memory(topic, now);
+        let (key, value) = row(event, marks)?;
+        let mut memory = read(&key, &value, &Arc::new(Topic::of_claim(event.content())), now)?;
         memory.reasons.extend(marks.revoked.then_some(Quarantine::Revoked));
         Some(memory)
     }
 }
 
-impl<'a> ClaimRow<'a> {
-    pub(super) fn of(event: &'a Event, marks: Marks, fields: &'a str) -> Option<Self> {
-        let filing = event.filing()?;
-        Some(Self {
-            id: event.id,
-            position: event.position,
-            time: event.header.time,
-            lifetime: filing.lifetime,
-            kind: filing.kind,
-            origin: event.header.origin,
-            cited_origin: filing.cited_origin,
-            ungrounded: filing.ungrounded,
-            stale: filing.stale || marks.stale,
-            claim_type: event.content()["type"].as_str()?,
-            fields,
-        })
-    }
+/// A copy of all that recall returns, so that it reads no other row. The layout is fixed, since
+/// decoding by serde took a fifth of a lookup.
+pub(super) fn row(event: &Event, marks: Marks) -> Option<(Key, Vec<u8>)> {
+    let (filing, content, origin) = (event.filing()?, event.content(), event.header.origin);
+    let stale = filing.stale || marks.stale;
+    let quarantined = origin != Origin::Trusted || filing.ungrounded || stale;
+    let key = keys::claims(&Topic::of_claim(content))
+        .bytes(&[rank(quarantined, origin, filing.kind)])
+        .number(filing.lifetime.unwrap_or(0))
+        .number(!event.header.time)
+        .number(!event.position);
 
-    fn memory(&self, topic: Arc<Topic>, now: Millis) -> Memory {
-        let reasons = [
-            (self.origin == Origin::Steered, Quarantine::Steered),
-            (self.origin == Origin::Untrusted, Quarantine::Untrusted),
-            (self.ungrounded, Quarantine::Ungrounded),
-            (self.stale, Quarantine::Stale),
-            (is_expired(self.time, self.lifetime, now), Quarantine::Expired),
-        ];
-        Memory {
-            id: ClaimId(self.id),
-            position: self.position,
-            topic,
-            claim_type: self.claim_type.to_owned(),
-            fields: self.fields.to_owned(),
-            kind: self.kind,
-            origin: self.origin,
-            cited_origin: self.cited_origin,
-            reasons: reasons.into_iter().filter_map(|(holds, why)| holds.then_some(why)).collect(),
-            time: self.time,
-        }
-    }
+    let mut text = content["type"].as_str()?.to_owned();
+    let type_bytes = u32::try_from(text.len()).ok()?.to_be_bytes();
+    content["fields"].write(&mut text);
+    let flaws = u8::from(filing.ungrounded) + u8::from(stale) * 2;
+    let labels = [filing.kind as u8, origin as u8, filing.cited_origin as u8, flaws];
+    Some((key, [&event.id.0[..], &labels, &type_bytes, text.as_bytes()].concat()))
+}
+
+fn read(key: &[u8], value: &[u8], topic: &Arc<Topic>, now: Millis) -> Option<Memory> {
+    let ([lifetime, time, position], []) = key.last_chunk::<24>()?.as_chunks() else { return None };
+    let [lifetime, time, position] = [lifetime, time, position].map(|n| u64::from_be_bytes(*n));
+    let (id, rest) = value.split_first_chunk()?;
+    let (&[kind, origin, cited_origin, flaws], rest) = rest.split_first_chunk()?;
+    let (type_bytes, text) = rest.split_first_chunk()?;
+    let (type_bytes, text) = (u32::from_be_bytes(*type_bytes) as usize, str::from_utf8(text).ok()?);
+    let origin = *Origin::ALL.get(usize::from(origin))?;
+    let reasons = [
+        (origin == Origin::Steered, Quarantine::Steered),
+        (origin == Origin::Untrusted, Quarantine::Untrusted),
+        (flaws & 1 != 0, Quarantine::Ungrounded),
+        (flaws & 2 != 0, Quarantine::Stale),
+        (is_expired(!time, Some(lifetime).filter(|set| *set > 0), now), Quarantine::Expired),
+    ];
+    Some(Memory {
+        id: ClaimId(Id(*id)),
+        position: !position,
+        topic: Arc::clone(topic),
+        text: text.to_owned(),
+        type_bytes: text.get(..type_bytes)?.len(),
+        kind: *[Kind::Fact, Kind::Inference, Kind::Endorsed].get(usize::from(kind))?,
+        origin,
+        cited_origin: *Origin::ALL.get(usize::from(cited_origin))?,
+        reasons: reasons.iter().filter(|(holds, _)| *holds).map(|(_, why)| *why).collect(),
+        time: !time,
+    })
+}
+
+fn bad_row() -> Error {
+    Error::damaged("a claim's row is not well formed")
 }
 
 pub(crate) fn is_expired(filed: Millis, lifetime: Option<u64>, now: Millis) -> bool {
     lifetime.is_some_and(|lifetime| now.saturating_sub(filed) >= lifetime)
-}
-
-pub(super) fn key(topic: &Topic, row: &ClaimRow<'_>) -> Key {
-    let quarantined = row.origin != Origin::Trusted || row.ungrounded || row.stale;
-    let lane = keys::claims(topic).bytes(&[rank(quarantined, row.origin, row.kind)]);
-    lane.number(row.lifetime.unwrap_or(0)).number(!row.time).number(!row.position)
 }
 
 impl Records<'_> {
@@ -136,14 +123,15 @@ impl Records<'_> {
                     }
                     (lane, taken) = (Some(this), 0);
                 }
-                let row: ClaimRow<'_> = codec::decode(value)?;
-                found.push(row.memory(Arc::clone(&topic), now));
+                let memory = read(key, value, &topic, now).ok_or_else(bad_row)?;
+                let is_inference = memory.kind == Kind::Inference;
+                found.push(memory);
                 taken += 1;
                 if taken < limit {
                     return Ok(Continue(()));
                 }
                 // Only inferences have lifetimes, and so further lanes of the same rank.
-                if row.kind == Kind::Inference {
+                if is_inference {
                     resume = Some(prefix.clone().bytes(&this).bytes(&[0xff; 17]));
                 }
                 Ok(Break(()))
@@ -164,7 +152,7 @@ impl Records<'_> {
     ) -> Result<(), Error> {
         let prefix = keys::all_claims();
         self.view.scan(Table::State, &prefix, &prefix, |key, value| {
-            visit(codec::decode::<ClaimRow<'_>>(value)?.memory(Arc::new(topic_of(key)?), now))?;
+            visit(read(key, value, &Arc::new(topic_of(key)?), now).ok_or_else(bad_row)?)?;
             Ok(Continue(()))
         })
     }

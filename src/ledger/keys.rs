@@ -87,8 +87,9 @@ pub(crate) fn ids(prefix: &[u8]) -> Key {
     Key::new(b'i').bytes(&prefix[..prefix.len().min(ID_PREFIX)])
 }
 
-pub(crate) fn children(parent: Position) -> Key {
-    Key::new(b'k').number(parent)
+/// The children, verifiers and restarts of a run.
+pub(crate) fn offspring(elder: Position) -> Key {
+    Key::new(b'k').number(elder)
 }
 
 pub(crate) fn marks(event: Position) -> Key {

@@ -7,19 +7,22 @@ mod claims;
 mod keys;
 mod prune;
 mod reach;
+mod recent;
 mod records;
 mod rows;
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 pub(crate) use claims::is_expired;
 pub(crate) use prune::GapHash;
 pub(crate) use reach::Reach;
+use recent::Recent;
 pub(crate) use records::Records;
 pub(crate) use rows::{Marks, RunRow};
 
 use crate::event::{Act, Body, Entry, Event, Gap, Head, Header, Position, Start, Subject};
-use crate::storage::{Table, View, Writer, codec};
+use crate::storage::{Table, View, Writer};
 use crate::{Error, Origin};
 
 type Result<T> = std::result::Result<T, Error>;
@@ -27,20 +30,26 @@ type Result<T> = std::result::Result<T, Error>;
 pub(crate) struct Ledger<'t> {
     writer: Writer<'t>,
     head: Head,
+    recent: Recent,
 }
 
 impl<'t> Ledger<'t> {
     pub(crate) fn new(writer: Writer<'t>) -> Result<Self> {
         let head = Records::from(writer.view()).head()?;
-        Ok(Self { writer, head })
+        Ok(Self { writer, head, recent: Recent::default() })
     }
 
     pub(crate) fn records(&self) -> Records<'_> {
-        self.view().into()
+        Records { view: self.writer.view(), recent: Some(&self.recent) }
     }
 
-    pub(crate) fn view(&self) -> View<'_> {
-        self.writer.view()
+    /// Writes what was held back, and gives the tables. It must come before a commit.
+    pub(crate) fn flush(&mut self) -> Result<View<'_>> {
+        if let Some(run) = self.recent.run.take() {
+            let key = keys::runs().number(run.position);
+            self.writer.put_record(Table::State, &key, &run)?;
+        }
+        Ok(self.writer.view())
     }
 
     pub(crate) fn head(&self) -> Head {
@@ -49,13 +58,15 @@ impl<'t> Ledger<'t> {
 
     pub(crate) fn clear(&mut self) -> Result<()> {
         self.head = Head::EMPTY;
+        self.recent = Recent::default();
         self.writer.clear()
     }
 
     /// Appends an event that follows the head. `run` is the state of its run before it, if it
     /// goes on with one.
-    pub(crate) fn apply(&mut self, event: &Event, run: Option<&mut RunRow>) -> Result<()> {
+    pub(crate) fn apply(&mut self, event: &Rc<Event>, run: Option<&mut RunRow>) -> Result<()> {
         self.put_event(event)?;
+        self.recent.add(event);
         self.head = Head { position: event.position, id: event.id };
         for (key, value) in rows::of(event, Marks::default())? {
             self.writer.put(Table::State, &key, &value)?;
@@ -69,7 +80,7 @@ impl<'t> Ledger<'t> {
         }
         match &event.header.act {
             Act::Policy { hash } => {
-                self.writer.put(Table::State, &keys::current_policy(), &codec::encode(hash)?)
+                self.writer.put_record(Table::State, &keys::current_policy(), hash)
             }
             Act::Begin { .. } => self.put_run(&RunRow::begun_by(event, self.records())?),
             Act::Observe(observe) => {
@@ -91,17 +102,11 @@ impl<'t> Ledger<'t> {
     }
 
     fn revoke(&mut self, subject: &Subject, erase: bool) -> Result<()> {
-        let reach = Reach::of(self.records(), subject)?;
-        // A run's scope is the host's word and not derived from anything, so it is erased only
-        // with the run itself, or with the parent that it was copied from.
-        let mut erased_runs = BTreeSet::new();
+        let reach = Reach::of(self.records(), subject, erase)?;
         for &position in reach.runs.keys() {
             let mut run = self.records().run(position)?;
-            let is_subject = *subject == Subject::Event(position);
-            if erase && (is_subject || run.parent.is_some_and(|p| erased_runs.contains(&p))) {
-                erased_runs.insert(position);
-                run.open = false;
-            }
+            // Without its scope it cannot go on.
+            run.open &= !(erase && reach.revoked.contains(&position));
             run.origin = Origin::Untrusted;
             run.revoked_at = Some(self.head.position);
             self.put_run(&run)?;
@@ -114,7 +119,8 @@ impl<'t> Ledger<'t> {
             marks.reached |= reach.reached.contains(&position);
             marks.erased |= erase
                 && match event.header.act {
-                    Act::Begin { .. } => erased_runs.contains(&position),
+                    // A scope is the host's word, and derives from nothing that a run saw.
+                    Act::Begin { .. } => reach.revoked.contains(&position),
                     Act::Approve { .. } => false,
                     _ => event.body != Body::Empty,
                 };
@@ -147,6 +153,7 @@ impl<'t> Ledger<'t> {
     }
 
     fn remark(&mut self, event: &Event, before: Marks, after: Marks) -> Result<()> {
+        self.recent.forget_events();
         let old = rows::of(event, before)?;
         let new = if after.erased {
             let erased = event.erased();
@@ -167,11 +174,15 @@ impl<'t> Ledger<'t> {
     }
 
     fn put_entry(&mut self, position: Position, entry: &Entry<&Event>) -> Result<()> {
-        self.writer.put(Table::Log, &position.to_be_bytes(), &codec::encode(entry)?)
+        self.writer.put_record(Table::Log, &position.to_be_bytes(), entry)
     }
 
     fn put_run(&mut self, run: &RunRow) -> Result<()> {
-        self.writer.put(Table::State, &keys::runs().number(run.position), &codec::encode(run)?)
+        if self.recent.run.as_ref().is_some_and(|held| held.position != run.position) {
+            self.flush()?;
+        }
+        self.recent.run = Some(run.clone());
+        Ok(())
     }
 }
 

@@ -106,6 +106,8 @@ fn claims_marked_by(event: &Event) -> Vec<Position> {
 impl Ledger<'_> {
     /// Replaces the events at `doomed` with gaps, and joins gaps that touch.
     pub(crate) fn prune(&mut self, doomed: &[Position]) -> Result<Id> {
+        self.flush()?;
+        self.recent.forget_events();
         let mut hash = GapHash::default();
         let mut open: Option<Gap> = None;
         let mut before = Head::EMPTY;

@@ -24,17 +24,25 @@ enum Step {
 }
 
 impl Reach {
-    pub(crate) fn of(records: Records<'_>, subject: &Subject) -> Result<Self, Error> {
+    pub(crate) fn of(
+        records: Records<'_>,
+        subject: &Subject,
+        erasing: bool,
+    ) -> Result<Self, Error> {
         let mut reach = Self::default();
-        let roots = match subject {
+        let mut roots = match subject {
             Subject::Source(source) => records.observations_of(source)?,
             Subject::Event(position) => vec![*position],
         };
         let mut steps = Vec::new();
-        for root in roots {
+        while let Some(root) = roots.pop() {
             // When the log is replayed, the subject may have been pruned since.
             if let Some(event) = records.try_event(root)? {
                 steps.push(reach.start(records, &event)?);
+                if erasing {
+                    // Every run that was started from a run has a copy of its scope.
+                    roots.extend(records.positions(&keys::offspring(root))?);
+                }
             }
         }
         while let Some(step) = steps.pop() {
@@ -86,9 +94,10 @@ impl Reach {
             None => records.run(run)?.last,
         };
         for event in records.back_from(last) {
-            let Event { position, header, .. } = event?;
+            let event = event?;
+            let position = event.position;
             self.reached.insert(position);
-            match header.act {
+            match event.header.act {
                 Act::Claim(_) | Act::Conclude => {
                     self.revoked.insert(position);
                     steps.push(Step::Spread(position));

@@ -2,10 +2,11 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::ops::Range;
+use std::rc::Rc;
 
 use super::keys::{self, Key};
-use super::{Marks, RunRow};
-use crate::event::{Entry, Event, Head, Position};
+use super::{Marks, Recent, RunRow};
+use crate::event::{Act, Entry, Event, Head, Position, Start};
 use crate::rules::document::Version;
 use crate::storage::{Flow, Table, View, codec};
 use crate::{Error, Id, Origin, Policy};
@@ -15,11 +16,12 @@ type Result<T> = std::result::Result<T, Error>;
 #[derive(Clone, Copy)]
 pub(crate) struct Records<'a> {
     pub(super) view: View<'a>,
+    pub(super) recent: Option<&'a Recent>,
 }
 
 impl<'a> From<View<'a>> for Records<'a> {
     fn from(view: View<'a>) -> Self {
-        Self { view }
+        Self { view, recent: None }
     }
 }
 
@@ -30,14 +32,17 @@ impl Records<'_> {
     }
 
     /// `None` if the event was pruned.
-    pub(crate) fn try_event(self, position: Position) -> Result<Option<Event>> {
+    pub(crate) fn try_event(self, position: Position) -> Result<Option<Rc<Event>>> {
+        if let Some(event) = self.recent(|event| event.position == position) {
+            return Ok(Some(event));
+        }
         Ok(match self.view.get(Table::Log, &position.to_be_bytes(), |row| codec::decode(row))? {
-            Some(Entry::Event(event)) => Some(event),
+            Some(Entry::Event(event)) => Some(Rc::new(event)),
             Some(Entry::Gap(_)) | None => None,
         })
     }
 
-    pub(crate) fn event(self, position: Position) -> Result<Event> {
+    pub(crate) fn event(self, position: Position) -> Result<Rc<Event>> {
         self.try_event(position)?
             .ok_or_else(|| Error::damaged(format!("event {position} is missing")))
     }
@@ -65,14 +70,17 @@ impl Records<'_> {
     }
 
     /// The events of a run from `last` back to its beginning.
-    pub(crate) fn back_from(self, last: Position) -> impl Iterator<Item = Result<Event>> {
+    pub(crate) fn back_from(self, last: Position) -> impl Iterator<Item = Result<Rc<Event>>> {
         let mut next = Some(last);
         std::iter::from_fn(move || {
             Some(self.event(next.take()?).inspect(|event| next = event.header.previous))
         })
     }
 
-    pub(crate) fn find(self, id: Id) -> Result<Option<Event>> {
+    pub(crate) fn find(self, id: Id) -> Result<Option<Rc<Event>>> {
+        if let Some(event) = self.recent(|event| event.id == id) {
+            return Ok(Some(event));
+        }
         Ok(self.with_prefix(&id.0, |event| event.id == id, 1)?.pop())
     }
 
@@ -82,16 +90,20 @@ impl Records<'_> {
         prefix: &[u8],
         keep: impl Fn(&Event) -> bool,
         most: usize,
-    ) -> Result<Vec<Event>> {
+    ) -> Result<Vec<Rc<Event>>> {
         let (prefix, mut found) = (keys::ids(prefix), Vec::new());
         self.view.scan(Table::State, &prefix, &prefix, |key, _| {
-            found.extend(Some(self.event(keys::position(key)?)?).filter(&keep));
+            found.extend(Some(self.event(keys::position(key)?)?).filter(|event| keep(event)));
             Ok(if found.len() < most { Continue(()) } else { Break(()) })
         })?;
         Ok(found)
     }
 
     pub(crate) fn try_run(self, position: Position) -> Result<Option<RunRow>> {
+        let held = self.recent.and_then(|recent| recent.run.as_ref());
+        if let Some(run) = held.filter(|run| run.position == position) {
+            return Ok(Some(run.clone()));
+        }
         self.view.get(Table::State, &keys::runs().number(position), |row| codec::decode(row))
     }
 
@@ -99,6 +111,7 @@ impl Records<'_> {
         self.try_run(position)?.ok_or_else(|| Error::damaged(format!("run {position} is missing")))
     }
 
+    /// Reads the table alone, so it is not for a transaction that has changed a run.
     pub(crate) fn each_run(self, mut visit: impl FnMut(RunRow) -> Result<()>) -> Result<()> {
         let prefix = keys::runs();
         self.view
@@ -111,19 +124,27 @@ impl Records<'_> {
         parent: Position,
         begun: Range<Position>,
     ) -> Result<Vec<Position>> {
-        let (prefix, mut children) = (keys::children(parent), Vec::new());
+        let (prefix, mut children) = (keys::offspring(parent), Vec::new());
         self.view.scan(Table::State, &prefix, &prefix.clone().number(begun.start), |key, _| {
             let child = keys::position(key)?;
             if !begun.contains(&child) {
                 return Ok(Break(()));
             }
-            children.push(child);
+            if matches!(
+                self.event(child)?.header.act,
+                Act::Begin { start: Start::Child { .. }, .. }
+            ) {
+                children.push(child);
+            }
             Ok(Continue(()))
         })?;
         Ok(children)
     }
 
     pub(crate) fn marks(self, position: Position) -> Result<Marks> {
+        if self.recent(|event| event.position == position).is_some() {
+            return Ok(Marks::default());
+        }
         let marks =
             self.view.get(Table::State, &keys::marks(position), |row| codec::decode(row))?;
         Ok(marks.unwrap_or_default())
@@ -200,6 +221,10 @@ impl Records<'_> {
             Ok(Break(()))
         })?;
         Ok(newest)
+    }
+
+    fn recent(self, is_wanted: impl Fn(&Event) -> bool) -> Option<Rc<Event>> {
+        self.recent?.event(is_wanted).cloned()
     }
 
     pub(super) fn positions(self, prefix: &Key) -> Result<Vec<Position>> {

@@ -6,10 +6,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::claims::{self, ClaimRow};
+use super::claims;
 use super::keys::{self, Key};
-use crate::event::{Act, Event, Position, Start, Subject};
-use crate::memory::Topic;
+use crate::event::{Act, Event, Position, Subject, Uses};
 use crate::rules::document::Version;
 use crate::storage::codec;
 use crate::{Error, Id, Origin, Verdict};
@@ -69,27 +68,23 @@ pub(super) fn of(event: &Event, marks: Marks) -> Result<Vec<Row>, Error> {
     }
     match &header.act {
         Act::Policy { hash } => rows.push(own(keys::policies(*hash))),
-        Act::Begin { start: Start::Child { parent }, .. } => {
-            rows.push(own(keys::children(*parent)))
-        }
+        Act::Begin { start, .. } => rows.extend(start.elder().map(keys::offspring).map(own)),
         Act::Observe(observe) => {
             rows.push(own(keys::observations(&observe.source)));
             if !marks.revoked && !marks.reached {
                 rows.extend(versions(event));
             }
         }
-        Act::Claim(_) | Act::Endorse { .. } if !marks.is_hidden() => {
-            claim(event, marks, &mut rows)?
-        }
+        Act::Claim(_) | Act::Endorse { .. } if !marks.is_hidden() => claim(event, marks, &mut rows),
         Act::Decide(decide) => {
             if decide.verdict == Verdict::Ask && !marks.answered && !event.is_erased() {
                 rows.push(own(keys::pending_asks()));
             }
-            if let Some((family, action)) = &decide.counts_for {
+            if let Some(Uses { family, action, most }) = &decide.uses {
                 let targets = event.content()["targets"].items();
                 let targets = targets.iter().map(|target| target.text().parse().ok());
-                for (index, target) in targets.chain(event.is_erased().then_some(None)).enumerate()
-                {
+                let unknown = vec![None; if event.is_erased() { usize::from(*most) } else { 0 }];
+                for (index, target) in targets.chain(unknown).enumerate() {
                     rows.push(own(keys::uses(*family, action, target).number(index as u64)));
                 }
             }
@@ -113,14 +108,13 @@ fn versions(event: &Event) -> impl Iterator<Item = Row> {
     })
 }
 
-fn claim(event: &Event, marks: Marks, rows: &mut Vec<Row>) -> Result<(), Error> {
-    let fields = event.content()["fields"].to_json();
-    let Some(row) = ClaimRow::of(event, marks, &fields) else { return Ok(()) };
-    rows.push((claims::key(&Topic::of_claim(event.content()), &row), codec::encode(&row)?));
-    for version in Version::listed_in(event.content()).filter(|_| !row.stale) {
-        let key =
-            keys::citations(version.document, row.origin).digest(version.digest_for(row.origin));
-        rows.push((key.number(event.position), Vec::new()));
+fn claim(event: &Event, marks: Marks, rows: &mut Vec<Row>) {
+    rows.extend(claims::row(event, marks));
+    if !marks.stale && event.filing().is_some_and(|filing| !filing.stale) {
+        let origin = event.header.origin;
+        rows.extend(Version::listed_in(event.content()).map(|version| {
+            let key = keys::citations(version.document, origin).digest(version.digest_for(origin));
+            (key.number(event.position), Vec::new())
+        }));
     }
-    Ok(())
 }

@@ -74,7 +74,7 @@ pub struct Pruned {
 impl Operator {
     /// What [`revoke`](Self::revoke) would reach. It changes nothing.
     pub fn impact(&self, target: Target) -> Result<Impact> {
-        self.engine.read(|records| impact(records, &subject(records, target)?))
+        self.engine.read(|records| impact(records, &subject(records, target)?, false))
     }
 
     /// Revokes the target and all that had it in context, in one transaction. What a run filed
@@ -83,7 +83,7 @@ impl Operator {
         let signature = self.signature(reason)?;
         self.engine.write(|session| {
             let subject = subject(session.ledger.records(), target)?;
-            let impact = impact(session.ledger.records(), &subject)?;
+            let impact = impact(session.ledger.records(), &subject, false)?;
             session.append_alone(Act::Revoke(subject), signature)?;
             Ok(impact)
         })
@@ -104,7 +104,7 @@ impl Operator {
                 return wrong_kind(&event, "a run, or what a run observed, claimed, asked or said");
             }
             let subject = Subject::Event(event.position);
-            let impact = impact(session.ledger.records(), &subject)?;
+            let impact = impact(session.ledger.records(), &subject, true)?;
             session.append_alone(Act::Erase(subject), signature)?;
             Ok(impact)
         })?;
@@ -173,8 +173,8 @@ fn subject(records: Records<'_>, target: Target) -> Result<Subject> {
     }
 }
 
-fn impact(records: Records<'_>, subject: &Subject) -> Result<Impact> {
-    let reach = Reach::of(records, subject)?;
+fn impact(records: Records<'_>, subject: &Subject, erasing: bool) -> Result<Impact> {
+    let reach = Reach::of(records, subject, erasing)?;
     let mut impact = Impact::default();
     for &run in reach.runs.keys() {
         let run = records.run(run)?;

@@ -181,7 +181,7 @@ impl Operator {
     /// Any record, revoked and superseded ones too.
     pub fn show(&self, id: impl Into<Id>) -> Result<Record> {
         let now = self.engine.clock.now();
-        self.engine.read(|records| Ok(Record::of(records, &find(records, id.into())?, now)?))
+        self.engine.read(|records| Ok(Record::of(records, &*find(records, id.into())?, now)?))
     }
 
     /// Records in the order in which they were written.
@@ -216,7 +216,10 @@ impl Operator {
                 Ok(Continue(()))
             })?;
             let now = self.engine.clock.now();
-            found.into_iter().map(|at| Ok(Record::of(records, &records.event(at)?, now)?)).collect()
+            found
+                .into_iter()
+                .map(|at| Ok(Record::of(records, &*records.event(at)?, now)?))
+                .collect()
         })
     }
 

@@ -10,6 +10,7 @@ mod verify;
 mod why;
 
 use std::fmt;
+use std::rc::Rc;
 use std::sync::Arc;
 
 pub use clean_up::{AllowedAction, Impact, Pruned, Target};
@@ -72,7 +73,7 @@ impl fmt::Debug for Operator {
     }
 }
 
-fn find(records: Records<'_>, id: Id) -> Result<Event> {
+fn find(records: Records<'_>, id: Id) -> Result<Rc<Event>> {
     let unknown = || RefusalCode::UnknownId.because(format!("this store has no record {id:.12}"));
     Ok(records.find(id)?.ok_or_else(unknown)?)
 }

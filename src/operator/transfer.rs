@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::Operator;
-use crate::event::{Body, Entry, Event, Gap, Header, Position, Salt};
+use crate::event::{Body, Entry, Event, Gap, Header, Position};
 use crate::ledger::Records;
 use crate::session::{Cache, Replay};
 use crate::storage::{NewFile, Table};
@@ -191,7 +191,7 @@ impl<'a> EventLine<'a> {
             Body::Empty => {}
             Body::Erased { commitment } => line.commitment = Some(*commitment),
             Body::Kept { salt, json } => {
-                line.salt = Some(format!("{:032x}", u128::from_be_bytes(*salt)));
+                line.salt = Some(format!("{salt:032x}"));
                 line.content = Some(serde_json::from_str(json).map_err(Error::damaged)?);
             }
         }
@@ -203,8 +203,7 @@ impl<'a> EventLine<'a> {
             (None, None, None) => Body::Empty,
             (None, None, Some(commitment)) => Body::Erased { commitment },
             (Some(salt), Some(content), None) => {
-                let salt: Salt =
-                    u128::from_str_radix(&salt, 16).map_err(Error::damaged)?.to_be_bytes();
+                let salt = u128::from_str_radix(&salt, 16).map_err(Error::damaged)?;
                 // Canonical again, in case a tool has changed its spaces, escapes or order of keys.
                 let json = Value::read_stored(content.get())?.to_json();
                 limits::check("the content", json.len(), limits::CONTENT_BYTES, "bytes")?;

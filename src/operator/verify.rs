@@ -48,7 +48,7 @@ impl Operator {
             replay.entry(entry).map(Continue)
         })?;
         replay.finish()?;
-        compare_indexes(snapshot.view(), session.ledger.view())?;
+        compare_indexes(snapshot.view(), session.ledger.flush()?)?;
 
         if let Some(saved) = saved_head.filter(|_| !has_saved_head) {
             let pruned = if has_gaps { ", or that head was pruned since" } else { "" };

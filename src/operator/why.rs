@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::rc::Rc;
 
 use serde::Serialize;
 
@@ -161,15 +162,16 @@ impl Walk<'_> {
         let cited = causes.len();
         let mut listed = HashSet::new();
         for taint in self.taints(run, before)? {
+            let is_new = listed.insert(taint.position);
             match causes[..cited].iter_mut().find(|cause| cause.position == taint.position) {
                 Some(cause) => cause.revealed |= taint.revealed,
-                None if listed.insert(taint.position) => causes.push(Cause { relation, ..taint }),
+                None if is_new => causes.push(Cause { relation, ..taint }),
                 None => {}
             }
         }
         // Clean evidence gives way first, so that no amount of it pushes a taint out of the tree.
         if causes.len() > MOST_CAUSES {
-            causes.rotate_left(cited);
+            causes.sort_by_key(|cause| !listed.contains(&cause.position));
         }
         Ok(causes)
     }
@@ -193,7 +195,7 @@ impl Walk<'_> {
         Ok(taints)
     }
 
-    fn taints_of(&self, event: Event) -> Result<Vec<Cause>, Error> {
+    fn taints_of(&self, event: Rc<Event>) -> Result<Vec<Cause>, Error> {
         let cause = |position, revealed| Cause { relation: "", position, revealed };
         if event.observe().is_some() {
             // A steered or computed value follows from a taint, and is not one itself.

@@ -197,6 +197,10 @@ impl Policy {
 }
 
 impl Rules {
+    pub(crate) fn document_field(&self, source: &str) -> Option<&Path> {
+        self.sources.get(source)?.document.as_ref()
+    }
+
     pub(crate) fn readings(&self) -> impl Iterator<Item = &Reading> {
         self.actions.values().flat_map(|action| &action.require).filter_map(|condition| {
             match condition {

@@ -3,7 +3,7 @@
 use super::Session;
 use super::context::{Context, call_key};
 use super::seen::Seen;
-use crate::event::{Act, Decide, Doubt, Position, Sight};
+use crate::event::{Act, Decide, Doubt, Position, Sight, Uses};
 use crate::ledger::Records;
 use crate::policy::{Condition, Reading};
 use crate::rules::gate::{self, Call, Request, RunRecord};
@@ -38,15 +38,17 @@ impl Session<'_> {
             ("args", args),
             ("reasons", reasons.collect()),
         ]);
-        let counts_for = (!ruling.targets.is_empty()).then(|| (run.family, action.to_owned()));
-        if counts_for.is_some() {
+        let repeats = |target| ruling.targets.iter().filter(|other| *other == target).count();
+        let most = ruling.targets.iter().map(repeats).max().and_then(|most| most.try_into().ok());
+        let uses = most.map(|most| Uses { family: run.family, action: action.to_owned(), most });
+        if uses.is_some() {
             content = content.with("targets", ruling.targets.iter().map(Id::to_string).collect());
         }
         let decide = Decide {
             verdict: ruling.verdict,
             basis: ruling.basis,
             approval: ruling.approval,
-            counts_for,
+            uses,
         };
         let event = self.append(&mut run, origin, Act::Decide(decide), content)?;
         Ok(Decision { id: DecisionId(event.id), verdict: ruling.verdict, reasons: ruling.reasons })

@@ -8,6 +8,8 @@
 #[cfg(test)]
 mod tests;
 
+use std::rc::Rc;
+
 use super::Session;
 use super::observe::{caller_origin, revealed_origin};
 use super::runs::starting_origin;
@@ -38,7 +40,7 @@ impl<'s, 't> Replay<'s, 't> {
     pub(crate) fn entry(&mut self, entry: Entry) -> Result<(), Error> {
         let position = entry.head().position;
         let result = match entry {
-            Entry::Event(event) => self.event(&event),
+            Entry::Event(event) => self.event(&Rc::new(event)),
             Entry::Gap(gap) => self.gap(gap),
         };
         result.map_err(|failure| match failure {
@@ -75,7 +77,7 @@ impl<'s, 't> Replay<'s, 't> {
         Ok(self.session.ledger.apply_gap(gap)?)
     }
 
-    fn event(&mut self, event: &Event) -> Result<()> {
+    fn event(&mut self, event: &Rc<Event>) -> Result<()> {
         let header = &event.header;
         let rebuilt = Event::after(self.session.ledger.head(), header.clone(), event.body.clone())?;
         require(
@@ -160,7 +162,7 @@ impl<'s, 't> Replay<'s, 't> {
                 let caller = caller_origin(
                     records,
                     run,
-                    decision.as_ref(),
+                    decision.as_deref(),
                     &observe.source,
                     &content["args"],
                 )?;
@@ -174,7 +176,7 @@ impl<'s, 't> Replay<'s, 't> {
                     .shown_origin(&content["body"], observe.withheld))
             }
             Act::Claim(filing) => self.claim(run, event.content(), filing),
-            Act::Reveal { item } => revealed_origin(records, run, &records.event(*item)?),
+            Act::Reveal { item } => revealed_origin(records, run, &*records.event(*item)?),
             Act::Recall { claims } => {
                 claims.iter().try_fold(Origin::Trusted, |worst, &position| {
                     let claim = records.event(position)?;

@@ -1,14 +1,17 @@
 //! Filing a claim (rules 4 to 7).
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use super::Session;
 use super::context::{Context, filing_key};
+use super::inputs::Input;
 use super::seen::Seen;
 use crate::event::{Act, Event, Filing, Position};
-use crate::grounding::has_amount_or_identifier;
+use crate::grounding::{Lexicon, has_amount_or_identifier};
 use crate::ledger::{Marks, Records, RunRow};
 use crate::memory::Topic;
+use crate::policy::Rules;
 use crate::rules::claim::{self, Copied, Provenance, Standing};
 use crate::rules::document::Version;
 use crate::text::excerpt;
@@ -20,7 +23,7 @@ use crate::{
 /// Evidence that the run was shown.
 pub(super) enum Cited {
     Observation(Seen),
-    Claim(Event),
+    Claim(Rc<Event>),
 }
 
 impl Cited {
@@ -28,6 +31,14 @@ impl Cited {
         match self {
             Self::Observation(seen) => &seen.event,
             Self::Claim(event) => event,
+        }
+    }
+
+    /// Spares parsing the content of an observation that cannot be a document.
+    fn may_name_documents(&self, rules: &Rules) -> bool {
+        match self {
+            Self::Observation(seen) => rules.document_field(&seen.observe.source).is_some(),
+            Self::Claim(_) => true,
         }
     }
 
@@ -90,7 +101,9 @@ impl Context {
             evidence.push(cited.event().position);
             cited_origin = cited_origin.max(cited.origin());
             has_observation |= matches!(cited, Cited::Observation(_));
-            documents.extend(Version::listed_in(cited.event().content()));
+            if cited.may_name_documents(rules) {
+                documents.extend(Version::listed_in(cited.event().content()));
+            }
             for quote in quotes.iter().filter(|quote| quote.evidence == id) {
                 copied.insert(quote.field, self.copy(&cited, quote)?);
             }
@@ -124,6 +137,29 @@ impl Context {
                 content.with("documents", documents.into_iter().map(Version::to_value).collect());
         }
         Ok(Judged { provenance, evidence, lifetime, content: content.with("fields", fields) })
+    }
+
+    fn is_ungrounded(
+        &mut self,
+        records: Records<'_>,
+        fields: &Value,
+        evidence: &[Position],
+    ) -> Result<bool> {
+        let lacks =
+            |lexicon: &Lexicon| lexicon.check(fields).iter().any(|v| is_consequential(v.kind));
+        // Most values come from the cited results, and then the rest of the run need not be read.
+        // What the user said, or a later reveal, grounds or not by what came before it.
+        let mut cited = Lexicon::default();
+        for &position in evidence.iter().filter(|cited| self.shown.get(cited) == Some(&false)) {
+            let event = records.event(position)?;
+            if event.header.run == Some(self.run)
+                && event.observe().is_some_and(|o| o.source != "user")
+            {
+                let result = Input::Observation(Seen::new(event, false, Marks::default())?);
+                result.heard(self.policy.rules()).iter().for_each(|heard| cited.hear(heard));
+            }
+        }
+        Ok(lacks(&cited) && lacks(self.lexicon(records)?))
     }
 
     fn copy(&self, cited: &Cited, quote: &claim::Quote<'_>) -> Result<Copied> {
@@ -169,11 +205,11 @@ impl Session<'_> {
             // Erasing a claim does not reach its run, whose context may thus still list it.
             && !records.marks(filed)?.erased
         {
-            return memory(&records.event(filed)?, records.marks(filed)?, now);
+            return memory(&*records.event(filed)?, records.marks(filed)?, now);
         }
         if kind == Kind::Inference && has_amount_or_identifier(&content["fields"]) {
-            let ungrounded = context.lexicon(records)?.check(&content["fields"]);
-            filing.ungrounded = ungrounded.iter().any(|value| is_consequential(value.kind));
+            filing.ungrounded =
+                context.is_ungrounded(records, &content["fields"], &filing.evidence)?;
         }
         for version in Version::listed_in(&content) {
             filing.stale |= records.is_outdated(version, origin)?;

@@ -122,7 +122,7 @@ impl Context {
         unread
             .into_iter()
             .rev()
-            .try_for_each(|position| self.follow(records, &records.event(position)?))
+            .try_for_each(|position| self.follow(records, &*records.event(position)?))
     }
 
     pub(super) fn follow(&mut self, records: Records<'_>, event: &Event) -> Result<()> {

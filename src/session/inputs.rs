@@ -1,5 +1,7 @@
 //! The text that each event brought into a run, and whose words it was.
 
+use std::rc::Rc;
+
 use super::seen::Seen;
 use crate::event::{Act, Event, Position, Sight, Start};
 use crate::grounding::{Field, Heard, Voice};
@@ -9,7 +11,6 @@ use crate::rules::origin::Label;
 use crate::value::Step;
 use crate::{Error, Kind, Origin, Value};
 
-#[expect(clippy::large_enum_variant, reason = "most inputs are the large one, and none is kept")]
 pub(crate) enum Input {
     Observation(Seen),
     /// Values from outside the model that are not an observation of this run.
@@ -26,7 +27,11 @@ pub(crate) enum Input {
     },
 }
 
-pub(crate) fn of(records: Records<'_>, rules: &Rules, event: Event) -> Result<Vec<Input>, Error> {
+pub(crate) fn of(
+    records: Records<'_>,
+    rules: &Rules,
+    event: Rc<Event>,
+) -> Result<Vec<Input>, Error> {
     let said = |what, event: &Event, key| Input::Said { what, value: event.content()[key].clone() };
     let observation = |sight| Seen::load(records, sight).map(Input::Observation);
     Ok(match &event.header.act {

@@ -11,8 +11,8 @@ use crate::event::{Act, Sight, Start};
 use crate::ledger::Records;
 use crate::time::Millis;
 use crate::{
-    Call, Compacted, EvidenceHash, Grounding, Origin, RefusalCode, Result, RunId, Scope,
-    Scratchpad, ScratchpadEntry, Value, grounding, prompt,
+    Call, Compacted, EvidenceHash, Grounding, Origin, Result, RunId, Scope, Scratchpad,
+    ScratchpadEntry, Value, grounding, prompt,
 };
 
 /// A restart, before the new run has a handle.
@@ -71,9 +71,6 @@ impl Session<'_> {
         let (records, now) = (self.ledger.records(), self.now());
         // A child's own constraints may be a tainted parent's words, so only the root's go on.
         let root = records.event(lineage(records, &old)?.pop().unwrap_or(old.position))?;
-        if root.is_erased() {
-            return RefusalCode::Revoked.refuse("an operator has erased this run's root");
-        }
         let context = self.cache.context(records, &old)?;
         let constraints = Scope::from_content(root.content()).constraints;
         let scope = Scope { constraints, strict: old.strict, ..context.scope.clone() };

@@ -15,6 +15,8 @@ mod recall;
 mod runs;
 pub(crate) mod seen;
 
+use std::rc::Rc;
+
 pub(crate) use audit::Replay;
 pub(crate) use cache::Cache;
 pub(crate) use recall::look_up;
@@ -60,7 +62,7 @@ impl Session<'_> {
         origin: Origin,
         act: Act,
         content: Value,
-    ) -> Result<Event> {
+    ) -> Result<Rc<Event>> {
         let event = self.next_event(Some(run.position), Some(run.last), origin, act, content)?;
         self.ledger.apply(&event, Some(run))?;
         self.cache.follow(self.ledger.records(), run, &event)?;
@@ -68,7 +70,7 @@ impl Session<'_> {
     }
 
     /// Adds an operator's event that belongs to no run.
-    pub(crate) fn append_alone(&mut self, act: Act, content: Value) -> Result<Event> {
+    pub(crate) fn append_alone(&mut self, act: Act, content: Value) -> Result<Rc<Event>> {
         let event = self.next_event(None, None, Origin::Trusted, act, content)?;
         self.ledger.apply(&event, None)?;
         Ok(event)
@@ -81,20 +83,20 @@ impl Session<'_> {
         origin: Origin,
         act: Act,
         content: Value,
-    ) -> Result<Event> {
+    ) -> Result<Rc<Event>> {
         let body = if content.is_null() { Body::Empty } else { salted(&content)? };
         let header = Header { time: self.now(), run, previous, origin, act };
-        Ok(Event::after(self.ledger.head(), header, body)?.knowing(content))
+        Ok(Rc::new(Event::after(self.ledger.head(), header, body)?.knowing(content)))
     }
 }
 
 fn salted(content: &Value) -> Result<Body> {
     let json = content.to_json();
     limits::check("the record, once escaped,", json.len(), limits::CONTENT_BYTES, "bytes")?;
-    let mut salt = [0; _];
+    let mut salt = [0; 16];
     getrandom::fill(&mut salt)
         .map_err(|cause| ErrorKind::Io.because(format!("cannot get random bytes: {cause}")))?;
-    Ok(Body::Kept { salt, json })
+    Ok(Body::Kept { salt: u128::from_be_bytes(salt), json })
 }
 
 pub(crate) fn require_open(id: RunId, run: Option<RunRow>) -> Result<RunRow> {

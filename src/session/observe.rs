@@ -23,7 +23,7 @@ impl Session<'_> {
 
         let decision =
             decision.map(|id| records.find(id.0)?.ok_or_else(wrong_decision)).transpose()?;
-        let caller = caller_origin(records, &run, decision.as_ref(), &source, &args)?;
+        let caller = caller_origin(records, &run, decision.as_deref(), &source, &args)?;
         let doubt = if failed {
             Some(Doubt::Failed)
         } else if records.is_source_revoked(&source)? {
@@ -37,9 +37,8 @@ impl Session<'_> {
 
         let labels = seen::labels(rules, &observe);
         let origin = labels.shown_origin(&body, withheld);
-        let identifier =
-            rules.sources.get(&observe.source).and_then(|source| source.document.as_ref());
-        let version = identifier
+        let version = rules
+            .document_field(&observe.source)
             .filter(|_| doubt.is_none())
             .and_then(|path| Version::of(&run.tenant, &observe.source, path, labels, &body));
         let mut content = Value::object([("args", args), ("body", body)]);

@@ -1,6 +1,7 @@
 //! An observation as one run saw it, in the light of any revocation since.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use crate::event::{Doubt, Event, Observe, Sight};
 use crate::ledger::{Marks, Records};
@@ -10,7 +11,7 @@ use crate::value::Path;
 use crate::{Error, Origin, Value, prompt};
 
 pub(crate) struct Seen {
-    pub event: Event,
+    pub event: Rc<Event>,
     pub observe: Observe,
     pub revealed: bool,
     pub marks: Marks,
@@ -22,7 +23,7 @@ pub(super) fn labels<'r>(rules: &'r Rules, observe: &Observe) -> Labels<'r> {
 }
 
 impl Seen {
-    pub(crate) fn new(event: Event, revealed: bool, marks: Marks) -> Result<Self, Error> {
+    pub(crate) fn new(event: Rc<Event>, revealed: bool, marks: Marks) -> Result<Self, Error> {
         let observe = event.observe().cloned();
         let observe =
             observe.ok_or_else(|| Error::damaged("a link leads to the wrong kind of event"))?;

@@ -17,7 +17,7 @@ pub(crate) fn encode(record: &impl Serialize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub(crate) fn encode_into(record: &impl Serialize, bytes: &mut Vec<u8>) -> Result<()> {
+pub(super) fn encode_into(record: &impl Serialize, bytes: &mut Vec<u8>) -> Result<()> {
     bincode::serde::encode_into_std_write(record, bytes, config())
         .map(drop)
         .map_err(|cause| ErrorKind::Io.because(format!("cannot encode a record: {cause}")))

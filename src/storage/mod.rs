@@ -91,7 +91,7 @@ impl Storage {
     }
 
     pub(crate) fn read(&self) -> Result<Snapshot> {
-        self.retrying(|database| Snapshot::new(database.begin_read()?))
+        self.retrying(|database| Ok(Snapshot::new(database.begin_read()?)))
     }
 
     pub(crate) fn write(&self) -> Result<WriteTransaction> {

@@ -1,11 +1,13 @@
 //! Checked reads and writes.
 
+use std::cell::OnceCell;
 use std::ops::{Bound, ControlFlow};
 
 use redb::{ReadOnlyTable, ReadableTable, TableDefinition};
+use serde::Serialize;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{Fault, Guarded, Result, close, guard};
+use super::{Fault, Guarded, Result, close, codec, guard};
 use crate::Error;
 
 type Bytes = &'static [u8];
@@ -44,16 +46,28 @@ impl<T> Drop for Closing<T> {
 }
 
 /// The store as it was at one moment. It blocks no writer.
-pub(crate) struct Snapshot([ReadOnlyTable<Bytes, Bytes>; 2]);
+pub(crate) struct Snapshot {
+    /// Each is opened when first read, since a lookup needs only one.
+    tables: [OnceCell<ReadOnlyTable<Bytes, Bytes>>; 2],
+    transaction: redb::ReadTransaction,
+}
 
 impl Snapshot {
-    pub(super) fn new(transaction: redb::ReadTransaction) -> Guarded<Self> {
-        let open = |table: Table| transaction.open_table(table.definition());
-        Ok(Self([open(Table::Log)?, open(Table::State)?]))
+    pub(super) fn new(transaction: redb::ReadTransaction) -> Self {
+        Self { tables: Default::default(), transaction }
+    }
+
+    fn table(&self, table: Table) -> Guarded<&ReadOnlyTable<Bytes, Bytes>> {
+        let cell = &self.tables[table as usize];
+        if let Some(open) = cell.get() {
+            return Ok(open);
+        }
+        let opened = self.transaction.open_table(table.definition())?;
+        Ok(cell.get_or_init(|| opened))
     }
 
     pub(crate) fn view(&self) -> View<'_> {
-        View(Tables::Read(&self.0))
+        View(Tables::Read(self))
     }
 }
 
@@ -96,7 +110,22 @@ impl Writer<'_> {
     pub(crate) fn put(&mut self, table: Table, key: &[u8], value: &[u8]) -> Result<()> {
         self.sealed.clear();
         self.sealed.extend_from_slice(value);
-        self.sealed.extend_from_slice(&checksum(key, value));
+        self.seal_and_put(table, key)
+    }
+
+    pub(crate) fn put_record(
+        &mut self,
+        table: Table,
+        key: &[u8],
+        record: &impl Serialize,
+    ) -> Result<()> {
+        self.sealed.clear();
+        codec::encode_into(record, &mut self.sealed)?;
+        self.seal_and_put(table, key)
+    }
+
+    fn seal_and_put(&mut self, table: Table, key: &[u8]) -> Result<()> {
+        self.sealed.extend_from_slice(&checksum(key, &self.sealed));
         guard(|| Ok(self.tables[table as usize].insert(key, &self.sealed[..]).map(drop)?))
     }
 
@@ -117,15 +146,15 @@ pub(crate) struct View<'a>(Tables<'a>);
 
 #[derive(Clone, Copy)]
 enum Tables<'a> {
-    Read(&'a [ReadOnlyTable<Bytes, Bytes>; 2]),
+    Read(&'a Snapshot),
     Write(&'a [redb::Table<'a, Bytes, Bytes>; 2]),
 }
 
 macro_rules! on_table {
     ($view:expr, $which:expr, |$table:ident| $call:expr) => {
         guard(|| match $view.0 {
-            Tables::Read(tables) => {
-                let $table = &tables[$which as usize];
+            Tables::Read(snapshot) => {
+                let $table = snapshot.table($which)?;
                 $call
             }
             Tables::Write(tables) => {

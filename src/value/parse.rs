@@ -24,8 +24,9 @@ pub(super) fn python(text: &str) -> Result<Value, Refusal> {
 /// The length of the longest prefix in which no byte is `special`.
 pub(super) fn plain_prefix(bytes: &[u8], special: impl Fn(u8) -> bool) -> usize {
     // A block with no early exit compiles to vector instructions.
-    let plain = |block: &&[u8]| !block.iter().fold(false, |found, &b| found | special(b));
-    let skipped = bytes.chunks_exact(16).take_while(plain).count() * 16;
+    let plain =
+        |block: &&[u8; 32]| block.iter().fold(0, |found, &b| found | u8::from(special(b))) == 0;
+    let skipped = bytes.as_chunks().0.iter().take_while(plain).count() * 32;
     skipped + bytes[skipped..].iter().take_while(|&&b| !special(b)).count()
 }
 

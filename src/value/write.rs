@@ -7,7 +7,7 @@ use super::parse::plain_prefix;
 
 impl Value {
     pub(crate) fn to_json(&self) -> String {
-        let mut json = String::with_capacity(128);
+        let mut json = String::with_capacity(256);
         self.write(&mut json);
         json
     }
@@ -49,15 +49,16 @@ impl fmt::Display for Value {
 
 /// `text` as a JSON string, so that it stays text on one line of a prompt or a terminal.
 pub(crate) fn quoted(text: &str) -> String {
-    let mut out = String::with_capacity(text.len() + 2);
+    let mut out = String::new();
     write_string(text, &mut out);
     out
 }
 
 fn write_string(mut text: &str, out: &mut String) {
+    out.reserve(text.len() + 64);
     out.push('"');
     loop {
-        let special = |b| (b == b'"') | (b == b'\\') | !(0x20..0x7f).contains(&b);
+        let special = |b: u8| (b == b'"') | (b == b'\\') | (b.wrapping_sub(b' ') > b'~' - b' ');
         let (plain, rest) = text.split_at(plain_prefix(text.as_bytes(), special));
         out.push_str(plain);
         let mut rest = rest.chars();
