@@ -1,0 +1,97 @@
+//! `why` and `trace`.
+
+use crate::world::*;
+
+/// Each node as its depth, relation, kind and tainted fields.
+fn outline(why: &Why) -> Vec<String> {
+    let paths: Vec<&str> = why.fields.iter().map(|field| &*field.path).collect();
+    let own = format!("{}: {} {}", why.relation, why.kind, paths.join(" "));
+    let beneath = why.causes.iter().flat_map(outline).map(|line| format!("  {line}"));
+    [own.trim_start_matches(": ").trim().to_owned()].into_iter().chain(beneath).collect()
+}
+
+#[test]
+fn why_leads_from_a_decision_to_the_uncited_field_that_tainted_it() {
+    let world = World::new();
+    let writer = world.clean();
+    let metrics = writer.metrics();
+    writer.poison();
+    writer.see("calculator", json!(4));
+    writer.claim(cause("x").cite(metrics)).unwrap();
+    writer.see("undeclared", json!("after the claim"));
+    let reader = world.clean();
+    reader.recall_all();
+    let decision = reader.child(Scope::new()).unwrap().ask("delete", json!({}));
+
+    let expected = [
+        "decision",
+        "  had in context: claim",
+        "    cites: observation",
+        "    had in context, uncited: observation note",
+    ];
+    assert_eq!(outline(&world.operator.why(decision.id).unwrap()), expected);
+}
+
+#[test]
+fn why_follows_conclusions_reveals_and_revocations() {
+    let world = World::new();
+    let parent = world.clean();
+    let wrong = parent.metrics();
+    let child = parent.child(Scope::new()).unwrap();
+    child
+        .reveal(
+            parent.peek("ticket", json!({"id": 1, "items": [{"name": POISON}]})).handle.unwrap(),
+        )
+        .unwrap();
+    parent.reveal(child.conclude("x").unwrap()).unwrap();
+    let expected =
+        ["run", "  had in context: conclusion", "    had in context: observation items.0.name"];
+    assert_eq!(outline(&world.operator.why(parent.id()).unwrap()), expected);
+
+    world.revoke(wrong);
+    let first = &world.operator.why(parent.id()).unwrap().causes[0];
+    assert_eq!((first.id, &first.flags[..]), (wrong.into(), &["revoked".to_owned()][..]));
+}
+
+#[test]
+fn why_shows_the_taint_however_much_clean_evidence_is_cited() {
+    let world = World::new();
+    let run = world.clean();
+    let padded = (0..40).fold(cause("x"), |claim, _| claim.cite(run.metrics()));
+    let (uncited, cited) = (run.poison(), run.poison());
+    let why = world.operator.why(run.claim(padded.cite(cited)).unwrap().id()).unwrap();
+    assert!(
+        [uncited, cited]
+            .iter()
+            .all(|taint| why.causes.iter().any(|cause| cause.id == (*taint).into()))
+    );
+    assert_eq!(why.notes, ["22 more causes are not shown"]);
+}
+
+#[test]
+fn trace_lists_the_first_appearance_and_each_repetition_in_any_spelling() {
+    let world = World::new();
+    let run = world.clean();
+    run.see("credit", json!({"cents": 18000, "total_cents": 15400}));
+    run.ground("That makes $540.").unwrap();
+    run.see("user", json!("540 dollars, lovely"));
+    run.compact("We owe $540.00.").unwrap();
+    run.infer("the credit is USD 540");
+    assert!(!run.may("refund", json!({"order": 1, "credit_cents": 54000})));
+
+    let trace = |value| {
+        let mentions = world.operator.trace(run.id(), value).unwrap();
+        Vec::from_iter(
+            mentions.iter().map(|mention| (mention.step, mention.kind.as_str(), mention.by_model)),
+        )
+    };
+    let expected = [
+        (2, "reply", true),
+        (3, "observation", false),
+        (4, "summary", true),
+        (6, "claim", true),
+        (7, "decision", true),
+    ];
+    assert_eq!(trace("$540"), expected);
+    assert_eq!(trace("$180"), [(1, "observation", false)]);
+}

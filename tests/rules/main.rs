@@ -1,0 +1,15 @@
+//! Each rule of DESIGN.md, in tests that carry its name.
+
+mod acting;
+mod claiming;
+mod cleaning_up;
+mod conditions;
+mod explaining;
+mod format;
+mod limits;
+mod long_runs;
+mod observing;
+mod policy_file;
+mod recalling;
+mod transactions;
+mod world;
