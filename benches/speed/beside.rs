@@ -1,0 +1,122 @@
+//! HearsayDB beside SQLite and beside bare redb.
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use hearsaydb::{DEFAULT_TENANT, LogFilter, Store};
+
+use crate::data::{CLAIMS_PER_RUN, Data, Item};
+use crate::fixtures::{Fixtures, ITEMS_PER_TRANSACTION};
+use crate::harness::{Harness, time};
+use crate::ours;
+use crate::sqlite::Sqlite;
+
+pub fn size(harness: &mut Harness, fixtures: &Fixtures) {
+    harness.compare_bytes("size", "SQLite", 1.3, || {
+        let copies = ["compacted.hearsay", "vacuumed.sqlite"].map(|name| fixtures.path(name));
+        std::fs::copy(fixtures.usual(), &copies[0]).unwrap();
+        ours::open(&copies[0]).operator("bench").compact().unwrap();
+        fixtures.sqlite().vacuum_into(&copies[1]);
+        Some(copies.map(|copy| copy.metadata().unwrap().len()))
+    });
+}
+
+pub fn lookup(harness: &mut Harness, fixtures: &Fixtures) {
+    harness.compare("lookup", "SQLite", Some(0.8), || {
+        let (operator, sqlite) =
+            (ours::open(&fixtures.usual()).operator("bench"), fixtures.sqlite());
+        let mut data = Data::new(1);
+        move |count| {
+            let keys = data.keys(count);
+            let ours =
+                |key| black_box(operator.lookup(DEFAULT_TENANT, ours::query(key)).unwrap()).len();
+            let (mut found, mut expected) = (0, 0);
+            let times = [
+                time(|| found = keys.iter().map(ours).sum()),
+                time(|| {
+                    expected = keys.iter().map(|key| black_box(sqlite.lookup(key)).len()).sum()
+                }),
+            ];
+            assert_eq!(found, expected, "both sides hold the same rows");
+            times
+        }
+    });
+}
+
+/// The time to file each item's claim with a commit of its own.
+pub fn durable_claims(store: &Store, items: &[Item]) -> Duration {
+    let runs = items.chunks(CLAIMS_PER_RUN).map(|items| {
+        let (run, seen) = ours::prepare(store, items);
+        time(|| ours::file_claims(&run, items, &seen))
+    });
+    runs.sum()
+}
+
+pub fn claim(harness: &mut Harness, fixtures: &Fixtures) {
+    harness.compare("claim", "bare redb", Some(1.25), || {
+        let (store, bare, mut data) =
+            (ours::open(&fixtures.usual()), fixtures.bare(), Data::new(2));
+        move |count| {
+            let items = data.items(count as usize);
+            [
+                durable_claims(&store, &items),
+                time(|| items.chunks(1).for_each(|item| bare.commit(item, false))),
+            ]
+        }
+    });
+    harness.compare("claim", "SQLite", None, || {
+        let (store, sqlite, mut data) =
+            (ours::open(&fixtures.usual()), fixtures.sqlite(), Data::new(3));
+        move |count| {
+            let items = data.items(count as usize);
+            let theirs = items.chunks(CLAIMS_PER_RUN).map(|items| {
+                let run = sqlite.commit(|| sqlite.begin());
+                let seen: Vec<_> =
+                    sqlite.commit(|| items.iter().map(|item| sqlite.observe(run, item)).collect());
+                time(|| {
+                    items
+                        .iter()
+                        .zip(seen)
+                        .for_each(|(item, id)| sqlite.commit(|| sqlite.claim(run, item, id)))
+                })
+            });
+            [durable_claims(&store, &items), theirs.sum()]
+        }
+    });
+}
+
+pub fn incident(harness: &mut Harness, fixtures: &Fixtures) {
+    harness.compare("incident", "SQLite", None, || {
+        let (store, sqlite, mut data) =
+            (ours::open(&fixtures.usual()), fixtures.sqlite(), Data::new(4));
+        // Each call that changes anything appends one event and commits once.
+        let events = || store.operator("bench").log(LogFilter::latest(1)).unwrap()[0].position;
+        let before = events();
+        ours::incident(&store, &data.items(5));
+        println!("one incident makes {} commits", events() - before);
+        move |count| {
+            let items = data.items(count as usize * 5);
+            [
+                time(|| items.chunks(5).for_each(|items| ours::incident(&store, items))),
+                time(|| items.chunks(5).for_each(|items| sqlite.incident(items))),
+            ]
+        }
+    });
+}
+
+pub fn bulk(harness: &mut Harness, fixtures: &Fixtures) {
+    harness.compare("bulk", "SQLite", Some(1.5), || {
+        // New files, which twenty samples fill to the usual size.
+        let (store, sqlite) = (
+            ours::open(&fixtures.path("bulk.hearsay")),
+            Sqlite::open(&fixtures.path("bulk.sqlite")),
+        );
+        let (size, mut data) = (ITEMS_PER_TRANSACTION.min(fixtures.claims), Data::new(5));
+        move |count| {
+            (0..count).fold([Duration::ZERO; 2], |[ours, theirs], _| {
+                let items = data.items(size);
+                [ours + time(|| ours::load(&store, &items)), theirs + time(|| sqlite.load(&items))]
+            })
+        }
+    });
+}
