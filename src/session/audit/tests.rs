@@ -122,7 +122,7 @@ impl Log {
                 Body::Empty => {}
                 Body::Erased { commitment } => line["commitment"] = json!(commitment),
                 Body::Kept { salt, json } => {
-                    line["salt"] = format!("{:032x}", u128::from_be_bytes(salt)).into();
+                    line["salt"] = format!("{salt:032x}").into();
                     line["content"] = serde_json::from_str(&json).unwrap();
                 }
             }
