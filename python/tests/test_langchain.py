@@ -19,7 +19,9 @@ from langchain.agents.middleware import (
 from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import InjectedToolCallId, tool
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 
 import hearsaydb
@@ -84,6 +86,17 @@ def test_a_thread_stays_one_clean_run_across_turns_and_restarts(store, path):
     assert [origin for _, origin in seen] == ["trusted"]
 
 
+@pytest.mark.parametrize(("keeps_state", "ran"), [(True, ["delete_volume"]), (None, [])])
+def test_as_a_node_an_agent_stays_clean_only_if_it_keeps_its_state(store, keeps_state, ran):
+    agent = Agent(store)
+    agent.graph.checkpointer = keeps_state
+    outer = StateGraph(MessagesState).add_node("agent", agent.graph).add_edge(START, "agent")
+    agent.graph = outer.compile(checkpointer=InMemorySaver())
+    agent.say("Hello.")
+    agent.say("Delete it.", call("delete_volume"))
+    assert agent.ran == ran
+
+
 def test_the_user_and_the_prompt_are_sources_of_arguments(make):
     agent = make()
     to = ["dana@example.com", "ops@example.com", "eve@example.com"]
@@ -134,8 +147,9 @@ def test_threads_that_share_an_agent_do_not_share_a_run(store):
 @pytest.mark.parametrize(("answer", "runs"), [(True, True), (False, False), ("yes", False)])
 def test_an_ask_interrupts_and_only_true_approves(make, answer, runs):
     agent = make()
-    (asked,) = agent.say("Drop it.", call("drop_table"))["__interrupt__"]
-    assert (asked.value["action"], asked.value["args"], agent.ran) == ("drop_table", CHECKOUT, [])
+    args = {**CHECKOUT, "share": 0.1}
+    (asked,) = agent.say("Drop it.", call("drop_table", **args))["__interrupt__"]
+    assert (asked.value["action"], asked.value["args"], agent.ran) == ("drop_table", args, [])
     assert "__interrupt__" not in agent.resume(answer)
     assert agent.ran == ["drop_table"] * runs
     (result,) = agent.results

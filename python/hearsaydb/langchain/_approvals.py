@@ -6,6 +6,7 @@ had just declined. So that node only leaves a refusal with a sealed note, and a 
 changes nothing before it has every answer, puts the question.
 """
 
+import json
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
@@ -16,7 +17,6 @@ from langgraph.types import interrupt
 from .._errors import Refused
 from .._gate import UNAPPROVED, Gated, not_run
 from .._native import dumps
-from .._values import loads
 from ._calls import answer
 from ._thread import Thread
 
@@ -40,7 +40,7 @@ def settle(thread: Thread, messages: Sequence[AnyMessage]) -> dict[str, Any] | N
     asks = [(message, note["ask"]) for message, note in notes if "ask" in note]
     if not asks:
         return None
-    answers = [interrupt({**ask, "args": loads(ask["args"])}) for _, ask in asks]
+    answers = [interrupt({**ask, "args": json.loads(ask["args"])}) for _, ask in asks]
 
     changes: list[AnyMessage | RemoveMessage] = []
     for (message, ask), given in zip(asks, answers, strict=True):
