@@ -1,8 +1,16 @@
+import sys
 from pathlib import Path
 
 import pytest
 
 from hearsaydb import Store
+
+collect_ignore_glob = ["test_langchain*"] if sys.version_info < (3, 11) else []
+
+
+def pytest_terminal_summary(terminalreporter):
+    if collect_ignore_glob:
+        terminalreporter.line("The middleware was not tested: LangChain needs Python 3.11.")
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import json
 import multiprocessing
 import subprocess
-import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from decimal import Decimal
 from pathlib import Path
@@ -32,8 +31,6 @@ KEY = {**CHECKOUT, "fault_family": "db-timeout"}
 
 @pytest.fixture(params=["sync", "async"])
 def make(request, store):
-    if request.param == "async" and sys.version_info < (3, 11):
-        pytest.skip("LangGraph's async interrupts need Python 3.11")
     return lambda **options: Agent(store, is_async=request.param == "async", **options)
 
 
