@@ -11,5 +11,6 @@ mod long_runs;
 mod observing;
 mod policy_file;
 mod recalling;
+mod tokens;
 mod transactions;
 mod world;
