@@ -20,7 +20,6 @@ from langgraph.store.sqlite import SqliteStore
 
 import hearsaydb
 
-PER_KEY = 100
 FOUND = 10
 WORDS = ["pool", "disk", "cache", "queue", "replica", "lock", "index", "quota", "slow", "full"]
 
@@ -39,16 +38,20 @@ def name(rng: random.Random) -> str:
     return rng.randbytes(16).hex()
 
 
-def fill(ours: hearsaydb.Store, theirs: list[SqliteStore], keys: int, rng: random.Random) -> None:
+def fill(ours: hearsaydb.Store, theirs: list[SqliteStore], keys: int, per_key: int) -> None:
     """Each round files once under every key, so one key's items are not neighbours in the file."""
-    for _ in range(PER_KEY):
+    rng = random.Random(1)
+    for _ in range(per_key):
         items = [(key(number), lesson(rng)) for number in range(keys)]
         with ours.begin() as run, ours.transaction() as tx:
             seen = tx.observe(run, "get_metrics", {"p99_ms": 4100})
             for topic, fields in items:
                 tx.claim(run, *topic, "root_cause", fields, evidence=[seen])
         for store in theirs:
-            store.batch([PutOp(topic, name(rng), fields) for topic, fields in items])
+            # In parts, since SQLite limits the variables of one statement.
+            for start in range(0, keys, 1000):
+                part = items[start : start + 1000]
+                store.batch([PutOp(topic, name(rng), fields) for topic, fields in part])
 
 
 def measure(
@@ -106,11 +109,12 @@ def report(times: dict[str, list[float]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=100_000)
+    parser.add_argument("--per-key", type=int, default=100)
     parser.add_argument("--rounds", type=int, default=2000)
     parser.add_argument("--folder", help="where to put the files; it must be on a real disk")
     options = parser.parse_args()
-    if options.items < PER_KEY or options.rounds < 2:
-        parser.error(f"it takes at least {PER_KEY} items and 2 rounds")
+    if not FOUND <= options.per_key <= options.items or options.rounds < 2:
+        parser.error(f"it takes at least {FOUND} items under each key, and 2 rounds")
 
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=options.folder)))
@@ -123,9 +127,9 @@ def main() -> None:
         for store in (default, wal):
             store.setup()
 
-        keys = options.items // PER_KEY
-        fill(ours, [default, wal], keys, random.Random(1))
-        print(f"{keys * PER_KEY} items, {options.rounds} rounds, SQLite {sqlite3.sqlite_version}")
+        keys = options.items // options.per_key
+        fill(ours, [default, wal], keys, options.per_key)
+        print(f"{keys} keys of {options.per_key} items, SQLite {sqlite3.sqlite_version}")
         for file in ("bench.hearsay", "default.sqlite"):
             print(f"{file:<14} {(folder / file).stat().st_size / 1e6:.0f} MB")
         report(measure(ours, default, wal, keys, options.rounds))
