@@ -37,6 +37,10 @@ impl Records<'_> {
             return Ok(Some(event));
         }
         Ok(match self.view.get(Table::Log, &position.to_be_bytes(), |row| codec::decode(row))? {
+            // Links lead backwards only, or following them might never end.
+            Some(Entry::<Event>::Event(event)) if event.header.previous >= Some(position) => {
+                return Err(Error::damaged(format!("event {position} follows a later one")));
+            }
             Some(Entry::Event(event)) => Some(Rc::new(event)),
             Some(Entry::Gap(_)) | None => None,
         })
@@ -104,7 +108,13 @@ impl Records<'_> {
         if let Some(run) = held.filter(|run| run.position == position) {
             return Ok(Some(run.clone()));
         }
-        self.view.get(Table::State, &keys::runs().number(position), |row| codec::decode(row))
+        self.view.get(Table::State, &keys::runs().number(position), |row| {
+            let run: RunRow = codec::decode(row)?;
+            if run.parent >= Some(position) {
+                return Err(Error::damaged(format!("run {position} is older than its parent")));
+            }
+            Ok(run)
+        })
     }
 
     pub(crate) fn run(self, position: Position) -> Result<RunRow> {
@@ -234,5 +244,39 @@ impl Records<'_> {
             Ok(Continue(()))
         })?;
         Ok(positions)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Result, Run, Scope, Store};
+
+    #[test]
+    fn a_circle_of_links_is_damage_and_not_an_endless_walk() {
+        let forgeries: [fn(&mut Event, &mut RunRow); 2] = [
+            |begin, _| begin.header.previous = Some(begin.position),
+            |_, run| run.parent = Some(run.position),
+        ];
+        for forge in forgeries {
+            let run = Store::in_memory().unwrap().begin(Scope::new()).unwrap();
+            rewrite(&run, forge).unwrap();
+            assert_eq!(run.restart().unwrap_err().code(), "damaged");
+        }
+    }
+
+    fn rewrite(run: &Run, forge: fn(&mut Event, &mut RunRow)) -> Result<()> {
+        let (engine, mut row) = (&run.store.engine, run.store.run_row(run.id)?);
+        let at = row.position;
+        let mut begin = engine.read(|records| Ok(Event::clone(&*records.event(at)?)))?;
+        forge(&mut begin, &mut row);
+        engine.maintain(|storage| {
+            let transaction = storage.write()?;
+            let mut writer = transaction.writer()?;
+            writer.put(Table::Log, &at.to_be_bytes(), &codec::encode(&Entry::Event(&begin))?)?;
+            writer.put(Table::State, &keys::runs().number(at), &codec::encode(&row)?)?;
+            drop(writer);
+            transaction.commit()
+        })
     }
 }
