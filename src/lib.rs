@@ -37,6 +37,9 @@ mod decision;
 mod engine;
 mod error;
 mod event;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
 mod grounding;
 mod id;
 mod ledger;
