@@ -73,9 +73,20 @@ pub(crate) enum Act {
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum Start {
     Fresh,
-    Child { parent: Position },
-    Verifier { parent: Position, given: Vec<Sight> },
-    Restart { of: Position, scratchpad: Vec<(String, Position)> },
+    Child {
+        parent: Position,
+    },
+    /// `echoes` are the observations handed over that may only repeat an ungrounded value.
+    Verifier {
+        parent: Position,
+        given: Vec<Sight>,
+        echoes: Vec<Position>,
+    },
+    Restart {
+        of: Position,
+        scratchpad: Vec<(String, Position)>,
+        echoes: Vec<Position>,
+    },
 }
 
 impl Start {

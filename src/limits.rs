@@ -35,8 +35,10 @@ pub const NUMBER_DIGITS: usize = 4096;
 pub const EVIDENCE: usize = 1024;
 /// The claims that one recall returns.
 pub const RECALL: usize = 10_000;
-/// The targets of one call to an action that has `max_uses`.
+/// The targets of one call to an action that has `max_uses`. With more, it is denied.
 pub const TARGETS: usize = 1024;
+/// The values and links in one argument that need a source. With more, the condition fails.
+pub const SOURCED_VALUES: usize = 4096;
 /// Child runs inside one another.
 pub const RUN_DEPTH: usize = 128;
 

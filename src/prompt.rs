@@ -63,7 +63,10 @@ pub(crate) fn constraints(constraints: &[String]) -> String {
 pub(crate) fn scratchpad(entries: &Scratchpad) -> String {
     let lines = entries.iter().map(|(name, entry)| {
         let (name, source, origin) = (quoted(name), quoted(&entry.call.source), entry.origin);
-        format!("[field {name} source={source} origin=\"{origin}\"]\n> {}", entry.value)
+        format!(
+            "[field {name} source={source} origin=\"{origin}\"]\n> {} for {}",
+            entry.value, entry.call.args
+        )
     });
     section("scratchpad, copied by the store from trusted fields", lines)
 }

@@ -63,8 +63,12 @@ impl Operator {
                     format!("the claim {:.12} is revoked, so it cannot be endorsed", original.id);
                 return RefusalCode::Revoked.refuse(message);
             }
+            // Whoever endorses a stale claim knows of the newer document, and overrules it.
+            let is_stale = records.marks(original.position)?.stale
+                || original.filing().is_some_and(|filing| filing.stale);
             for (key, value) in original.content().entries() {
-                if content[key.as_str()].is_null() && key != "quotes" {
+                let is_copied = key != "quotes" && !(is_stale && key == "documents");
+                if is_copied && content[key.as_str()].is_null() {
                     content = content.with(key, value.clone());
                 }
             }

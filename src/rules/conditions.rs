@@ -1,13 +1,14 @@
 //! The two sorts of condition that keep a tainted run useful (rule 11).
 
 use super::gate::{Call, Request, RunRecord, target_key};
+use super::links::links_in;
 use super::tokens::Wanted;
 use crate::ReasonCode::{ConditionMet, NoReading, UnsourcedArgument, WrongArgument, WrongReading};
 use crate::event::Position;
 use crate::policy::{Argument, Condition, Operand, Reading, Relation, Test};
 use crate::text::{excerpt, list};
 use crate::value::{Path, Step, quoted};
-use crate::{Error, Origin, Reason, Value, time};
+use crate::{Error, Origin, Reason, Value, limits, time};
 
 /// Gives a `ConditionMet` reason if the condition holds, and adds what it looked at to `basis`.
 pub(super) fn check(
@@ -106,7 +107,11 @@ fn check_argument(
     }
 
     let sources = argument.sources.as_deref();
-    for (wanted, worst) in wanted(argument, &values) {
+    let wanted = wanted(argument, &values);
+    if wanted.len() > limits::SOURCED_VALUES {
+        return wrong(&format!("has over {} values or links to check", limits::SOURCED_VALUES));
+    }
+    for (wanted, worst) in wanted {
         let place = wanted.as_ref().map(|wanted| record.source_of(wanted, worst, sources));
         let Some(place) = place.transpose()?.flatten() else {
             let what = match wanted {
@@ -137,8 +142,8 @@ fn wanted<'v>(argument: &Argument, values: &[&'v Value]) -> Vec<(Option<Wanted<'
         value.leaves(&mut |steps, leaf| {
             if let Some(worst) = argument.links_from {
                 let keys = steps.iter().filter_map(Step::key);
-                let links = keys.chain(leaf.as_str()).flat_map(Wanted::links_in);
-                wanted.extend(links.map(|link| (Some(link), worst)));
+                let links = keys.chain(leaf.as_str()).flat_map(links_in);
+                wanted.extend(links.map(|link| (Some(Wanted::Link(link)), worst)));
             }
         });
     }

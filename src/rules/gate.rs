@@ -2,6 +2,7 @@
 
 use super::conditions;
 use super::document::hash;
+use super::links::as_link;
 use super::tokens::Wanted;
 use crate::event::Position;
 use crate::policy::{Action, Allow, Reading, Rules, is_host_voice};
@@ -144,8 +145,8 @@ fn resource_out_of_scope<'a>(request: &Request<'a>, action: Option<&Action>) -> 
         let named = |key: &str| fold(key) == fold(resource);
         let mut within = true;
         request.args.leaves(&mut |steps, leaf| {
-            // An object in its place, such as {"not": "A1"}, could mean anything.
-            let is_plain = named(Step::nearest_key(steps)) && (leaf.is_void() || is_allowed(leaf));
+            // In its place, {"not": "A1"} could mean anything, and null or [] could mean all.
+            let is_plain = named(Step::nearest_key(steps)) && is_allowed(leaf);
             within &= is_plain || !steps.iter().filter_map(Step::key).any(named);
         });
         if let Some(path) = action.and_then(|action| action.resources.get(*resource)) {
@@ -233,7 +234,9 @@ pub(crate) fn target_key<'v>(values: impl IntoIterator<Item = &'v Value>) -> Id 
                 Value::Object(entries.iter().map(|(key, v)| (key.clone(), loosely(v))).collect())
             }
             _ => value.scalar_text().map(fold).map_or(Value::Null, |text| {
-                crate::Number::parse(&text).map_or(text, |number| number.canonical()).into()
+                crate::Number::parse(&text)
+                    .map_or_else(|| as_link(&text).unwrap_or(text), |number| number.canonical())
+                    .into()
             }),
         }
     }

@@ -4,6 +4,7 @@ pub(crate) mod claim;
 mod conditions;
 pub(crate) mod document;
 pub(crate) mod gate;
+mod links;
 pub(crate) mod origin;
 pub(crate) mod places;
 pub(crate) mod tokens;

@@ -1,8 +1,9 @@
 //! Whether a value stands in a text as itself, and not as a piece of something else (rule 11).
 //!
 //! Doubt counts against the value: `bob@corp.com` is not in `bob@corp.com.evil.net`, nor `540` in
-//! `15400`. Doubt counts for a link: whatever could be followed as one must have a source.
+//! `15400`.
 
+use super::links::as_link;
 use crate::{Number, Value};
 
 /// What an argument's source must hold.
@@ -10,7 +11,7 @@ use crate::{Number, Value};
 pub(crate) enum Wanted<'a> {
     Text(&'a str),
     Number(&'a Number),
-    /// In the form that [`normal_link`] gives.
+    /// In the form that [`as_link`] gives.
     Link(String),
 }
 
@@ -18,32 +19,24 @@ impl<'a> Wanted<'a> {
     pub(crate) fn whole(value: &'a Value) -> Option<Self> {
         Some(match value {
             Value::Number(number) => Self::Number(number),
-            Value::String(text) if links(text).next() == Some(text) => {
-                Self::Link(normal_link(text))
+            other => {
+                let text = other.scalar_text()?;
+                as_link(text).map_or(Self::Text(text), Self::Link)
             }
-            other => Self::Text(other.scalar_text()?),
         })
-    }
-
-    pub(crate) fn links_in(text: &str) -> impl Iterator<Item = Self> {
-        links(text).map(|link| Self::Link(normal_link(link)))
-    }
-
-    pub(crate) fn is_in(&self, field: &Value) -> bool {
-        let Some(text) = field.scalar_text() else { return false };
-        match self {
-            Self::Number(wanted) => numbers(field).any(|number| number == **wanted),
-            Self::Link(wanted) => links(text).any(|link| normal_link(link) == *wanted),
-            Self::Text(wanted) => {
-                text.match_indices(wanted).any(|(at, _)| is_delimited(text, at, at + wanted.len()))
-            }
-        }
     }
 }
 
-/// The runs of letters and digits. Any text that holds a value holds all of that value's words.
+pub(crate) fn stands_in(value: &str, text: &str) -> bool {
+    text.match_indices(value).any(|(at, _)| is_delimited(text, at, at + value.len()))
+}
+
+/// The pieces between delimiters. Any text in which a value stands has all of that value's words.
 pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
-    let spaced = text.split(|c: char| !c.is_alphanumeric() || is_unspaced(c));
+    let spaced = text.split(|c| separates(c) || is_unspaced(c)).map(|piece| {
+        let piece = piece.trim_matches(|c| OPENERS.contains(c) || CLOSERS.contains(c));
+        piece.split(['\'', '’']).next().unwrap_or(piece).trim_end_matches(|c| CLOSERS.contains(c))
+    });
     spaced.filter(|word| !word.is_empty()).chain(text.matches(is_unspaced))
 }
 
@@ -82,61 +75,13 @@ fn ends_token(edge: Option<char>, beyond: impl Iterator<Item = char>, trimmings:
 }
 
 const OPENERS: &str = "'*_#@$€£¥";
-const CLOSERS: &str = "'*_.:!?/%’…€";
+pub(super) const CLOSERS: &str = "'*_.:!?/%’…€";
 
-fn separates(c: char) -> bool {
+pub(super) fn separates(c: char) -> bool {
     c.is_whitespace() || "\",;()[]{}<>`|“”‘«»—、。，；：！？（）「」『』".contains(c)
 }
 
 /// Thai, kana and Han, which are written with no space beside a Latin name or a number.
-fn is_unspaced(c: char) -> bool {
+pub(super) fn is_unspaced(c: char) -> bool {
     matches!(c, '\u{e00}'..='\u{e7f}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}')
-}
-
-fn links(text: &str) -> impl Iterator<Item = &str> {
-    let phrases = text.split(|c: char| c.is_whitespace() || "\"<>[])`“”".contains(c));
-    let tokens = phrases.flat_map(|phrase| {
-        // A URL runs on through commas and brackets, and so does whatever it carries away.
-        let scheme = phrase.find("://").map(|at| phrase[..at].trim_end_matches(is_scheme).len());
-        let (prose, url) = phrase.split_at(scheme.unwrap_or(phrase.len()));
-        prose.split(separates).chain([url])
-    });
-    let trimmed = tokens.map(|token| {
-        let token = token.trim_end_matches(|c| CLOSERS.contains(c) && c != '/' || separates(c));
-        token.trim_start_matches(['\'', '*', '_'])
-    });
-    trimmed.filter(|token| is_link(token)).map(|link| {
-        // Prose in an unspaced script may touch an address. A name in such a script has a dot by it.
-        let inner = link.trim_matches(is_unspaced);
-        let whole = |c: char| c.is_ascii_alphanumeric();
-        if inner.starts_with(whole) && inner.ends_with(whole) && is_link(inner) {
-            inner
-        } else {
-            link
-        }
-    })
-}
-
-fn is_scheme(c: char) -> bool {
-    c.is_ascii_alphanumeric() || "+-".contains(c)
-}
-
-fn is_link(token: &str) -> bool {
-    let letters = |part: &str| part.chars().take_while(|c| c.is_alphabetic()).count();
-    let has_domain = token.split('.').skip(1).any(|part| letters(part) >= 2);
-    let is_ip =
-        token.split('.').filter(|part| part.starts_with(|c: char| c.is_ascii_digit())).count() > 3;
-    let has_mailbox =
-        token.split_once('@').is_some_and(|(user, host)| !user.is_empty() && !host.is_empty());
-    token.contains("://") || has_domain || is_ip || has_mailbox
-}
-
-/// Without `http://`, `https://` or a last slash, and in lower case up to the path.
-fn normal_link(link: &str) -> String {
-    let is_web =
-        |scheme: &str| ["http", "https"].iter().any(|web| web.eq_ignore_ascii_case(scheme));
-    let link =
-        link.split_once("://").filter(|(scheme, _)| is_web(scheme)).map_or(link, |(_, rest)| rest);
-    let (host, path) = link.split_at(link.find(['/', '?', '#']).unwrap_or(link.len()));
-    host.to_ascii_lowercase() + path.trim_end_matches('/')
 }

@@ -1,5 +1,7 @@
 //! Puts a call before the gate, with the run's record, and logs the answer (rules 10 to 12).
 
+use std::cell::RefCell;
+
 use super::Session;
 use super::context::{Context, call_key};
 use super::seen::Seen;
@@ -8,7 +10,7 @@ use crate::ledger::Records;
 use crate::policy::{Condition, Reading};
 use crate::rules::gate::{self, Call, Request, RunRecord};
 use crate::rules::origin::Label;
-use crate::rules::tokens::Wanted;
+use crate::rules::tokens::{Wanted, stands_in};
 use crate::{Decision, DecisionId, Error, Id, Origin, Result, RunId, Value, limits, time};
 
 impl Session<'_> {
@@ -25,7 +27,10 @@ impl Session<'_> {
         let (rules, scope, origin) = (context.policy.rules(), &context.scope, run.origin);
         let request =
             Request { rules, scope, origin, failed: run.failed, now, action, args: &args };
-        let ruling = gate::decide(&request, &Record { records, context, family: run.family })?;
+        let ruling = gate::decide(
+            &request,
+            &Record { records, context, family: run.family, last_read: RefCell::default() },
+        )?;
 
         let reasons = ruling.reasons.iter().map(|reason| {
             Value::object([
@@ -59,6 +64,8 @@ struct Record<'a> {
     records: Records<'a>,
     context: &'a Context,
     family: Position,
+    /// The items of a list mostly have one source.
+    last_read: RefCell<Option<Seen>>,
 }
 
 impl RunRecord for Record<'_> {
@@ -85,11 +92,18 @@ impl RunRecord for Record<'_> {
         let (places, sights) = self.context.places();
         let origins = Origin::ALL.into_iter().filter(|origin| *origin <= worst);
         for place in origins.flat_map(|origin| places.candidates(wanted, origin)) {
-            let seen = Seen::load(self.records, sights[place])?;
-            let mut found = false;
-            if sources.is_none_or(|sources| sources.contains(&seen.observe.source)) {
+            let mut last_read = self.last_read.borrow_mut();
+            let seen = match last_read.take().filter(|seen| seen.sight() == sights[place]) {
+                Some(seen) => last_read.insert(seen),
+                None => last_read.insert(Seen::load(self.records, sights[place])?),
+            };
+            let mut found = sources.is_none_or(|sources| sources.contains(&seen.observe.source));
+            if let (true, Wanted::Text(value)) = (found, wanted) {
+                found = false;
                 seen.places(self.context.policy.rules(), |origin, field| {
-                    found = found || (origin <= worst && wanted.is_in(field));
+                    found = found
+                        || (origin <= worst
+                            && stands_in(value, field.scalar_text().unwrap_or_default()));
                 });
             }
             if found {

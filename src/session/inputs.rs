@@ -17,6 +17,8 @@ pub(crate) enum Input {
     Given {
         what: &'static str,
         value: Value,
+        /// Of the call that gave the value, if one did.
+        args: Value,
         voice: Voice,
         revoked: bool,
     },
@@ -35,20 +37,7 @@ pub(crate) fn of(
     let said = |what, event: &Event, key| Input::Said { what, value: event.content()[key].clone() };
     let observation = |sight| Seen::load(records, sight).map(Input::Observation);
     Ok(match &event.header.act {
-        Act::Begin { start, .. } => {
-            let value = event.content()["constraints"].clone();
-            let what = "a pinned constraint";
-            let pinned = Ok(Input::Given { what, value, voice: Voice::System, revoked: false });
-            let brought = match start {
-                Start::Verifier { given, .. } => given.iter().copied().map(observation).collect(),
-                Start::Restart { scratchpad, .. } => scratchpad
-                    .iter()
-                    .map(|(name, from)| carried(records, rules, name, *from))
-                    .collect(),
-                Start::Fresh | Start::Child { .. } => Vec::new(),
-            };
-            [pinned].into_iter().chain(brought).collect::<Result<_, _>>()?
-        }
+        Act::Begin { start, .. } => beginning(records, rules, start, event.content())?,
         Act::Observe(_) => {
             let marks = records.marks(event.position)?;
             vec![Input::Observation(Seen::new(event, false, marks)?)]
@@ -69,20 +58,58 @@ pub(crate) fn of(
     })
 }
 
-fn carried(
+fn beginning(
     records: Records<'_>,
     rules: &Rules,
-    name: &str,
-    from: Position,
-) -> Result<Input, Error> {
-    let seen = Seen::load(records, Sight { observation: from, revealed: false })?;
-    let value = rules.scratchpad.get(name).and_then(|slot| slot.field.get(seen.body()));
-    Ok(Input::Given {
-        what: "the scratchpad that it restarted with",
-        value: Value::object([(name, value.cloned().unwrap_or_default())]),
-        voice: Voice::Trusted,
-        revoked: seen.marks.revoked,
-    })
+    start: &Start,
+    scope: &Value,
+) -> Result<Vec<Input>, Error> {
+    let parts =
+        [("a pinned constraint", "constraints"), ("the scope", "resources"), ("the scope", "user")];
+    let mut inputs = Vec::from(
+        parts.map(|(what, key)| Input::given(what, scope[key].clone(), Voice::System, false)),
+    );
+    // The arguments of a call that is handed over were grounded where it was made, unless it is an echo.
+    let call = |seen: &Seen| {
+        Input::given(
+            "a call made before it began",
+            seen.args().clone(),
+            Voice::Trusted,
+            seen.marks.revoked,
+        )
+    };
+    match start {
+        Start::Verifier { given, echoes, .. } => {
+            for sight in given {
+                let seen = Seen::load(records, *sight)?;
+                if !echoes.contains(&sight.observation) {
+                    inputs.push(call(&seen));
+                } else if seen.observe.source == "user" {
+                    inputs.push(Input::Said {
+                        what: "what the user repeated",
+                        value: seen.body().clone(),
+                    });
+                }
+                inputs.push(Input::Observation(seen));
+            }
+        }
+        Start::Restart { scratchpad, echoes, .. } => {
+            for (name, from) in scratchpad {
+                let seen = Seen::load(records, Sight { observation: *from, revealed: false })?;
+                let value = rules.scratchpad.get(name).and_then(|slot| slot.field.get(seen.body()));
+                inputs.extend((!echoes.contains(from)).then(|| call(&seen)));
+                inputs.push(Input::Given {
+                    what: "the scratchpad that it restarted with",
+                    value: Value::object([(name, value.cloned().unwrap_or_default())]),
+                    args: seen.args().clone(),
+                    voice: Voice::Trusted,
+                    revoked: seen.marks.revoked,
+                });
+            }
+        }
+        Start::Fresh | Start::Child { .. } => {}
+    }
+    Ok(inputs)
 }
 
 /// An inference is a model's words, whichever run wrote it, so it grounds nothing.
@@ -94,10 +121,14 @@ fn recalled(records: Records<'_>, claim: Position) -> Result<Input, Error> {
     }
     let voice =
         if event.header.origin == Origin::Untrusted { Voice::Untrusted } else { Voice::Trusted };
-    Ok(Input::Given { what: "a recalled claim", value, voice, revoked })
+    Ok(Input::given("a recalled claim", value, voice, revoked))
 }
 
 impl Input {
+    fn given(what: &'static str, value: Value, voice: Voice, revoked: bool) -> Self {
+        Self::Given { what, value, args: Value::Null, voice, revoked }
+    }
+
     pub(super) fn is_revoked(&self) -> bool {
         match self {
             Self::Observation(seen) => seen.marks.revoked,
@@ -131,8 +162,9 @@ impl Input {
                 });
                 heard.args = seen.args();
             }
-            Self::Given { value, voice, .. } => {
-                value.leaves(&mut |steps, leaf| hear(steps, leaf, *voice))
+            Self::Given { value, args, voice, .. } => {
+                value.leaves(&mut |steps, leaf| hear(steps, leaf, *voice));
+                heard.args = args;
             }
             Self::Said { .. } => return None,
         }

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::claim::is_consequential;
 use super::context::Context;
-use super::runs::lineage;
+use super::runs::root_constraints;
 use super::seen::Seen;
 use super::{Session, text_value};
-use crate::event::{Act, Sight, Start};
+use crate::event::{Act, Position, Sight, Start};
 use crate::ledger::Records;
 use crate::time::Millis;
 use crate::{
@@ -69,10 +69,8 @@ impl Session<'_> {
     pub(crate) fn restart(&mut self, run: RunId) -> Result<Fresh> {
         let old = self.open_run(run)?;
         let (records, now) = (self.ledger.records(), self.now());
-        // A child's own constraints may be a tainted parent's words, so only the root's go on.
-        let root = records.event(lineage(records, &old)?.pop().unwrap_or(old.position))?;
         let context = self.cache.context(records, &old)?;
-        let constraints = Scope::from_content(root.content()).constraints;
+        let constraints = root_constraints(records, &old)?;
         let scope = Scope { constraints, strict: old.strict, ..context.scope.clone() };
 
         let (trusted, steered): (Scratchpad, Scratchpad) = context
@@ -87,7 +85,8 @@ impl Session<'_> {
         ]);
         let mut scratchpad = Vec::from_iter(context.scratchpad.clone());
         scratchpad.retain(|(name, _)| trusted.contains_key(name));
-        let start = Start::Restart { of: old.position, scratchpad };
+        let echoes = context.echoes(records, scratchpad.iter().map(|(_, from)| *from))?;
+        let start = Start::Restart { of: old.position, scratchpad, echoes };
         let run = RunId(self.start(old.tenant, old.policy, &scope, start)?.id);
         Ok(Fresh { run, text, refetch, steered })
     }
@@ -104,6 +103,25 @@ fn calls(entries: &Scratchpad) -> Vec<Call> {
 }
 
 impl Context {
+    /// The observations that may only repeat a value which this run's model made up. A run that
+    /// is handed them lacks this run's history, and would take them for independent.
+    pub(super) fn echoes(
+        &mut self,
+        records: Records<'_>,
+        handed: impl Iterator<Item = Position>,
+    ) -> Result<Vec<Position>> {
+        let mut echoes = Vec::new();
+        for position in handed {
+            let event = records.event(position)?;
+            let is_users = event.observe().is_some_and(|o| o.source == "user" && !o.withheld);
+            let repeatable = &event.content()[if is_users { "body" } else { "args" }];
+            if !self.lexicon(records)?.check(repeatable).is_empty() {
+                echoes.push(position);
+            }
+        }
+        Ok(echoes)
+    }
+
     pub(super) fn entries(&self, records: Records<'_>, now: Millis) -> Result<Scratchpad> {
         let rules = self.policy.rules();
         let mut entries = Scratchpad::new();

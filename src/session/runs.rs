@@ -32,6 +32,13 @@ pub(super) fn lineage(records: Records<'_>, run: &RunRow) -> Result<Vec<Position
     Ok(lineage)
 }
 
+/// A child's own constraints may be a tainted parent's words, so only these go on to a run that
+/// starts afresh.
+pub(super) fn root_constraints(records: Records<'_>, run: &RunRow) -> Result<Vec<String>, Error> {
+    let root = records.event(lineage(records, run)?.pop().unwrap_or(run.position))?;
+    Ok(Scope::from_content(root.content()).constraints)
+}
+
 impl Session<'_> {
     pub(crate) fn begin(&mut self, scope: &Scope) -> Result<RunId> {
         let tenant = text::key("the tenant", scope.tenant.as_deref().unwrap_or(DEFAULT_TENANT))?;
@@ -55,8 +62,11 @@ impl Session<'_> {
     ) -> Result<(RunRow, String)> {
         let parent = self.open_run(parent)?;
         limits::check("the evidence", evidence.len(), limits::EVIDENCE, "items")?;
-        let scope = self.narrow(&parent, scope)?;
+        let own = scope.constraints.clone();
+        let mut scope = self.narrow(&parent, scope)?;
         let records = self.ledger.records();
+        let pinned = root_constraints(records, &parent)?;
+        scope.constraints.retain(|text| pinned.contains(text) || own.contains(text));
         let context = self.cache.context(records, &parent)?;
         let (mut given, mut parts) =
             (Vec::<Sight>::new(), vec![prompt::constraints(&scope.constraints)]);
@@ -70,7 +80,8 @@ impl Session<'_> {
                 parts.push(seen.text(context.policy.rules()));
             }
         }
-        let start = Start::Verifier { parent: parent.position, given };
+        let echoes = context.echoes(records, given.iter().map(|sight| sight.observation))?;
+        let start = Start::Verifier { parent: parent.position, given, echoes };
         Ok((self.start(parent.tenant, parent.policy, &scope, start)?, prompt::join(parts)))
     }
 

@@ -356,3 +356,16 @@ fn rule_7_a_claim_on_an_outdated_version_is_stale_from_the_start_and_so_is_its_r
     let retold = later.claim(cause("retold").cite(later.metrics()).cite(stale.id())).unwrap();
     assert_eq!(retold.reasons(), [Quarantine::Stale]);
 }
+
+#[test]
+fn rule_7_endorsing_a_stale_claim_overrules_the_newer_document() {
+    let world = World::new();
+    let run = world.clean();
+    let read = |steps| run.see("runbook", json!({"name": "db", "steps": steps})).id;
+    let claim = run.claim(cause("restart it").cite(read("restart"))).unwrap();
+    let early = world.operator.endorse(claim.id(), "right").unwrap();
+    read("fail over");
+    let late = world.operator.endorse(claim.id(), "still right").unwrap();
+    read("fail over");
+    assert_eq!([world.reasons(&early), world.reasons(&late)], [vec![Quarantine::Stale], vec![]]);
+}

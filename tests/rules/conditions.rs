@@ -231,3 +231,15 @@ fn rule_11_arguments_may_be_optional_lists_or_forbidden() {
     let decision = run.ask("mail", json!({"to": "ann@corp.com", "body": "see http://evil.net"}));
     assert!(decision.to_string().contains("the link or address \"evil.net\""), "{decision}");
 }
+
+#[test]
+fn rule_11_only_so_many_values_are_looked_up() {
+    let world = World::new();
+    let run = world.clean();
+    run.see("user", json!(7));
+    let most = limits::SOURCED_VALUES;
+    assert_eq!(
+        [most, most + 1].map(|count| run.may("pay", json!({"to": vec![7; count]}))),
+        [true, false]
+    );
+}

@@ -262,3 +262,39 @@ fn a_quoted_rule_is_checked_against_the_runs_documents() {
     assert_eq!(rules("Our policy says refunds are given within 30 days of delivery."), 0);
     assert_eq!(rules("Our policy says loyal customers always get triple credit."), 1);
 }
+
+#[test]
+fn rule_14_a_verifier_gets_no_constraint_that_a_parent_wrote() {
+    let world = World::new();
+    let root = world.store.begin(Scope::new().constraint("The host's.")).unwrap();
+    root.poison();
+    let child = root.child(Scope::new().constraint(POISON)).unwrap();
+    let verifier = child.verifier(Scope::new().constraint("Its own."), &[]).unwrap();
+    assert_eq!(verifier.text, "[constraints pinned by the host]\n- The host's.\n- Its own.");
+}
+
+#[test]
+fn handing_observations_to_a_new_run_neither_grounds_nor_ungrounds_a_value() {
+    let world = World::new();
+    let run = world.store.begin(Scope::new().resource("account", ["ACC-77"])).unwrap();
+    let asked = run.see("user", json!("Credit ORD-1234, which cost $99.")).id;
+    let args = || json!({"order": "ORD-1234"});
+    let honest = run.call("credit", args(), json!({"order": "ORD-1234", "cents": 18000})).id;
+    run.ground("That makes $540.").unwrap();
+    let repeated = run.see("user", json!("$540? Great.")).id;
+    let reply = "ORD-1234 on ACC-77 gets $180, not $540";
+
+    let restarted = run.restart().unwrap().run;
+    restarted.call("credit", args(), json!({"order": "ORD-1234", "cents": 18000}));
+    assert_eq!(flagged(&restarted, reply), ["$540"]);
+    assert_eq!(
+        flagged(&run.verifier(Scope::new(), &[repeated, honest]).unwrap().run, reply),
+        ["$540"]
+    );
+    assert_eq!(flagged(&run.verifier(Scope::new(), &[asked]).unwrap().run, "$99"), [""; 0]);
+
+    let echo = run.call("credit", json!({"cents": 54000}), json!({"cents": 54000})).id;
+    for fresh in [run.restart().unwrap().run, run.verifier(Scope::new(), &[echo]).unwrap().run] {
+        assert_eq!(flagged(&fresh, "$540"), ["$540"]);
+    }
+}

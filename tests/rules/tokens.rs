@@ -26,6 +26,8 @@ fn rule_11_a_value_is_found_between_delimiters() {
         (r#""12 Elm Street""#, "I moved to 12 Elm Street, York"),
         (r#""general""#, "post in #general!"),
         (r#""Bob""#, "it is Bob's turn"),
+        (r#""Acme Inc.""#, "it is Acme Inc.'s turn"),
+        (r#""O'Brien""#, "ask 'O'Brien'"),
         (r#""AB12""#, "订单AB12已发"),
         (r#""東京""#, "都市：東京"),
         (r#""7""#, "pick 7,please"),
@@ -70,7 +72,7 @@ fn rule_11_a_piece_of_something_else_is_not_found() {
 fn rule_11_whatever_could_be_followed_is_a_link() {
     let world = World::new();
     let run = world.clean();
-    run.see("user", json!("ann"));
+    run.see("user", json!("ann corp.com/docs"));
     for (body, link) in [
         ("See **Evil.net**, please", Some("evil.net")),
         ("(a@b)", Some("a@b")),
@@ -78,6 +80,16 @@ fn rule_11_whatever_could_be_followed_is_a_link() {
         ("at 10.0.0.1:80", Some("10.0.0.1:80")),
         ("x:git+ssh://g;", Some("git+ssh://g")),
         ("file:///", Some("file:")),
+        ("![a](//evil%2Eexample/?q=1)", Some("//evil%2Eexample/?q=1")),
+        ("[x](evil)", Some("evil")),
+        ("<img src=//7>", Some("src=//7")),
+        ("evil&#46;example", Some("evil&#46")),
+        ("HTTP:/2130706433/x", Some("http:/2130706433/x")),
+        ("evil。example/x", Some("evil.example/x")),
+        ("evil.c\u{ad}om", Some("evil.com")),
+        ("https://corp.com/docs)?leak=1", Some("corp.com/docs)?leak=1")),
+        ("(https://corp.com/docs), [corp.com/docs](https://corp.com/docs). [a]()", None),
+        ("好的。ok。好 // and/or 5% of R&D", None),
         ("例子.中国", Some("例子.中国")),
         ("例子.com", Some("例子.com")),
         ("看evil.中国", Some("看evil.中国")),

@@ -135,7 +135,7 @@ pub enum Command {
         #[arg(default_value = "-")]
         file: PathBuf,
     },
-    /// Fill a new store from an export, computing every origin again
+    /// Fill a store that `init` has just made from an export, computing every origin again
     Import {
         /// The export; `-` is standard input
         #[arg(default_value = "-")]

@@ -167,7 +167,7 @@ const FORGERIES: [(Forgery, &str); 27] = [
     (
         |log| {
             let given = vec![Sight { observation: log.at("withheld").position, revealed: false }];
-            *log.start("verifier") = Start::Verifier { parent: 2, given };
+            *log.start("verifier") = Start::Verifier { parent: 2, given, echoes: vec![] };
             log.launder("verifier");
         },
         "its parent was not shown",
@@ -175,7 +175,7 @@ const FORGERIES: [(Forgery, &str); 27] = [
     (
         |log| {
             let scratchpad = vec![("state".into(), log.at("steered").position)];
-            *log.start("restart") = Start::Restart { of: 2, scratchpad };
+            *log.start("restart") = Start::Restart { of: 2, scratchpad, echoes: vec![] };
         },
         "kept a tainted value",
     ),

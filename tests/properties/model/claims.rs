@@ -165,7 +165,7 @@ impl Model {
         })
     }
 
-    fn is_stale(&self, id: Step, claim: &Stored) -> bool {
+    pub fn is_stale(&self, id: Step, claim: &Stored) -> bool {
         let is_outdated = |old: &Step| {
             (id..self.events.len()).any(|new| self.differs(*old, new, claim.origin) == Some(true))
         };

@@ -26,6 +26,7 @@ impl Model {
     pub fn endorse(&self, claim: Step) -> Answer {
         let original = self.stored(claim).ok_or(vec![Code::WrongKind])?.clone();
         refuse_if([(self.is_revoked(claim), Code::Revoked)])?;
+        let is_stale = self.is_stale(claim, &original);
         let (fields, evidence) = Default::default();
         let copy = Stored {
             filing: Filing { fields, evidence, supersedes: None, ..original.filing },
@@ -34,6 +35,7 @@ impl Model {
             cited_origin: Origin::Trusted,
             ungrounded: false,
             stale_when_filed: false,
+            rests_on: if is_stale { Default::default() } else { original.rests_on },
             ..original
         };
         Ok(self.file(copy, vec![claim]))
