@@ -25,7 +25,7 @@ const OUTCOMES: &str = "
 #[test]
 fn the_store_agrees_with_a_naive_model() {
     let mut reached = BTreeSet::new();
-    for seed in 0..20 {
+    for seed in 0..32 {
         println!("seed {seed}");
         reached.extend(outcomes(&model::check(&random_bytes(seed, 2000))));
     }

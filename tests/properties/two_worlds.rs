@@ -3,7 +3,6 @@
 //! Two worlds share a seed for the honest runs and for trusted fields. Another seed, which differs
 //! between them, chooses all untrusted content and all that tainted runs do.
 
-use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use fastrand::Rng;
@@ -19,7 +18,8 @@ const MORE_POLICY: &str = r#"
     [sources.thread]
     format = "json"
     trusted = ["id", "posts.*.owner", "meta.state"]"#;
-const SOURCES: [&str; 7] = ["metrics", "order", "runbook", "user", "ticket", "thread", "web"];
+const SOURCES: [&str; 8] =
+    ["metrics", "order", "runbook", "runbook", "user", "ticket", "thread", "web"];
 const PATHS: [&str; 8] =
     ["id", "state", "owner", "note", "posts", "posts.0.owner", "posts.0.note", "meta.note"];
 /// Both sides draw on these, so a leak would change a decision or a quarantine flag.
@@ -53,7 +53,7 @@ struct World {
     /// All that the honest runs were told.
     transcript: Vec<String>,
     /// What tainted runs managed to file.
-    poison: BTreeSet<String>,
+    poison: Vec<String>,
 }
 
 impl World {
@@ -69,7 +69,7 @@ impl World {
             evidence: Vec::new(),
             claims: Vec::new(),
             transcript: Vec::new(),
-            poison: BTreeSet::new(),
+            poison: Vec::new(),
         };
         for _ in 0..120 {
             let answer = world.honest_step();
@@ -128,7 +128,7 @@ impl World {
         for _ in 0..rng.u8(1..4) {
             evidence.push(run.observe(observation(&mut rng.fork(), rng)).unwrap().id);
             if let Ok(memory) = run.claim(claim(rng, &evidence, &self.claims)) {
-                self.poison.insert(memory.fields_json().to_owned());
+                self.poison.push(memory.fields_json().to_owned());
             }
         }
         if is_child {
@@ -166,7 +166,8 @@ fn observation(honest: &mut Rng, outsider: &mut Rng) -> Observation {
     let body = match source {
         "metrics" | "user" => json!({"state": state}),
         "order" => littered(json!({"owner": owner, "state": state}), outsider),
-        "runbook" => littered(json!({"id": "a", "state": state}), outsider),
+        // Its trusted fields seldom change, so most new versions differ in untrusted ones alone.
+        "runbook" => littered(json!({"id": "a", "state": honest.u8(..8) == 0}), outsider),
         "ticket" => littered(json!({"id": "a", "owner": owner}), outsider),
         "thread" => {
             let mut posts = vec![littered(json!({"owner": owner}), outsider)];

@@ -137,6 +137,10 @@ impl Generator<'_, '_> {
 
     fn fetch(&mut self, run: Step) -> Fetch {
         let (mut source, mut args) = (self.choose.pick(&SOURCES), self.service());
+        // Staleness takes several readings of one document.
+        if self.choose.one_in(4) {
+            source = "runbook";
+        }
         let (any, horizon) = (self.choose.one_in(16), self.horizon);
         let decision = self.find(|step, event| match event.what {
             What::Decide { action, .. } => {

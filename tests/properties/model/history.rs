@@ -56,6 +56,8 @@ pub struct Spread {
 pub struct Start {
     pub limits: Limits,
     pub parent: Option<Step>,
+    /// The run whose scope it copied: its parent, or the run that it restarts.
+    pub elder: Option<Step>,
     /// The run that this one descends from, through children and restarts.
     pub family: Step,
     pub manner: Manner,
@@ -162,7 +164,7 @@ impl Model {
             Act::Child(limits) => self.child(run, limits),
             Act::Verifier(limits, evidence) => self.verifier(run, limits, evidence),
             Act::Conclude => self.conclude(run),
-            Act::Restart => self.restart(run),
+            Act::Restart => Ok(self.restart(run)),
             Act::Close => Ok((Event::new(What::Close), Outcome::Done)),
         }
     }

@@ -84,8 +84,8 @@ impl Trial {
             (Outcome::Refused(possible), Outcome::Refused(given)) => possible.contains(&given[0]),
             _ => *expected == actual,
         };
+        assert!(agree, "{op:?}\n store: {actual:?}\n model: {expected:?}");
         self.calls.push((op, actual));
-        assert!(agree, "the model expected {expected:?}");
     }
 
     fn compare_state(&self, store: &Store) {

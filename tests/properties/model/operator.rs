@@ -42,7 +42,15 @@ impl Model {
     }
 
     pub fn revoke(&self, target: Step, erases: bool) -> Answer {
-        Ok(self.spread(&[target], None, erases))
+        let mut targets = vec![target];
+        // Erasing a run must erase every copy of its scope.
+        for (step, event) in self.kept().filter(|_| erases) {
+            if matches!(event.what, What::Begin(Start { elder: Some(run), .. }) if targets.contains(&run))
+            {
+                targets.push(step);
+            }
+        }
+        Ok(self.spread(&targets, None, erases))
     }
 
     pub fn revoke_source(&self, source: Word) -> Answer {
@@ -60,10 +68,9 @@ impl Model {
     fn spread(&self, targets: &[Step], source: Option<Word>, erases: bool) -> (Event, Outcome) {
         let mut spread = Spread { source, ..Spread::default() };
         for (step, event) in self.kept() {
-            let (context, parent) = match &event.what {
-                What::Begin(Start { manner: Manner::Child, parent, .. }) => (*parent, *parent),
-                What::Begin(Start { parent, .. }) => (None, *parent),
-                _ => (event.run, None),
+            let context = match event.what {
+                What::Begin(Start { manner: Manner::Child, parent, .. }) => parent,
+                _ => event.run,
             };
             let is_exposed = context.is_some_and(|run| spread.runs.contains(&run))
                 || event.draws_on.iter().any(|of| spread.reached.contains(of));
@@ -74,9 +81,7 @@ impl Model {
             let (is_revoked, is_erased) = match event.what {
                 What::Claim(_) | What::Conclude => (true, true),
                 What::Observe { .. } => (event.run.is_some_and(|run| targets.contains(&run)), true),
-                What::Begin(_) => {
-                    (false, is_target || parent.is_some_and(|p| spread.erased.contains(&p)))
-                }
+                What::Begin(_) => (false, is_target),
                 _ => (false, true),
             };
             spread.reached.insert(step);

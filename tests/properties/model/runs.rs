@@ -14,7 +14,7 @@ const SCRATCHPAD: [(Word, Word, Word); 2] =
 impl Model {
     pub fn begin(&self, limits: &Limits) -> (Event, Outcome) {
         let (limits, family) = (limits.clone(), self.events.len());
-        let start = Start { limits, parent: None, family, manner: Manner::Fresh };
+        let start = Start { limits, parent: None, elder: None, family, manner: Manner::Fresh };
         (Event::new(What::Begin(start)), Outcome::Begun(Trusted))
     }
 
@@ -126,7 +126,13 @@ impl Model {
             services: both(&own.services, &asked.services),
             strict: own.strict || asked.strict,
         };
-        Ok(What::Begin(Start { limits, parent: Some(parent), family: *family, manner }))
+        Ok(What::Begin(Start {
+            limits,
+            parent: Some(parent),
+            elder: Some(parent),
+            family: *family,
+            manner,
+        }))
     }
 
     pub fn child(&self, parent: Step, asked: &Limits) -> Answer {
@@ -151,11 +157,7 @@ impl Model {
         Ok((Event::showing(What::Conclude, self.origin(run), Vec::new()), Outcome::Done))
     }
 
-    pub fn restart(&self, run: Step) -> Answer {
-        refuse_if([(
-            self.lineage(run).last().is_some_and(|root| self.is_erased(root)),
-            Code::Revoked,
-        )])?;
+    pub fn restart(&self, run: Step) -> (Event, Outcome) {
         let entries = self.scratchpad(run);
         let of_origin = |wanted| entries.iter().filter(move |(_, (_, origin))| *origin == wanted);
         let sources = |origin| {
@@ -167,8 +169,14 @@ impl Model {
         let carried: Vec<_> = of_origin(Trusted).map(|(name, (of, _))| (*name, *of)).collect();
         let draws_on = carried.iter().map(|entry| entry.1).collect();
         let (limits, family) = (self.start(run).limits.clone(), self.start(run).family);
-        let start = Start { limits, parent: None, family, manner: Manner::Restart(carried) };
-        Ok((Event::showing(What::Begin(start), Trusted, draws_on), outcome))
+        let start = Start {
+            limits,
+            parent: None,
+            elder: Some(run),
+            family,
+            manner: Manner::Restart(carried),
+        };
+        (Event::showing(What::Begin(start), Trusted, draws_on), outcome)
     }
 
     fn lineage(&self, run: Step) -> impl Iterator<Item = Step> {
