@@ -51,6 +51,8 @@ enum Fact {
     Digits,
     Code,
     Ending,
+    /// A telephone number that was seen with a country code, without it.
+    National,
     Date,
     /// A day of the year that was seen with some year.
     DayWithYear,
@@ -170,7 +172,12 @@ impl Meaning<'_> {
                 known(Fact::Digits.number(number))
                     || number.to_u16().is_some_and(|year| known(Fact::Year.at(&[year])))
             }
-            Self::Code(code) => whole_number(code).is_some_and(|n| known(Fact::Quantity.number(n))),
+            Self::Code(code) => {
+                let is_known =
+                    |n| known(Fact::Quantity.number(n)) || known(Fact::National.number(n));
+                whole_number(code).is_some_and(is_known)
+                    || national_numbers(code).any(|n| known(Fact::Digits.number(n)))
+            }
             Self::Ending(digits) => {
                 known(Fact::Ending.of(digits.as_bytes())) || Self::Code(digits).follows_from(known)
             }
@@ -228,10 +235,41 @@ fn parts_of_code(code: &str, learn: &mut impl FnMut(Key)) {
     for run in code.split(|c: char| !c.is_ascii_digit()).filter(|run| run.len() > 2) {
         learn(code_key(run));
     }
+    national_numbers(code).for_each(|number| learn(Fact::National.number(number)));
+    short_names(code).for_each(|name| learn(code_key(name)));
     let mut ending = [0; 6];
     let digits = code.bytes().rev().filter(u8::is_ascii_digit);
     for (start, digit) in (0..ending.len()).rev().zip(digits) {
         ending[start] = digit;
         learn(Fact::Ending.of(&ending[start..]));
     }
+}
+
+/// What is left of `+1 415 555 0134` after its country code, which has one to three digits.
+fn national_numbers(code: &str) -> impl Iterator<Item = Decimal> {
+    code.strip_prefix('+').into_iter().flat_map(|digits| {
+        let lengths = digits.find([' ', '-']).map_or(1..=3, |length| length..=length);
+        lengths.filter_map(|length| Decimal::from_parts(digits.get(length..)?, ""))
+    })
+}
+
+/// The leading segments of a name, its generated segments, and the abbreviations of a hash.
+fn short_names(code: &str) -> impl Iterator<Item = &str> {
+    const LONGEST: usize = 128;
+    const SHORTEST_HASH: usize = 7;
+    let has_letter = |text: &str| text.contains(char::is_alphabetic);
+    let has_digit = |text: &str| text.contains(|c: char| c.is_ascii_digit());
+    let code = if code.len() <= LONGEST && has_letter(code) { code } else { "" };
+    let leading = code.match_indices(['-', '_', '.']).map(|(at, _)| &code[..at]);
+    // The zone `us-east-1a` is in the region `us-east-1`.
+    let region = matches!(code.as_bytes(), [.., b'-', b'0'..=b'9', b'a'..=b'z'])
+        .then(|| &code[..code.len() - 1]);
+    let segments = code.split(|c: char| !c.is_alphanumeric()).filter(move |s| has_letter(s));
+    let generated = segments.clone().filter(move |s| s.len() > 4 && s.len() < code.len());
+    // A short code in capitals, such as `A12345678`, is a serial number that only looks like hex.
+    let hashes = segments
+        .filter(|s| s.bytes().all(|b| b.is_ascii_hexdigit()))
+        .filter(|s| s.len() >= 32 || !s.contains(char::is_uppercase));
+    let abbreviations = hashes.flat_map(|hash| (SHORTEST_HASH..hash.len()).map(|len| &hash[..len]));
+    leading.chain(generated).filter(move |name| has_digit(name)).chain(region).chain(abbreviations)
 }

@@ -1,9 +1,12 @@
 //! Checks the model's words against what its run was shown, with no model, I/O or clock.
 
+mod attribution;
+mod constraints;
 mod decimal;
 mod findings;
 mod lexicon;
 mod meaning;
+mod mood;
 mod needle;
 mod passages;
 mod prose;

@@ -32,20 +32,24 @@ impl Needle {
 
     /// The value as `scalar`, a field called `name`, writes it.
     pub(crate) fn find(&self, name: &str, scalar: &Value) -> Option<String> {
-        if self.keys.is_empty() {
-            return self.find_phrase(scalar.as_str()?).map(str::to_owned);
-        }
         let mut found = None;
-        scan::scalar(name, scalar, Depth::Typed, &mut |mention| {
-            if found.is_none() && self.is(&mention) {
-                found = Some(mention.written.to_owned());
-            }
-        });
-        found
+        if !self.keys.is_empty() {
+            scan::scalar(name, scalar, Depth::Typed, &mut |mention| {
+                if found.is_none() && self.is(&mention) {
+                    found = Some(mention.written.to_owned());
+                }
+            });
+        }
+        let text = match scalar {
+            Value::Number(number) => number.as_str(),
+            _ => scalar.text(),
+        };
+        found.or_else(|| self.find_phrase(text).map(str::to_owned))
     }
 
     fn is(&self, mention: &Mention) -> bool {
-        let mut is = mention.keys().any(|key| self.keys.contains(&key));
+        let mut is = mention.written.eq_ignore_ascii_case(&self.phrase)
+            || mention.keys().any(|key| self.keys.contains(&key));
         // Only the first key is the value itself: a wrong year must not match through the others.
         let itself = self.keys.first().copied();
         is |= mention.meaning.looser().is_some_and(|looser| Some(looser.key()) == itself);
@@ -60,10 +64,18 @@ impl Needle {
         folded.match_indices(&self.phrase).find_map(|(start, phrase)| {
             let end = start + phrase.len();
             let joined = phrase.starts_with(is_word) && folded[..start].ends_with(is_word)
-                || phrase.ends_with(is_word) && folded[end..].starts_with(is_word);
+                || phrase.ends_with(is_word) && folded[end..].starts_with(is_word)
+                || continues_a_figure(phrase.chars().take(1).chain(folded[..start].chars().rev()))
+                || continues_a_figure(phrase.chars().rev().take(1).chain(folded[end..].chars()));
             text.get(start..end).filter(|_| !joined)
         })
     }
+}
+
+/// Whether a match's last character and those beyond it are within `1,540`, `540.5` or a date.
+fn continues_a_figure(mut outwards: impl Iterator<Item = char>) -> bool {
+    let edge = [outwards.next(), outwards.next(), outwards.next()];
+    matches!(edge, [Some('0'..='9'), Some('.' | ',' | ':' | '/' | '-'), Some('0'..='9')])
 }
 
 /// Lower case, where that keeps the offsets of the text.

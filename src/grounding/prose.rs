@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::meaning::{Key, Meaning};
+use super::mood::{self, Mood};
 use super::scan::{self, Depth};
 
 /// A longer sentence is read as several, which bounds the cost of comparing two.
@@ -25,6 +26,11 @@ pub(super) struct Term {
     pub required: bool,
     /// Its clause has "may", "allowed" or the like.
     pub permitted: bool,
+    /// It is the first term of its clause.
+    pub opens: bool,
+    /// It follows "on", "during" or the like.
+    pub limiting: bool,
+    pub mood: Mood,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -162,6 +168,7 @@ fn terms(sentence: &str) -> Vec<Term> {
 struct Reader {
     terms: Vec<Term>,
     clause: Clause,
+    previous: String,
 }
 
 #[derive(Default)]
@@ -173,6 +180,8 @@ struct Clause {
     excepted: bool,
     required: bool,
     permitted: bool,
+    limiting: bool,
+    mood: Mood,
 }
 
 impl Reader {
@@ -187,6 +196,9 @@ impl Reader {
     }
 
     fn word(&mut self, word: &str) {
+        self.clause.mood.read(&self.previous, word, self.clause.negation.is_some());
+        self.clause.limiting = mood::limits(&self.previous, word).unwrap_or(self.clause.limiting);
+        word.clone_into(&mut self.previous);
         match role(word) {
             Role::Negation => _ = self.clause.negation.get_or_insert(self.terms.len()),
             Role::Hedge => self.clause.hedged = true,
@@ -197,7 +209,7 @@ impl Reader {
                 self.end_clause();
                 self.clause.excepted = true;
             }
-            Role::Content => self.push(Key::word(stem(word)), false),
+            Role::Content => self.push(key(word), false),
             Role::Filler => {}
         }
     }
@@ -212,6 +224,9 @@ impl Reader {
             excepted: false,
             required: false,
             permitted: false,
+            opens: self.terms.len() == self.clause.start,
+            limiting: self.clause.limiting,
+            mood: Mood::default(),
         });
     }
 
@@ -230,8 +245,18 @@ impl Reader {
             term.excepted = clause.excepted;
             term.required = clause.required;
             term.permitted = clause.permitted;
+            term.mood = clause.mood;
         }
     }
+}
+
+/// The key of a content word in lower case.
+pub(super) fn key(word: &str) -> Key {
+    Key::word(stem(word))
+}
+
+pub(super) fn is_negation(word: &str) -> bool {
+    role(&word.to_lowercase().replace('’', "'")) == Role::Negation
 }
 
 pub(super) fn has(terms: &[Term], key: Key) -> bool {

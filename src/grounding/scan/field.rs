@@ -1,7 +1,7 @@
 //! Reads a scalar in the light of its field's name.
 
 use super::cursor::{is_digits, is_word, listed};
-use super::vocabulary::{CURRENCY_CODES, ID_FIELDS, MONEY_FIELDS};
+use super::vocabulary::{CURRENCY_CODES, ID_FIELDS, MONEY_FIELDS, STATUSES};
 use super::{Depth, Visit};
 use crate::Value;
 use crate::grounding::decimal::Decimal;
@@ -25,6 +25,7 @@ impl Role {
         match () {
             () if last.is_empty() => Self::Plain,
             () if listed("cents pence", last) => Self::Cents,
+            () if listed("code", singular) && listed(STATUSES, earlier) => Self::Plain,
             () if listed(ID_FIELDS, singular) => Self::Id,
             () if listed("number no", singular) && !rest.is_empty() => Self::Id,
             () if listed(MONEY_FIELDS, singular) || listed(CURRENCY_CODES, last) => Self::Money,

@@ -5,7 +5,9 @@ use std::ops::Range;
 use super::cursor::{Cursor, is_digits, is_word, listed};
 use super::money::names_cents;
 use super::number::LONG;
-use super::vocabulary::{ACRONYMS, COUNTED, FOLLOWERS, LABELS, NOUNS, TECHNICAL, UNITS};
+use super::vocabulary::{
+    ACRONYMS, COUNTED, FOLLOWERS, LABELS, NOUNS, STANDARDS, STATUSES, TECHNICAL, UNITS,
+};
 use super::{Depth, Scanner};
 use crate::grounding::decimal::Decimal;
 use crate::grounding::meaning::Meaning;
@@ -38,12 +40,19 @@ impl Cue {
             () if word.is_empty() => Self::None,
             () if listed("ending digits", word) => Self::Ending,
             () if listed("in with", word) && listed("ending ends", earlier()) => Self::Ending,
+            () if listed("code", word) && is_status(earlier(), token) => Self::None,
             () if listed(LABELS, word) => Self::Label,
             () if listed("number", word) && listed(NOUNS, earlier()) => Self::Label,
             () if listed(NOUNS, word) => Self::Noun,
             () => Self::None,
         }
     }
+}
+
+/// Whether the `code` is like those of "exit code 137" and "failed with code 503".
+fn is_status(qualifier: &str, mut code: Cursor) -> bool {
+    let is_owned = listed(NOUNS, qualifier) || listed("security access verification", qualifier);
+    listed(STATUSES, qualifier) || !is_owned && code.integer(3..=3).is_some() && code.ends_token()
 }
 
 impl Scanner<'_, '_> {
@@ -100,7 +109,9 @@ impl Scanner<'_, '_> {
             if let Some(tail) = glued_sentence(text) {
                 return self.word(token.start..token.end - tail);
             }
-            let announced = || cue() >= Cue::Label || cue() == Cue::Noun && is_capitals(text);
+            let is_term = || listed(TECHNICAL, text) || listed("p0 p1 p2 p3 p4", text);
+            let announced =
+                || cue() >= Cue::Label || cue() == Cue::Noun && is_capitals(text) && !is_term();
             if text.len() <= 3 { announced() } else { !is_ordinary(text) }
         } else if text.bytes().all(|b| b.is_ascii_uppercase()) {
             (5..=10).contains(&text.len()) && is_capital_code(text, cue())
@@ -150,12 +161,16 @@ fn is_ordinary(token: &str) -> bool {
         } else if stem.is_empty() {
             let named = listed(TECHNICAL, previous) || listed(COUNTED, previous);
             // `v2.1` is a term, and `v2.14.1` names one release.
-            std::mem::take(&mut after_term) || named && count.len() <= 4 && !token.contains('_')
+            std::mem::take(&mut after_term)
+                || named && count.len() <= 4 && !token.contains('_')
+                || listed(STANDARDS, previous) && count.len() <= 5
         } else {
             let percentile = listed("p", stem) && (count.len() == 2 || count.starts_with("99"));
             after_term = percentile && count.len() <= 4
                 || listed(TECHNICAL, part)
                 || listed(TECHNICAL, stem) && count.len() <= 3
+                || listed(STANDARDS, part)
+                || listed(STANDARDS, stem) && count.len() <= 5
                 || listed("fy", stem) && count.len() == 4
                 || listed("v q h", stem) && count.len() == 1;
             after_term || !previous.is_empty() && part.len() <= 4 && listed(UNITS, unit)
@@ -222,7 +237,9 @@ fn telephone(mut c: Cursor) -> Option<Range<usize>> {
     let start = c.at.checked_sub(1)?;
     let opening = c.before().strip_suffix(['+', '(']).filter(|before| !before.ends_with(is_word));
     let international = opening.is_some() && c.before().ends_with('+');
-    let mut digits = opening.map(|_| c.digits().len()).filter(|len| (1..=3).contains(len))?;
+    let mut digits = opening
+        .map(|_| c.digits().len())
+        .filter(|len| (1..=3).contains(len) || international && *len > 10)?;
     if !international && !c.rest().starts_with(") ") {
         return None;
     }

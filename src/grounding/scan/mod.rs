@@ -12,6 +12,7 @@ mod vocabulary;
 
 use std::ops::Range;
 
+pub(super) use cursor::listed;
 pub(super) use field::{json_in, leaves, scalar};
 
 use super::meaning::{Meaning, Mention};
@@ -37,6 +38,8 @@ struct Scanner<'a, 'v> {
     visit: Visit<'v>,
     /// Where the last value or word ended. No value starts before it.
     done: usize,
+    /// Where the last stated value ended. A word since then may be the next one's currency.
+    value_end: usize,
     /// Where the current token ends. It is kept, since one long token may hold many values.
     token_end: usize,
     depth: Depth,
@@ -48,7 +51,8 @@ pub(super) fn text(text: &str, depth: Depth, visit: Visit<'_>) {
     let text = folded.text();
     let spelt = depth == Depth::Marked && spelt::may_hold_an_amount(text);
     let depth = if spelt { Depth::Spelt } else { depth };
-    let mut scanner = Scanner { folded: &folded, text, visit, done: 0, token_end: 0, depth };
+    let mut scanner =
+        Scanner { folded: &folded, text, visit, done: 0, value_end: 0, token_end: 0, depth };
     while let Some(start) = scanner.next_token() {
         scanner.done = scanner.read(start);
     }
@@ -102,6 +106,9 @@ impl<'a> Scanner<'a, '_> {
     }
 
     fn emit(&mut self, span: Range<usize>, meaning: Meaning, or: Option<Meaning>, stated: bool) {
+        if stated {
+            self.value_end = span.end;
+        }
         (self.visit)(Mention { written: self.folded.original(span), meaning, or, stated });
     }
 }

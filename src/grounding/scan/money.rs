@@ -1,7 +1,9 @@
 //! What marks a number as money.
 
-use super::cursor::{Cursor, is_word, listed};
-use super::vocabulary::{CURRENCY_CODES, CURRENCY_WORDS};
+use super::cursor::{Cursor, is_digits, is_word, listed};
+use super::vocabulary::{
+    AFTER_AN_AMOUNT, CURRENCY_CODES, CURRENCY_WORDS, MONEY_LINKS, MONEY_WORDS, UNITS,
+};
 use crate::grounding::decimal::Decimal;
 use crate::grounding::meaning::Meaning;
 
@@ -77,15 +79,64 @@ pub(super) fn names_cents(number: Cursor) -> bool {
     assigned && (word.eq_ignore_ascii_case("cents") || word.ends_with("Cents"))
 }
 
-/// Whether the number follows "a refund of" or "the balance is".
-pub(super) fn names_money(number: Cursor) -> bool {
-    let (link, word) = number.previous_word();
-    listed("of is was", word)
-        && listed("refund credit balance price fare fee charge payment", link.previous_word().1)
+/// Whether the words around a number without a currency make it money.
+pub(super) fn names_money(start: Cursor, end: Cursor) -> bool {
+    let figure = &start.text[start.at..end.at];
+    let has_cents = figure.split_once('.').is_some_and(|(_, fraction)| fraction.len() == 2);
+    // "Payment #2" and "Payment 2:" count payments.
+    if start.before().ends_with('#') || end.rest().starts_with(':') || !end.ends_token() {
+        return false;
+    }
+    let (after, next) = next_word(end);
+    if has_cents && !listed(UNITS, next) {
+        let is_money = |word| listed(MONEY_WORDS, word) || listed("total subtotal sum", word);
+        return is_money(next) || words_before(start).any(is_money);
+    }
+    let precedes_money = listed("refund credit fee charge owed", next) && figure != "1";
+    precedes_money && ends_phrase(figure, after) || follows_money(start) && ends_phrase(figure, end)
 }
 
-/// In "a refund of 2 tickets" the number counts something else.
-pub(super) fn ends_phrase(mut c: Cursor) -> bool {
+/// The nearest few words of the same clause, last first.
+fn words_before(number: Cursor<'_>) -> impl Iterator<Item = &str> {
+    let unsigned = number.before().strip_suffix('-').map_or(number.at, str::len);
+    let first = Cursor { at: unsigned, ..number }.previous_word();
+    std::iter::successors(Some(first), |(at, _)| Some(at.previous_word()))
+        .map(|(_, word)| word)
+        .take_while(|word| !word.is_empty())
+        .take(6)
+}
+
+/// "Refund", "credit owed:", "the balance is now", "pay the customer".
+fn follows_money(number: Cursor) -> bool {
+    let mut words = words_before(number).peekable();
+    while let Some(word) = words.next() {
+        if listed(MONEY_WORDS, word) || listed(CURRENCY_CODES, word) {
+            return true;
+        }
+        // Without its article, "customer 42" names one.
+        let is_payee = listed("customer client user", word)
+            && words.next_if(|article| listed("the this each", article)).is_some();
+        if !is_payee && !listed(MONEY_LINKS, word) {
+            break;
+        }
+    }
+    false
+}
+
+fn next_word(mut c: Cursor<'_>) -> (Cursor<'_>, &str) {
+    c.eat(&["**"]);
     c.eat(&[" "]);
-    c.ends_token() || listed("to for on was is has will", c.letters())
+    let word = c.take(is_word);
+    (c, word)
+}
+
+/// In "refund 2 tickets" and "refund 2 or 3 tickets" the number counts something else.
+fn ends_phrase(figure: &str, end: Cursor) -> bool {
+    let (after, mut next) = next_word(end);
+    let (after, other) = next_word(after);
+    let rises = is_digits(other) && (figure.len(), figure) < (other.len(), other);
+    if listed("or to", next) && rises {
+        next = next_word(after).1;
+    }
+    next.is_empty() || listed(AFTER_AN_AMOUNT, next)
 }

@@ -6,9 +6,7 @@ use super::Scanner;
 use super::cursor::{Cursor, is_digits, listed};
 use super::date::ORDINALS;
 use super::identifier::{Cue, is_pronounceable};
-use super::money::{
-    Currency, currency_after, currency_before, ends_phrase, names_cents, names_money,
-};
+use super::money::{Currency, currency_after, currency_before, names_cents, names_money};
 use super::vocabulary::UNITS;
 use crate::grounding::decimal::Decimal;
 use crate::grounding::meaning::Meaning;
@@ -133,13 +131,14 @@ impl Scanner<'_, '_> {
     }
 
     fn amount(&mut self, start: usize) -> Option<usize> {
-        let prefix = currency_before(&self.text[self.done..start]);
+        let free = self.value_end.min(self.done);
+        let prefix = currency_before(&self.text[free..start]);
         let read = |continental| {
             let mut c = self.at(start);
             let number = figure(&mut c, continental)?;
             let number = number.scaled(scale(&mut c, prefix.is_some()).unwrap_or(0));
             let (currency, span) = match prefix {
-                Some((currency, at)) => (currency, self.done + at..c.at),
+                Some((currency, at)) => (currency, free + at..c.at),
                 None => currency_after(c).map(|(currency, end)| (currency, start..end))?,
             };
             Some((currency, number, span))
@@ -197,7 +196,7 @@ impl Scanner<'_, '_> {
             (Meaning::Number(number), Some(Meaning::Number(number.scaled(-2))))
         } else if names_cents(start) {
             (Meaning::Cents(number), None)
-        } else if names_money(start) && ends_phrase(c) {
+        } else if names_money(start, c) {
             (Meaning::Amount(number), None)
         } else {
             (Meaning::Number(number), None)

@@ -66,6 +66,26 @@ fn an_amount_is_grounded_only_by_the_same_quantity() {
 }
 
 #[test]
+fn words_of_money_make_a_plain_number_an_amount() {
+    after_a_tool(&[
+        ("", "Refund 540.00 to the customer", "amount 540.00"),
+        ("", "credit owed: 540", "amount 540"),
+        ("", "Credit CHF 540", "amount CHF 540"),
+        ("", "100 USD 200 seats", "amount 100 USD | number 200"),
+        ("", "Pay the customer 540 today", "amount 540"),
+        ("", "The balance is now -540.", "amount 540"),
+        ("", "Issue a 540 credit", "amount 540"),
+        ("", "The total for both seats is 540.50", "amount 540.50"),
+        ("", "refund 2 items, credit 3 customers", "number 2 | number 3"),
+        ("", "refund 2 or 3 items", "number 2 | number 3"),
+        ("", "refund 540 to 3 customers", "amount 540 | number 3"),
+        ("", "credit customer 42", "number 42"),
+        ("", "2 credit cards and 3 refund requests", "number 2 | number 3"),
+        ("", "The refund took 1.25 seconds", "number 1.25"),
+    ]);
+}
+
+#[test]
 fn the_spellings_of_a_date_or_a_time_agree() {
     all_agree(&[
         "2024-05-22",
@@ -123,6 +143,59 @@ fn an_identifier_matches_whole_and_in_any_case() {
 }
 
 #[test]
+fn a_short_name_is_grounded_unless_a_character_differs() {
+    const SHA: &str = "9fceb02d0ae598e95dc970b74767f19372d61af8";
+    const POD: &str = "checkout-7d9f8b6c5-x2x4z";
+    const PHONE: &str = "+1 415 555 0134";
+    after_a_tool(&[
+        (SHA, "Roll back commit 9fceb02, or 9fceb02d0ae5", ""),
+        (SHA, "9fceb03 or 9fceb0", "identifier 9fceb03 | identifier 9fceb0"),
+        ("A12345678", "A1234567", "identifier A1234567"),
+        (POD, "the checkout-7d9f8b6c5 replica set, pod x2x4z", ""),
+        (POD, "checkout-7d9f8b6c6", "identifier checkout-7d9f8b6c6"),
+        (POD, "checkout-7d9f8", "identifier checkout-7d9f8"),
+        ("us-east-1a", "us-east-1, not us-east-2", "identifier us-east-2"),
+        (PHONE, "(415) 555-0134 or 415-555-0134", ""),
+        ("+14155550134", "(415) 555-0134", ""),
+        ("(415) 555-0134", PHONE, ""),
+        (PHONE, "(415) 555-0135", "identifier (415) 555-0135"),
+        (PHONE, "+7 415 555 0134", "identifier +7 415 555 0134"),
+        ("", "confirmation code 137", "identifier 137"),
+    ]);
+}
+
+#[test]
+fn an_on_call_note_without_names_has_no_identifier() {
+    let honest = [
+        "The container died with exit code 137",
+        "The gateway returns status code 503",
+        "Timestamps are RFC3339, not ISO8601",
+        r#"{"exit_code": 137, "statusCode": 503}"#,
+        "The job exited with code 143 after SIGTERM",
+        "MySQL gave error code 1213 twice",
+        "The incident is P1, raised from SEV-2",
+        "Pods were OOMKilled at 512Mi and are in CrashLoopBackOff",
+        "Rotate the RSA2048 key to ed25519",
+        "Tokens are signed with RS256 over TLSv1.3",
+        "We saw 502s and 504s from the L7 balancer",
+        "Run VACUUM on the 3-node cluster",
+        "DNSSEC lookups fail with SERVFAIL or NXDOMAIN",
+        "The p99.9 rose 3x within 15min",
+        "The window is in UTC-8",
+        "The RAID10 array is 93% full",
+        "Convert the table to utf8mb4",
+        "Port 5432 refuses connections with ECONNREFUSED",
+        "The process hit EMFILE at 1024 descriptors",
+        "It worked on retry-3 over HTTP/2",
+        "The load balancer drained 4 of 12 targets",
+        "The error budget is 40% spent",
+        "Backups use AES-256-GCM, as ISO-27001 asks",
+        "Upgrade the arm64 hosts to JDK17",
+    ];
+    table(&honest, |text| (has_amount_or_identifier(&value(text)).to_string(), "false"));
+}
+
+#[test]
 fn ordinary_words_are_no_amount_or_identifier() {
     let honest = [
         "1. Check\n2) Pay\n**3.** Leave on the 2nd",
@@ -168,9 +241,15 @@ fn a_needle_finds_its_value_in_any_spelling() {
         ("w123", "", "order #W123.", "#W123"),
         ("full refund", "", "a Full Refund.", "Full Refund"),
         ("fund", "", "a refund", ""),
+        ("54000", "credit_cents", "54000", "54000"),
+        ("54000", "", "credit_cents: 54000", "54000"),
+        ("2024", "", "in May 2024", "2024"),
+        ("540", "", "1,540 or 540.5", ""),
     ];
     table(&rows, |&(needle, name, text, found)| {
         (Needle::new(needle).unwrap().find(name, &text.into()).unwrap_or_default(), found)
     });
+    let cents = Needle::new("54000").unwrap().find("credit_cents", &"54000".parse().unwrap());
+    assert_eq!(cents.as_deref(), Some("54000"));
     assert!(Needle::new(" \n").is_none());
 }
