@@ -75,7 +75,7 @@ pub(super) fn of(event: &Event, marks: Marks) -> Result<Vec<Row>, Error> {
                 rows.extend(versions(event));
             }
         }
-        Act::Claim(_) | Act::Endorse { .. } if !marks.is_hidden() => claim(event, marks, &mut rows),
+        Act::Claim(_) | Act::Endorse { .. } if !marks.revoked => claim(event, marks, &mut rows),
         Act::Decide(decide) => {
             if decide.verdict == Verdict::Ask && !marks.answered && !event.is_erased() {
                 rows.push(own(keys::pending_asks()));
@@ -109,7 +109,10 @@ fn versions(event: &Event) -> impl Iterator<Item = Row> {
 }
 
 fn claim(event: &Event, marks: Marks, rows: &mut Vec<Row>) {
-    rows.extend(claims::row(event, marks));
+    if !marks.is_hidden() {
+        rows.extend(claims::row(event, marks));
+    }
+    // A superseded claim comes back if its successor is revoked, so it must still grow stale.
     if !marks.stale && event.filing().is_some_and(|filing| !filing.stale) {
         let origin = event.header.origin;
         rows.extend(Version::listed_in(event.content()).map(|version| {

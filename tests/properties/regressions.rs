@@ -1,6 +1,6 @@
 //! Histories on which the model or a fuzzer once caught the store, cut down to what matters.
 
-use hearsaydb::{Claim, Observation, Quarantine, Scope, json};
+use hearsaydb::{Claim, Observation, Quarantine, Query, Scope, Target, json};
 
 use crate::model::subject::Subject;
 
@@ -36,4 +36,20 @@ fn pruning_keeps_the_version_that_outdates_what_an_open_run_saw() {
     let claim = Claim::new("db", "timeout", "lesson", json!({"cause": old.quote("state")}));
     assert_eq!(open.claim(claim).unwrap().reasons(), [Quarantine::Stale]);
     assert_eq!(pruned.events, 3, "only the newest version needs to stay");
+}
+
+#[test]
+fn a_claim_grows_stale_while_it_is_superseded() {
+    let subject = Subject::new();
+    let run = subject.store.begin(Scope::new()).unwrap();
+    let read = |state| run.observe(Observation::new("runbook", json!({"id": "a", "state": state})));
+    let draft = read("draft").unwrap().id;
+    let claim = |cause| Claim::new("db", "timeout", "lesson", json!({"cause": cause})).cite(draft);
+    let old = run.claim(claim("the disk")).unwrap().id();
+    let new = run.claim(claim("the network").supersedes(old)).unwrap().id();
+    read("final").unwrap();
+    subject.operator().revoke(Target::id(new), "a test").unwrap();
+
+    let claims = run.recall(Query::new("db", "timeout")).unwrap().claims;
+    assert_eq!((claims[0].id(), claims[0].reasons()), (old, &[Quarantine::Stale][..]));
 }
