@@ -86,3 +86,7 @@ pub use serde_json::json;
 pub use store::{Options, Store};
 pub use transaction::{Pending, Transaction};
 pub use value::{Number, Value};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
