@@ -18,6 +18,7 @@ const EXPORT_VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "nearly all lines are events, and none is kept")]
 enum Line<'a> {
     /// The first line. The head shows whether the rest is complete.
     HearsayExport {
