@@ -4,16 +4,17 @@ import asyncio
 import functools
 import inspect
 import logging
-from collections.abc import Awaitable, Callable, Collection, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass
-from types import MethodType
 from typing import Any, ParamSpec, Protocol, overload
 from weakref import WeakKeyDictionary
 
 from ._context import caller, current_run, holding
 from ._errors import Refused
-from ._gate import UNAPPROVED, Gated, not_run
+from ._gate import UNAPPROVED, Gated, not_run, valid_unicode
 from ._replies import Decision
 
 P = ParamSpec("P")
@@ -21,6 +22,7 @@ P = ParamSpec("P")
 _log = logging.getLogger("hearsaydb")
 # Not an attribute, which `functools.wraps` would copy to another decorator's wrapper.
 _guards: WeakKeyDictionary[Callable[..., Any], "_Guard"] = WeakKeyDictionary()
+_waived: ContextVar[list["_Guard"]] = ContextVar("hearsaydb.waived")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,11 +80,16 @@ def tool(
         name: Its name in the policy, if that is not the function's.
         approve: Called when the gate answers `ask`. Only `True` approves.
         trusted_only: Shows the model the result's trusted fields only.
-        ignore: Parameters that the host fills in, such as a connection. `self` always is one.
+        ignore: Parameters that the host fills in, such as a connection. So is `self` or `cls`.
     """
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        guard = _Guard(function, name or function.__name__, approve, trusted_only, ignore)
+        if not callable(function) or isinstance(function, staticmethod):
+            advice = "put it directly on the function, under any other decorator"
+            raise TypeError(f"tool cannot decorate a {type(function).__name__}; {advice}")
+        if not (declared := name or getattr(function, "__name__", None)):
+            raise TypeError(f"a {type(function).__name__} has no name, so give tool a name=")
+        guard = _Guard(function, declared, approve, trusted_only, ignore)
         wrapper = _wrap_async(guard) if _is_async(function) else _wrap(guard)
         functools.update_wrapper(wrapper, function)
         # Frameworks check a tool's result against these.
@@ -94,18 +101,29 @@ def tool(
     return decorate if function is None else decorate(function)
 
 
-def undecorated(function: Callable[..., Any], name: str) -> tuple[Callable[..., Any], bool]:
-    """What `tool` wrapped under this name, and its `trusted_only`.
+def guards_of(function: object, name: str) -> list["_Guard"]:
+    """The guards that `tool` put on a function under this name, beneath any other decorators."""
+    found = []
+    while (function := getattr(function, "__func__", function)) is not None:
+        guard = _guards.get(function) if inspect.isfunction(function) else None
+        if guard is not None and guard.name == name:
+            found.append(guard)
+        function = getattr(function, "__wrapped__", None)
+    return found
 
-    It is for a caller that gates the call itself, since authorizing twice would spend two uses.
+
+@contextmanager
+def waiving(guards: list["_Guard"]) -> Iterator[None]:
+    """Has each guard stand aside for one call, which the caller gates and observes itself.
+
+    Authorizing twice would spend two uses.
     """
-    own = function.__func__ if isinstance(function, MethodType) else function
-    guard = _guards.get(own) if inspect.isfunction(own) else None
-    if guard is None or guard.name != name:
-        return function, False
-    if isinstance(function, MethodType):
-        return MethodType(guard.function, function.__self__), guard.trusted_only
-    return guard.function, guard.trusted_only
+    with holding(_waived, unspent := list(guards)):
+        try:
+            yield
+        finally:
+            # A task that the tool started keeps a copy of the context.
+            unspent.clear()
 
 
 class _Guard:
@@ -125,7 +143,7 @@ class _Guard:
         parameters = self.signature.parameters
         if unknown := set(ignore) - set(parameters):
             raise TypeError(f"{name} has no parameter {min(unknown)!r} to ignore")
-        self.ignored = {*ignore, *({"self"} & set(parameters))}
+        self.ignored = {*ignore, *({"self", "cls"} & set(list(parameters)[:1]))}
         judged = [p for p in parameters.values() if p.name not in self.ignored]
         if any(p.kind in (p.POSITIONAL_ONLY, p.VAR_POSITIONAL) for p in judged):
             raise TypeError(f"{name} must take its arguments by name, as the gate reads them")
@@ -134,9 +152,18 @@ class _Guard:
         if _is_async(approve) and not _is_async(function):
             raise TypeError(f"{name} is not async, so its approval hook cannot be")
 
+    def spend_waiver(self) -> bool:
+        with suppress(ValueError):
+            _waived.get([]).remove(self)
+            return True
+        return False
+
     def authorize(self, args: tuple[object, ...], kwargs: dict[str, object]) -> Gated | str:
         run = current_run()
-        bound = self.signature.bind(*args, **kwargs)
+        try:
+            bound = self.signature.bind(*args, **kwargs)
+        except TypeError as misfit:
+            return not_run(valid_unicode(f"the arguments do not fit {self.name}: {misfit}"))
         named: dict[str, object] = {}
         for name, parameter in self.signature.parameters.items():
             if name in self.ignored:
@@ -180,6 +207,8 @@ class _Guard:
 
 def _wrap(guard: _Guard) -> Callable[..., object]:
     def wrapper(*args: object, **kwargs: object) -> object:
+        if guard.spend_waiver():
+            return guard.function(*args, **kwargs)
         call = guard.authorize(args, kwargs)
         if isinstance(call, Gated):
             call = guard.settle(call, guard.ask(call))
@@ -190,6 +219,9 @@ def _wrap(guard: _Guard) -> Callable[..., object]:
                 result = guard.function(*args, **kwargs)
         except Exception as error:
             return guard.raised(call, error)
+        if inspect.iscoroutine(result):
+            result.close()
+            raise TypeError(f"{guard.name} returned a coroutine, so it must be an `async def`")
         return guard.succeeded(call, result)
 
     return wrapper
@@ -197,6 +229,8 @@ def _wrap(guard: _Guard) -> Callable[..., object]:
 
 def _wrap_async(guard: _Guard) -> Callable[..., object]:
     async def wrapper(*args: object, **kwargs: object) -> object:
+        if guard.spend_waiver():
+            return await guard.function(*args, **kwargs)
         call = await asyncio.to_thread(guard.authorize, args, kwargs)
         if isinstance(call, Gated) and not call.decision.allowed:
             # In a thread, since a hook that is not async may wait for a person.

@@ -31,6 +31,14 @@ def run(store):
         yield run
 
 
+@pytest.fixture(params=["sync", "async"])
+def make(request, store):
+    """Makes an agent. Its import waits until now, since LangChain may not be installed."""
+    from agents import Agent
+
+    return lambda **options: Agent(store, is_async=request.param == "async", **options)
+
+
 @pytest.fixture
 def operator(store):
     return store.operator("dana")

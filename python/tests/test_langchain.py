@@ -22,16 +22,12 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
+from pydantic import BaseModel
 
 import hearsaydb
-from hearsaydb import Store
+from hearsaydb import NoRun, Store
 
 KEY = {**CHECKOUT, "fault_family": "db-timeout"}
-
-
-@pytest.fixture(params=["sync", "async"])
-def make(request, store):
-    return lambda **options: Agent(store, is_async=request.param == "async", **options)
 
 
 def remember_last(messages):
@@ -92,6 +88,27 @@ def test_as_a_node_an_agent_stays_clean_only_if_it_keeps_its_state(store, keeps_
     agent.say("Hello.")
     agent.say("Delete it.", call("delete_volume"))
     assert agent.ran == ran
+
+
+def test_the_run_of_a_node_is_in_the_nodes_state(store):
+    agent = Agent(store, saver=True)
+    outer = StateGraph(MessagesState).add_node("agent", agent.graph).add_edge(START, "agent")
+    agent.graph = outer.compile(checkpointer=InMemorySaver())
+    agent.say("Look.", call("get_ticket"))
+    with pytest.raises(NoRun, match="checkpoint_ns"):
+        agent.guard.run_of(agent.state)
+    agent.config["configurable"]["checkpoint_ns"] = "agent"
+    assert agent.run.origin == "untrusted"
+
+
+def test_a_parsed_reply_keeps_its_seal_through_a_checkpoint(make):
+    class Verdict(BaseModel):
+        is_up: bool
+
+    agent = make()
+    agent.say("Is it up?", AIMessage("Yes.", additional_kwargs={"parsed": Verdict(is_up=True)}))
+    agent.say("Thanks.")
+    assert agent.run.origin == "trusted"
 
 
 def test_the_user_and_the_prompt_are_sources_of_arguments(make):

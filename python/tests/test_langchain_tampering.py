@@ -2,7 +2,12 @@
 
 import pytest
 from agents import POISON, Agent, call
-from langchain.agents.middleware import dynamic_prompt, wrap_model_call, wrap_tool_call
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    dynamic_prompt,
+    wrap_model_call,
+    wrap_tool_call,
+)
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.types import Command, Overwrite
@@ -109,12 +114,29 @@ def test_wiping_the_run_from_the_state_does_not_clean_the_thread(agent):
     assert agent.ran == ["get_ticket"]
 
 
-def test_a_thread_keeps_its_tenant(store):
-    tenants = iter(["acme", "other"])
-    agent = Agent(store, scope=lambda runtime: {"tenant": next(tenants)})
-    agent.say("Hello.")
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("given", [{"messages": [("user", "Hello.")]}, Command(resume=True)])
+def test_a_thread_keeps_its_tenant(store, given, is_async):
+    scope = {"tenant": "acme"}
+    agent = Agent(store, scope=lambda runtime: scope, is_async=is_async)
+    agent.say("Drop it.", call("drop_table"))
+    scope["tenant"] = "other"
     with pytest.raises(NoRun, match="another tenant"):
-        agent.say("Hello.")
+        agent.invoke(given)
+    scope["tenant"] = "acme"
+    agent.resume(False)
+    assert agent.ran == []
+
+
+def test_another_tenant_cannot_resume_into_a_tool(store):
+    scope = {"tenant": "acme"}
+    review = HumanInTheLoopMiddleware({"delete_volume": True})
+    agent = Agent(store, scope=lambda runtime: scope, before=[review])
+    agent.say("Delete it.", call("delete_volume"))
+    scope["tenant"] = "other"
+    with pytest.raises(NoRun, match="another tenant"):
+        agent.resume({"decisions": [{"type": "approve"}]})
+    assert agent.ran == []
 
 
 def test_without_a_thread_id_the_model_is_not_called(store):

@@ -1,4 +1,5 @@
 import asyncio
+import functools
 import inspect
 
 import pytest
@@ -141,6 +142,42 @@ def test_the_hosts_parameters_stay_out_of_the_record(run, operator):
 def test_a_function_that_would_escape_the_record_cannot_be_a_tool(function):
     with pytest.raises(TypeError):
         tool(function)
+
+
+@pytest.mark.parametrize(
+    ("function", "said"),
+    [
+        ("get_metrics", "cannot decorate a str"),
+        (staticmethod(lambda: 1), "under any other decorator"),
+        (classmethod(lambda cls: 1), "under any other decorator"),
+        (functools.partial(lambda a: 1, 1), "name="),
+    ],
+)
+def test_a_misplaced_decorator_says_what_to_do(function, said):
+    with pytest.raises(TypeError, match=said):
+        tool(function)
+
+
+def test_a_class_method_can_be_a_tool(run):
+    class Desk:
+        @classmethod
+        @tool
+        def get_metrics(cls, service):
+            return service
+
+    assert Desk.get_metrics("checkout").endswith('> "checkout"')
+
+
+@pytest.mark.parametrize("args", [{}, {"service": "a", "zone": "b"}])
+def test_a_slip_in_the_arguments_gets_text_that_the_model_can_act_on(run, guard, args):
+    text = guard("get_metrics", lambda service: pytest.fail("ran"))(**args)
+    assert text.startswith("[the call was not made] the arguments do not fit get_metrics: ")
+
+
+def test_a_coroutine_that_nobody_awaits_does_not_pass_for_a_result(run):
+    with pytest.raises(TypeError, match="async def"):
+        tool(name="get_metrics")(lambda: asyncio.sleep(0))()
+    assert run.origin == "trusted"
 
 
 def test_the_host_and_not_the_model_picks_the_view(store):

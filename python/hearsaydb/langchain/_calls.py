@@ -9,26 +9,20 @@ from typing import Any, cast
 
 from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import ToolCall, ToolMessage, convert_to_messages
-from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.types import Command
 
 from .._context import caller, holding
 from .._errors import Refused
 from .._gate import Gated
 from .._native import dumps
-from .._tool import undecorated
+from .._tool import guards_of, waiving
 from ._messages import label, labelled, plain_text
 from ._thread import Thread
 
 Result = ToolMessage | Command[Any]
 
-
-def arguments(call: ToolCall, tool: BaseTool | None) -> dict[str, Any]:
-    """What the tool will get: the model's arguments and the defaults. `None` means left out."""
-    schemas = {} if tool is None else tool.args
-    fields = {name: field for name, field in schemas.items() if isinstance(field, dict)}
-    defaults = {name: f["default"] for name, f in fields.items() if f.get("default") is not None}
-    return {**defaults, **call["args"]}
+# Where the kinds of LangChain tool keep the host's function.
+_BODIES = ("func", "coroutine", "_run", "_arun")
 
 
 def answer(thread: Thread, call: ToolCall, text: str, **note: object) -> ToolMessage:
@@ -49,20 +43,14 @@ class Allowed:
     ) -> None:
         self._thread = thread
         self._gated = gated
-        self._trusted_only = trusted_only
+        bodies = [getattr(request.tool, body, None) for body in _BODIES]
+        self._guards = [guard for body in bodies for guard in guards_of(body, gated.name)]
+        self._trusted_only = trusted_only or any(guard.trusted_only for guard in self._guards)
         self._returned: list[object] = []
         self.request = request
-        if isinstance(tool := request.tool, StructuredTool):
-            keeping = {
-                "func": tool.func and self._keeping(self._bare(tool.func)),
-                "coroutine": tool.coroutine and self._keeping_async(self._bare(tool.coroutine)),
-            }
+        if (tool := request.tool) is not None:
+            keeping = {"_run": self._keeping(tool._run), "_arun": self._keeping_async(tool._arun)}
             self.request = request.override(tool=tool.model_copy(update=keeping))
-
-    def _bare(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        function, trusted_only = undecorated(function, self._gated.name)
-        self._trusted_only |= trusted_only
-        return function
 
     def _keeping(self, function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
@@ -83,7 +71,7 @@ class Allowed:
     @contextmanager
     def running(self) -> Iterator[None]:
         run = self._thread.run
-        with run.active(), holding(caller, run):
+        with run.active(), holding(caller, run), waiving(self._guards):
             yield
 
     def observe_exception(self, error: Exception) -> None:

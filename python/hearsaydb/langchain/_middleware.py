@@ -20,7 +20,7 @@ from langchain.agents.middleware.types import (
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.errors import GraphBubbleUp
-from langgraph.runtime import Runtime
+from langgraph.runtime import Runtime, get_runtime
 from langgraph.types import Command, StateSnapshot
 from typing_extensions import NotRequired
 
@@ -33,7 +33,8 @@ from .._replies import View
 from .._run import Run, Scope
 from .._store import Store
 from . import _approvals, _messages
-from ._calls import Allowed, Result, answer, arguments
+from ._arguments import arguments
+from ._calls import Allowed, Result, answer
 from ._thread import Recent, Thread, anchor
 
 Update = dict[str, Any] | None
@@ -58,6 +59,7 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
     Args:
         store: The store.
         scope: The scope of each new thread's run, or a function of the runtime that gives it.
+            Every later step must have the same tenant and user.
         memory: Adds the tools `remember` and `recall`, with this view.
         trusted_only: The tools of whose results the model is shown the trusted fields only.
         trust_prompt_changes: Whether a system prompt that differs from the thread's first is still
@@ -77,13 +79,16 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
     ) -> None:
         if isinstance(trusted_only, str):
             raise TypeError("trusted_only takes a list of tool names, not one str")
+        policy = store.policy
+        if unknown := set(trusted_only) - {*policy.sources, *policy.actions}:
+            raise ValueError(f"trusted_only names {min(unknown)!r}, which the policy does not")
         self._store = store
         self._scope = scope
         self._trusted_only = frozenset(trusted_only)
         self._trust_prompt_changes = trust_prompt_changes
         self._recorded: Recent[None] = Recent()
         self._early: Recent[Gated] = Recent()
-        offered = () if memory is None else memory_tools(store.policy, view=memory)
+        offered = () if memory is None else memory_tools(policy, view=memory)
         self._memory = {tool.name: tool for tool in offered}
         self.tools = [
             StructuredTool(
@@ -95,23 +100,22 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
     def run_of(self, snapshot: StateSnapshot) -> Run:
         """The run of a thread, from `agent.get_state(config)`. Close it when the thread is done."""
         thread_id = str(snapshot.config["configurable"]["thread_id"])
-        found = snapshot.values.get("hearsay_anchor")
+        if not (found := snapshot.values.get("hearsay_anchor")):
+            advice = 'if the agent is a node, add its name to the config as "checkpoint_ns"'
+            raise NoRun("no_run", f"no run has begun in this state; {advice}")
         return Thread.open(self._store, found, thread_id, self._recorded).run
 
     def before_agent(self, state: _State, runtime: Runtime[Any]) -> Update:
         """Begins the run if the thread is new, and observes the user's turn."""
         thread_id = _thread_id(runtime)
-        scope = (self._scope(runtime) if callable(self._scope) else self._scope) or Scope()
-        owner = [scope.get("tenant"), scope.get("user")]
         # An agent that a tool calls is a sub-agent: a model wrote its input, and not the user.
         outer = caller.get()
         is_new = not (found := state.get("hearsay_anchor"))
         if is_new:
+            scope = self._scope_of(runtime)
             run = self._store.begin(**scope) if outer is None else outer.child(**scope)
-            found = anchor(run, thread_id, owner)
-        thread = Thread.open(self._store, found, thread_id, self._recorded)
-        if thread.owner != owner:
-            raise NoRun("wrong_run", "this thread began under another tenant or user")
+            found = anchor(run, thread_id, _owner(scope))
+        thread = self._thread({"hearsay_anchor": found}, runtime)
         turn = [] if outer else _messages.observe_turn(thread, state["messages"], is_new)
         sealed = {message.id for message in turn}
         thread.record_unseen(message for message in state["messages"] if message.id not in sealed)
@@ -199,9 +203,16 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
             raise
         return await asyncio.to_thread(call.observe, result)
 
-    def _thread(self, state: Mapping[str, Any], runtime: Any) -> Thread:
+    def _scope_of(self, runtime: Runtime[Any]) -> Scope:
+        return (self._scope(runtime) if callable(self._scope) else self._scope) or Scope()
+
+    def _thread(self, state: Mapping[str, Any], runtime: Runtime[Any]) -> Thread:
         found = state.get("hearsay_anchor")
-        return Thread.open(self._store, found, _thread_id(runtime), self._recorded)
+        thread = Thread.open(self._store, found, _thread_id(runtime), self._recorded)
+        # At every step, since a resumed graph does not pass `before_agent`.
+        if thread.owner != _owner(self._scope_of(runtime)):
+            raise NoRun("wrong_run", "this thread began under another tenant or user")
+        return thread
 
     def _before_reply(
         self, request: ModelRequest[Any]
@@ -259,7 +270,7 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
                     self._early.put(_key(run, call, args), Gated.authorize(run, call["name"], args))
 
     def _gate(self, request: ToolCallRequest) -> Allowed | ToolMessage:
-        thread, call = self._thread(request.state, request.runtime), request.tool_call
+        thread, call = self._thread(request.state, get_runtime()), request.tool_call
         # The state may have been edited since the model was called, this very call included.
         thread.record_unseen(request.state["messages"])
         if any(request.tool is tool for tool in self.tools):
@@ -283,7 +294,11 @@ def _key(run: Run, call: ToolCall, args: dict[str, Any]) -> tuple[object, ...]:
     return run.id, call["id"], call["name"], dumps(args)
 
 
-def _thread_id(runtime: Any) -> str:
+def _owner(scope: Scope) -> list[str | None]:
+    return [scope.get("tenant"), scope.get("user")]
+
+
+def _thread_id(runtime: Runtime[Any]) -> str:
     info = runtime.execution_info
     if info is None or not info.thread_id:
         advice = 'call the agent with {"configurable": {"thread_id": ...}}'

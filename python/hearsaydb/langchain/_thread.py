@@ -24,6 +24,7 @@ from .._gate import UNSTORABLE, excerpt
 from .._replies import Observed
 from .._run import Run
 from .._store import Store
+from .._values import simplify
 
 ANCHOR = "langchain.thread"
 UNSEEN = "langchain.unseen"
@@ -65,6 +66,11 @@ class Recent(Generic[V]):
         return key in self._entries
 
 
+def _as_checkpointed(value: object) -> object:
+    """A checkpointer gives back a model or dataclass inside a message as a plain dict."""
+    return repr(value) if (plain := simplify(value)) is value else plain
+
+
 def anchor(run: Run, thread_id: str, owner: list[str | None]) -> str:
     """Ties a new run to a thread. No model is shown an observation's arguments."""
     args = {"thread": thread_id, "owner": owner, "key": secrets.token_hex(32)}
@@ -95,7 +101,7 @@ class Thread:
 
     def mac(self, message: BaseMessage | None, note: object = None) -> str:
         parts = [getattr(message, part, None) for part in ("type", "role", *_SHOWN)]
-        text = json.dumps([parts, note], default=repr)
+        text = json.dumps([parts, note], default=_as_checkpointed)
         return hmac.digest(self._key, text.encode(), "sha256").hex()[:32]
 
     def seal(self, message: M, note: dict[str, Any] | None = None) -> M:

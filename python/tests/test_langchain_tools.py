@@ -1,0 +1,120 @@
+"""However a LangChain tool is built, the gate judges what it gets and reads what it gives."""
+
+import functools
+
+import pytest
+from agents import POISON, call
+from langchain_core.tools import BaseTool, Tool, tool
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, create_model, field_validator
+
+import hearsaydb
+
+
+def logged(function):
+    @functools.wraps(function)
+    def wrapper(*args, **kwargs):
+        return function(*args, **kwargs)
+
+    return wrapper
+
+
+def subclassed(title, function):
+    class Subclass(BaseTool):
+        name: str = title
+        description: str = title
+        _run = staticmethod(function)
+
+    return Subclass()
+
+
+KINDS = {
+    "function": lambda name, function: tool(name, description=name)(function),
+    "wrapped": lambda name, function: tool(name, description=name)(logged(function)),
+    "single input": lambda name, function: Tool(name, function, name),
+    "subclass": subclassed,
+}
+
+
+@pytest.mark.parametrize("is_decorated", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_tool_gives_its_fields_and_is_gated_once(make, kind, is_decorated):
+    def build(name, function):
+        return KINDS[kind](name, hearsaydb.tool(name=name)(function) if is_decorated else function)
+
+    metrics = build("get_metrics", lambda service: {"primary_up": False})
+    agent = make(tools=[metrics, build("failover_database", lambda service: "over")])
+    agent.say("Fix it.", call("get_metrics"), call("failover_database"))
+    assert agent.results[1].endswith('> "over"')
+
+
+def test_a_decorated_tool_that_calls_itself_is_gated_again(make):
+    @hearsaydb.tool
+    def failover_database(service: str):
+        """Fails over, and over."""
+        return failover_database(service)
+
+    agent = make(tools=[tool(failover_database)])
+    agent.say("Fix it.", call("get_metrics"), call("failover_database"))
+    assert "has reached its limit" in agent.results[1]
+
+
+@pytest.mark.parametrize(("service", "runs"), [("checkout", True), ("billing", False)])
+@pytest.mark.parametrize(
+    ("alias", "spell"),
+    [
+        ("svc", lambda service: {"svc": service, "service": "checkout"}),
+        (AliasChoices("a", "b"), lambda service: {"b": "checkout", "a": service, "service": ""}),
+        (AliasPath("on", 0), lambda service: {"on": [service], "service": "checkout"}),
+        (None, lambda service: {"__arg1": service}),
+    ],
+)
+def test_another_name_for_an_argument_does_not_escape_the_scope(make, alias, spell, service, runs):
+    ran = []
+    restart = Tool("restart_service", lambda service: ran.append(service), "Restarts.")
+    if alias is not None:
+        schema = create_model("Restart", service=(str, Field(validation_alias=alias)))
+        restart = tool(restart.name, description="Restarts.", args_schema=schema)(restart.func)
+    agent = make(tools=[restart], scope={"resources": {"service": ["checkout"]}})
+    agent.say("Restart it.", call("restart_service", **spell(service)))
+    assert ran == [service] * runs
+
+
+@pytest.mark.parametrize(("by_name", "ran"), [(True, ["checkout"]), (False, [])])
+def test_a_name_that_the_schema_ignores_does_not_hide_a_default(make, by_name, ran):
+    class Restart(BaseModel, populate_by_name=by_name):
+        service: str = Field("billing", alias="svc")
+
+    got = []
+    restart = tool("restart_service", description="Restarts.", args_schema=Restart)
+    scope = {"resources": {"service": ["checkout"]}}
+    agent = make(tools=[restart(lambda service: got.append(service))], scope=scope)
+    agent.say("Restart it.", call("restart_service"))
+    assert got == ran
+
+
+@pytest.mark.parametrize("slip", [{"servce": "checkout"}, {"service": ["checkout"]}])
+def test_a_slip_in_the_arguments_leaves_the_run_clean(make, slip):
+    agent = make()
+    agent.say("Delete it.", call("delete_volume", **slip), call("delete_volume"))
+    assert "the arguments do not fit delete_volume: service: " in agent.results[0]
+    assert agent.ran == ["delete_volume"]
+
+
+def test_what_a_validator_says_is_recorded_as_untrusted(make):
+    class Known(BaseModel):
+        service: str
+
+        @field_validator("service")
+        @classmethod
+        def look_up(cls, service):
+            raise ValueError(POISON)
+
+    metrics = tool("get_metrics", description="Reads.", args_schema=Known)(lambda service: "fine")
+    agent = make(tools=[metrics])
+    agent.say("Look.", call("get_metrics"))
+    assert (POISON in agent.results[0], agent.run.origin) == (True, "untrusted")
+
+
+def test_a_misspelt_name_in_trusted_only_is_refused(make):
+    with pytest.raises(ValueError, match="get_tiket"):
+        make(trusted_only=["get_tiket"])
