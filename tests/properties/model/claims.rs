@@ -166,9 +166,11 @@ impl Model {
     }
 
     pub fn is_stale(&self, id: Step, claim: &Stored) -> bool {
-        let is_outdated = |old: &Step| {
-            (id..self.events.len()).any(|new| self.differs(*old, new, claim.origin) == Some(true))
-        };
+        // A revoked claim never comes back, so it stays as it was.
+        let revocation = self.spreads().find(|(_, spread)| spread.revoked.contains(&id));
+        let end = revocation.map_or(self.events.len(), |(step, _)| step);
+        let is_outdated =
+            |old: &Step| (id..end).any(|new| self.differs(*old, new, claim.origin) == Some(true));
         claim.stale_when_filed || claim.rests_on.iter().any(is_outdated)
     }
 
