@@ -95,3 +95,19 @@ fn trace_lists_the_first_appearance_and_each_repetition_in_any_spelling() {
     assert_eq!(trace("$540"), expected);
     assert_eq!(trace("$180"), [(1, "observation", false)]);
 }
+
+#[test]
+fn why_names_the_reading_and_the_source_that_a_decision_was_checked_against() {
+    let world = World::new();
+    let run = world.clean();
+    let reading = run.call("metrics", json!({"service": "a"}), json!({"up": true})).id;
+    let named = run.see("user", json!("pay ann and bob")).id;
+    for (action, args, basis) in [
+        ("failover", json!({"service": "a"}), reading),
+        ("pay", json!({"to": ["ann", "bob"]}), named),
+    ] {
+        let why = world.operator.why(run.ask(action, args).id).unwrap();
+        assert_eq!(outline(&why), ["decision", "  was checked against: observation"]);
+        assert_eq!(why.causes[0].id, basis.into());
+    }
+}
