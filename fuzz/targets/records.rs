@@ -115,10 +115,14 @@ fn tour(store: &Store, target: usize, on_error: &dyn Fn(hearsaydb::Error)) {
         }
     };
     let (operator, query) = (store.operator("fuzzer"), Query::new("db", "timeout"));
-    check(operator.verify(None).map(drop));
+    let verified = operator.verify(None).map(drop);
+    let is_sound = verified.is_ok();
+    check(verified);
     check(operator.stats().map(drop));
     check(operator.runs(false, 100).map(drop));
-    check(operator.review(100).map(|review| drop(json!(review))));
+    // A rewritten row may hold fields that are not JSON. That is an error, and `verify` finds it.
+    let serializes = |review| assert!(serde_json::to_string(&review).is_ok() || !is_sound);
+    check(operator.review(100).map(serializes));
     check(operator.near_keys("default", query.clone()).map(drop));
 
     let mut log: Vec<Record> = Vec::new();
