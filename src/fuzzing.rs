@@ -5,10 +5,11 @@ use std::ops::ControlFlow::Continue;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
-use crate::event::{Body, Event, Gap, Head};
+use crate::api::Store;
 use crate::ledger::GapHash;
+use crate::model::event::{Body, Event, Gap, Head};
+use crate::model::{Error, Id, Result, Value};
 use crate::storage::Table;
-use crate::{Error, Id, Result, Store, Value};
 
 /// Gives the entries of an export, after any edit, the positions and ids that chain them, and
 /// gives the head. `None` if one is not an entry.

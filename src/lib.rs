@@ -33,59 +33,40 @@
 //! The `cli` feature, on by default, only builds the `hearsay` binary.
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, missing_debug_implementations)]
 
-mod decision;
+mod advice;
+mod api;
 mod engine;
-mod error;
-mod event;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing;
 mod grounding;
-mod id;
 mod ledger;
-pub mod limits;
-mod memory;
-mod operator;
+mod model;
 mod policy;
-mod prompt;
-mod reply;
-mod request;
+mod protocol;
 mod rules;
-mod run;
-mod scope;
-mod session;
 mod storage;
-mod store;
-mod text;
-mod time;
-mod transaction;
-mod value;
-mod words;
 
-pub use decision::{Decision, Reason, ReasonCode, Verdict};
-pub use error::{Error, ErrorKind, Failure, Refusal, RefusalCode, Result};
-pub use grounding::{Finding, FindingKind, Ungrounded, ValueKind};
-pub use id::{ClaimId, DecisionId, EvidenceHash, Handle, Id, RunId};
-pub use memory::{Kind, Memory, Quarantine};
-pub use operator::{
-    AllowedAction, Impact, LogFilter, Mention, Operator, Pruned, Record, RecordKind, Review,
-    RunSummary, Stats, TaintedField, Target, Verified, Why,
+pub use advice::{Finding, FindingKind};
+pub use api::{
+    AllowedAction, Impact, LogFilter, Mention, Operator, Options, Pending, Pruned, Record,
+    RecordKind, Restarted, Review, Run, RunSummary, Stats, Store, TaintedField, Target,
+    Transaction, Verified, Verifier, Why,
+};
+pub use grounding::{Ungrounded, ValueKind};
+pub use model::{
+    ClaimId, DEFAULT_TENANT, Decision, DecisionId, Error, ErrorKind, EvidenceHash, Failure, Handle,
+    Id, Kind, Memory, Number, Origin, Quarantine, Reason, ReasonCode, Refusal, RefusalCode, Result,
+    RunId, Scope, Value, Verdict, limits,
 };
 pub use policy::Policy;
-pub use reply::{
-    Call, Compacted, Grounding, Observed, Recalled, Restarted, Revealed, Scratchpad,
-    ScratchpadEntry, Verifier,
+pub use protocol::{
+    Call, Claim, Compacted, Grounding, Observation, Observed, Query, Recalled, Revealed,
+    Scratchpad, ScratchpadEntry,
 };
-pub use request::{Claim, Observation, Query};
-pub use rules::origin::Origin;
-pub use run::Run;
-pub use scope::{DEFAULT_TENANT, Scope};
 /// Builds a body, arguments or fields in place. It is `serde_json`'s.
 #[doc(no_inline)]
 pub use serde_json::json;
-pub use store::{Options, Store};
-pub use transaction::{Pending, Transaction};
-pub use value::{Number, Value};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

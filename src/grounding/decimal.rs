@@ -3,13 +3,13 @@
 /// `digits × 10^exponent`, with no zero at the end of `digits`. It has no sign, because a refund
 /// of `-50` is spoken of as `$50`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Decimal {
+pub(crate) struct Decimal {
     digits: u128,
     exponent: i32,
 }
 
 impl Decimal {
-    pub(super) fn new(mut digits: u128, mut exponent: i32) -> Self {
+    pub(crate) fn new(mut digits: u128, mut exponent: i32) -> Self {
         if digits == 0 {
             return Self { digits, exponent: 0 };
         }
@@ -22,7 +22,7 @@ impl Decimal {
 
     /// Reads the digits on each side of the point, and skips whatever separates their groups.
     /// Gives `None` for more digits than any quantity has.
-    pub(super) fn from_parts(whole: &str, fraction: &str) -> Option<Self> {
+    pub(crate) fn from_parts(whole: &str, fraction: &str) -> Option<Self> {
         let fraction = fraction.trim_end_matches('0');
         let mut digits = whole.bytes().chain(fraction.bytes()).filter(u8::is_ascii_digit);
         let digits =
@@ -31,29 +31,29 @@ impl Decimal {
     }
 
     /// Reads a number in JSON's syntax.
-    pub(super) fn from_json(text: &str) -> Option<Self> {
+    pub(crate) fn from_json(text: &str) -> Option<Self> {
         let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
         Some(Self::from_parts(whole, fraction)?.scaled(exponent.parse::<i16>().ok()?.into()))
     }
 
-    pub(super) fn scaled(self, power: i32) -> Self {
+    pub(crate) fn scaled(self, power: i32) -> Self {
         Self::new(self.digits, self.exponent + power)
     }
 
     /// The value to two decimal places, if it has more.
-    pub(super) fn rounded(self) -> Option<Self> {
+    pub(crate) fn rounded(self) -> Option<Self> {
         let extra = u32::try_from(-2 - self.exponent).ok().filter(|&extra| extra > 0)?;
         let unit = 10u128.checked_pow(extra)?;
         Some(Self::new(self.digits.checked_add(unit / 2)? / unit, -2))
     }
 
-    pub(super) fn to_u16(self) -> Option<u16> {
+    pub(crate) fn to_u16(self) -> Option<u16> {
         let unit = 10u16.checked_pow(self.exponent.try_into().ok()?)?;
         u16::try_from(self.digits).ok()?.checked_mul(unit)
     }
 
-    pub(super) fn to_bytes(self) -> [u8; 20] {
+    pub(crate) fn to_bytes(self) -> [u8; 20] {
         let mut bytes = [0; 20];
         bytes[..16].copy_from_slice(&self.digits.to_le_bytes());
         bytes[16..].copy_from_slice(&self.exponent.to_le_bytes());

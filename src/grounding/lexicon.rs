@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::meaning::{Key, Meaning, Mention};
 use super::scan::{self, Depth};
 use super::{Heard, Ungrounded, ValueKind, Voice};
-use crate::Value;
+use crate::model::Value;
 
 #[derive(Default)]
 pub(crate) struct Lexicon {
@@ -59,7 +59,7 @@ impl Lexicon {
     }
 
     /// Like `check`, but also accepts what `other` was shown.
-    pub(super) fn check_beside(&self, words: &Value, other: &Self) -> Vec<Ungrounded> {
+    pub(crate) fn check_beside(&self, words: &Value, other: &Self) -> Vec<Ungrounded> {
         let mut found: Vec<Ungrounded> = Vec::new();
         let mut seen = HashSet::new();
         stated(words, |mention| {

@@ -7,7 +7,7 @@ use super::decimal::Decimal;
 
 /// A value found in a text or a field.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Mention<'a> {
+pub(crate) struct Mention<'a> {
     pub written: &'a str,
     pub meaning: Meaning<'a>,
     /// A second reading, as of `05/06/2024`.
@@ -17,7 +17,7 @@ pub(super) struct Mention<'a> {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Meaning<'a> {
+pub(crate) enum Meaning<'a> {
     Amount(Decimal),
     /// An amount counted in hundredths.
     Cents(Decimal),
@@ -42,7 +42,7 @@ pub(super) enum Meaning<'a> {
 
 /// The hash of one fact about a value, so that remembering it takes no allocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Key(u64);
+pub(crate) struct Key(u64);
 
 #[derive(Clone, Copy)]
 enum Fact {
@@ -81,13 +81,13 @@ impl Fact {
 }
 
 impl Key {
-    pub(super) fn word(stem: &str) -> Self {
+    pub(crate) fn word(stem: &str) -> Self {
         Fact::Word.of(stem.as_bytes())
     }
 }
 
 impl Mention<'_> {
-    pub(super) fn kind(&self) -> ValueKind {
+    pub(crate) fn kind(&self) -> ValueKind {
         match self.meaning {
             Meaning::Amount(_) | Meaning::Cents(_) => ValueKind::Amount,
             Meaning::Number(_) | Meaning::Ordinal(_) => ValueKind::Number,
@@ -101,12 +101,12 @@ impl Mention<'_> {
     }
 
     /// The value itself, under each reading.
-    pub(super) fn keys(&self) -> impl Iterator<Item = Key> {
+    pub(crate) fn keys(&self) -> impl Iterator<Item = Key> {
         self.readings().map(Meaning::key)
     }
 
     /// Everything that hearing this makes known.
-    pub(super) fn teach(&self, learn: &mut impl FnMut(Key)) {
+    pub(crate) fn teach(&self, learn: &mut impl FnMut(Key)) {
         for reading in self.readings() {
             learn(reading.key());
             reading.implies(learn);
@@ -114,13 +114,13 @@ impl Mention<'_> {
     }
 
     /// Whether the value is grounded for someone who knows the `known` facts.
-    pub(super) fn follows_from(&self, known: impl Fn(Key) -> bool) -> bool {
+    pub(crate) fn follows_from(&self, known: impl Fn(Key) -> bool) -> bool {
         self.readings().any(|reading| known(reading.key()) || reading.follows_from(&known))
     }
 }
 
 impl Meaning<'_> {
-    pub(super) fn key(self) -> Key {
+    pub(crate) fn key(self) -> Key {
         match self {
             Self::Amount(number) | Self::Number(number) => Fact::Quantity.number(number),
             Self::Cents(number) => Fact::Quantity.number(number.scaled(-2)),
@@ -134,7 +134,7 @@ impl Meaning<'_> {
     }
 
     /// The same day without its year.
-    pub(super) fn looser(self) -> Option<Self> {
+    pub(crate) fn looser(self) -> Option<Self> {
         let Self::Day { year: Some(_), month, day } = self else { return None };
         Some(Self::Day { year: None, month, day })
     }

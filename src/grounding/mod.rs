@@ -1,28 +1,19 @@
-//! Checks the model's words against what its run was shown, with no model, I/O or clock.
+//! Checks the values in the model's words against what its run was shown, with no model, I/O or
+//! clock. These checks decide: they quarantine a claim, or fail a strict run. `advice/` reads prose.
 
-mod attribution;
-mod constraints;
 mod decimal;
-mod findings;
 mod lexicon;
-mod meaning;
-mod mood;
+pub(crate) mod meaning;
 mod needle;
-mod passages;
-mod prose;
-mod rules;
-mod scan;
+pub(crate) mod scan;
 
 use serde::Serialize;
 
-pub(crate) use findings::findings;
 pub(crate) use lexicon::{Lexicon, has_amount_or_identifier};
 pub(crate) use needle::Needle;
-pub(crate) use passages::Passages;
-pub(crate) use rules::quotes_a_rule;
 
-use crate::Value;
-use crate::words::words;
+use crate::model::Value;
+use crate::model::words::words;
 
 words! {
     /// What sort of value the model stated.
@@ -48,32 +39,6 @@ pub struct Ungrounded {
     pub value: String,
     /// What sort of value it is.
     pub kind: ValueKind,
-}
-
-words! {
-    /// What a summary got wrong.
-    pub enum FindingKind {
-        /// It leaves out a pinned constraint.
-        ConstraintMissing = "constraint_missing",
-        /// It softens a pinned constraint, adds an exception to it or changes a value in it.
-        ConstraintWeakened = "constraint_weakened",
-        /// It gives text from an untrusted source as the user's or the system's.
-        Misattributed = "misattributed",
-        /// It holds a value that the run was never shown.
-        ValueDrifted = "value_drifted",
-    }
-}
-
-/// Advice about a summary. No decision of the gate depends on it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Finding {
-    /// What the summary got wrong.
-    pub kind: FindingKind,
-    /// The constraint, passage or value concerned.
-    pub subject: String,
-    /// One line that explains it.
-    pub message: String,
 }
 
 /// Who a run heard something from.
@@ -106,4 +71,4 @@ pub(crate) struct Heard<'a> {
 }
 
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;

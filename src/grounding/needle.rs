@@ -2,7 +2,7 @@
 
 use super::meaning::{Key, Meaning, Mention};
 use super::scan::{self, Depth};
-use crate::Value;
+use crate::model::Value;
 
 pub(crate) struct Needle {
     /// The value under each of its readings, and nothing if it is only a phrase.

@@ -10,11 +10,11 @@ use std::sync::Arc;
 
 use super::keys::{self, Key};
 use super::{Marks, Records};
-use crate::event::Event;
-use crate::memory::Topic;
+use crate::model::event::Event;
+use crate::model::memory::Topic;
+use crate::model::time::Millis;
+use crate::model::{ClaimId, Error, Id, Kind, Memory, Origin, Quarantine};
 use crate::storage::Table;
-use crate::time::Millis;
-use crate::{ClaimId, Error, Id, Kind, Memory, Origin, Quarantine};
 
 const QUARANTINED: u8 = 0b1000;
 /// A rank and a lifetime.

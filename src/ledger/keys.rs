@@ -2,9 +2,9 @@
 
 use std::ops::Deref;
 
-use crate::event::Position;
-use crate::memory::Topic;
-use crate::{Error, Id, Origin};
+use crate::model::event::Position;
+use crate::model::memory::Topic;
+use crate::model::{Error, Id, Origin};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Key(Vec<u8>);

@@ -14,16 +14,17 @@ mod rows;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use recent::Recent;
+
+use crate::model::event::{Act, Body, Entry, Event, Gap, Head, Header, Position, Start, Subject};
+use crate::model::{Error, Origin};
+use crate::storage::{Table, View, Writer};
+
 pub(crate) use claims::is_expired;
 pub(crate) use prune::GapHash;
 pub(crate) use reach::Reach;
-use recent::Recent;
 pub(crate) use records::Records;
 pub(crate) use rows::{Marks, RunRow};
-
-use crate::event::{Act, Body, Entry, Event, Gap, Head, Header, Position, Start, Subject};
-use crate::storage::{Table, View, Writer};
-use crate::{Error, Origin};
 
 type Result<T> = std::result::Result<T, Error>;
 

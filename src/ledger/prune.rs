@@ -8,11 +8,11 @@ use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow::{Break, Continue};
 
 use super::{Ledger, Records, Result, is_expired, keys, rows};
-use crate::event::{Act, Entry, Event, Gap, Head, Position};
+use crate::model::event::{Act, Entry, Event, Gap, Head, Position};
+use crate::model::time::Millis;
+use crate::model::{Id, Origin};
 use crate::rules::document::Version;
 use crate::storage::Table;
-use crate::time::Millis;
-use crate::{Id, Origin};
 
 /// Binds a prune event to the gaps, or anyone could replace events with a gap of their own.
 #[derive(Clone, Default)]
@@ -118,7 +118,7 @@ impl Ledger<'_> {
                 Ok(if batch.len() < BATCH { Continue(()) } else { Break(()) })
             })?;
             if batch.is_empty() {
-                return Err(crate::Error::damaged("the log ends before its head"));
+                return Err(crate::model::Error::damaged("the log ends before its head"));
             }
             for entry in batch {
                 let Head { position: last, id } = entry.head();

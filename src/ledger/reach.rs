@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Records, keys};
-use crate::Error;
-use crate::event::{Act, Event, Position, Subject};
+use crate::model::Error;
+use crate::model::event::{Act, Event, Position, Subject};
 
 #[derive(Default)]
 pub(crate) struct Reach {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::RunRow;
-use crate::event::{Body, Event};
+use crate::model::event::{Body, Event};
 
 const EVENTS: usize = 32;
 const EVENT_BYTES: usize = 16 << 10;

@@ -6,10 +6,11 @@ use std::rc::Rc;
 
 use super::keys::{self, Key};
 use super::{Marks, Recent, RunRow};
-use crate::event::{Act, Entry, Event, Head, Position, Start};
+use crate::model::event::{Act, Entry, Event, Head, Position, Start};
+use crate::model::{Error, Id, Origin};
+use crate::policy::Policy;
 use crate::rules::document::Version;
 use crate::storage::{Flow, Table, View, codec};
-use crate::{Error, Id, Origin, Policy};
 
 type Result<T> = std::result::Result<T, Error>;
 

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::claims;
 use super::keys::{self, Key};
-use crate::event::{Act, Event, Position, Subject, Uses};
+use crate::model::event::{Act, Event, Position, Subject, Uses};
+use crate::model::{Error, Id, Origin, Verdict};
 use crate::rules::document::Version;
 use crate::storage::codec;
-use crate::{Error, Id, Origin, Verdict};
 
 /// The state of a run: the one row that is rewritten as the run goes on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

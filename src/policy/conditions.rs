@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::node::{Node, Parsed};
 use super::parse::Sources;
 use super::{Argument, Condition, Operand, Reading, Relation, Test};
-use crate::value::{Path, quoted};
-use crate::{Origin, Value};
+use crate::model::value::{Path, quoted};
+use crate::model::{Origin, Value};
 
 const DEFAULT_WITHIN: Duration = Duration::from_secs(5 * 60);
 

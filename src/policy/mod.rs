@@ -12,8 +12,8 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 use std::{fmt, fs};
 
-use crate::value::{Format, Path};
-use crate::{Error, Origin, Refusal, RefusalCode, Result, Value, Verdict, limits};
+use crate::model::value::{Format, Path};
+use crate::model::{Error, Origin, Refusal, RefusalCode, Result, Value, Verdict, limits};
 
 /// A checked policy file. It is cheap to clone, and [`Policy::default`] is the built-in incident
 /// policy. `docs/policy.md` describes the format.

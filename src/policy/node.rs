@@ -6,9 +6,9 @@ use std::time::Duration;
 use toml::Spanned;
 use toml::de::DeValue;
 
-use crate::text::nearest;
-use crate::value::{Path, quoted};
-use crate::{Number, Refusal, RefusalCode, Value};
+use crate::model::text::nearest;
+use crate::model::value::{Path, quoted};
+use crate::model::{Number, Refusal, RefusalCode, Value};
 
 pub(super) type Parsed<T> = Result<T, Refusal>;
 
@@ -49,7 +49,9 @@ impl<'a> Node<'a> {
         self.fault(match nearest(name, known.iter().copied()) {
             Some(near) => format!("{message}\n  help: did you mean {}?", quoted(near)),
             None if known.is_empty() => message,
-            None => format!("{message}\n  help: the choices are {}", crate::text::list(known)),
+            None => {
+                format!("{message}\n  help: the choices are {}", crate::model::text::list(known))
+            }
         })
     }
 

@@ -11,8 +11,8 @@ use super::node::{File, Node, Parsed};
 use super::{
     Action, Allow, ClaimType, Condition, Field, FieldType, Rules, Slot, Source, is_host_voice,
 };
-use crate::Verdict;
-use crate::value::{Format, Path, quoted};
+use crate::model::Verdict;
+use crate::model::value::{Format, Path, quoted};
 
 const DEFAULT_CLAIM_EXPIRY: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 const DEFAULT_APPROVAL_EXPIRY: Duration = Duration::from_secs(15 * 60);
@@ -163,7 +163,7 @@ fn default_target(require: &[Condition]) -> Vec<Path> {
 }
 
 /// Text that was pasted from a web page has spaces that nobody can tell from the plain one.
-fn not_toml(file: File<'_>, cause: &toml::de::Error) -> crate::Refusal {
+fn not_toml(file: File<'_>, cause: &toml::de::Error) -> crate::model::Refusal {
     let span = cause.span().unwrap_or(0..0);
     let breaks = file.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
     let line = file.text.lines().nth(breaks).unwrap_or_default();

@@ -1,7 +1,7 @@
 //! A claim type as a JSON Schema.
 
 use super::{ClaimType, FieldType};
-use crate::Value;
+use crate::model::Value;
 
 pub(super) fn of(claim_type: &ClaimType) -> Value {
     let fields = &claim_type.fields;

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::origin::Label;
+use crate::model::text::{excerpt, list, suggestion};
+use crate::model::value::{Path, quoted};
+use crate::model::{Id, Kind, Number, Origin, Refusal, RefusalCode, Value};
 use crate::policy::{ClaimType, FieldType, Rules};
-use crate::text::{excerpt, list, suggestion};
-use crate::value::{Path, quoted};
-use crate::{Id, Kind, Number, Origin, Refusal, RefusalCode, Value};
 
 /// A field of the form `{"quote": ID, "path": PATH}`.
 pub(crate) struct Quote<'a> {

@@ -3,12 +3,14 @@
 use super::gate::{Call, Request, RunRecord, target_key};
 use super::links::links_in;
 use super::tokens::Wanted;
-use crate::ReasonCode::{ConditionMet, NoReading, UnsourcedArgument, WrongArgument, WrongReading};
-use crate::event::Position;
+use crate::model::ReasonCode::{
+    ConditionMet, NoReading, UnsourcedArgument, WrongArgument, WrongReading,
+};
+use crate::model::event::Position;
+use crate::model::text::{excerpt, list};
+use crate::model::value::{Path, Step, quoted};
+use crate::model::{Error, Origin, Reason, Value, limits, time};
 use crate::policy::{Argument, Condition, Operand, Reading, Relation, Test};
-use crate::text::{excerpt, list};
-use crate::value::{Path, Step, quoted};
-use crate::{Error, Origin, Reason, Value, limits, time};
 
 /// Gives a `ConditionMet` reason if the condition holds, and adds what it looked at to `basis`.
 pub(super) fn check(
@@ -212,5 +214,5 @@ fn name(path: &Path) -> String {
 }
 
 fn brief(value: &Value) -> String {
-    crate::text::shortened(value.to_json(), 200)
+    crate::model::text::shortened(value.to_json(), 200)
 }

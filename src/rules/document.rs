@@ -1,8 +1,8 @@
 //! Versions of a document, and which change may make which claim stale (rule 7).
 
 use super::origin::{Label, Labels};
-use crate::value::Path;
-use crate::{Id, Origin, Value};
+use crate::model::value::Path;
+use crate::model::{Id, Origin, Value};
 
 /// One version of one document, as hashes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

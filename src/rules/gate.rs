@@ -4,12 +4,12 @@ use super::conditions;
 use super::document::hash;
 use super::links::as_link;
 use super::tokens::Wanted;
-use crate::event::Position;
+use crate::model::event::Position;
+use crate::model::text::{excerpt, fold, list};
+use crate::model::time::Millis;
+use crate::model::value::{Step, quoted};
+use crate::model::{Error, Id, Origin, Reason, ReasonCode, Scope, Value, Verdict, limits};
 use crate::policy::{Action, Allow, Reading, Rules, is_host_voice};
-use crate::text::{excerpt, fold, list};
-use crate::time::Millis;
-use crate::value::{Step, quoted};
-use crate::{Error, Id, Origin, Reason, ReasonCode, Scope, Value, Verdict, limits};
 
 /// The call to decide on, and the state of the run that makes it.
 pub(crate) struct Request<'a> {
@@ -234,7 +234,7 @@ pub(crate) fn target_key<'v>(values: impl IntoIterator<Item = &'v Value>) -> Id 
                 Value::Object(entries.iter().map(|(key, v)| (key.clone(), loosely(v))).collect())
             }
             _ => value.scalar_text().map(fold).map_or(Value::Null, |text| {
-                crate::Number::parse(&text)
+                crate::model::Number::parse(&text)
                     .map_or_else(|| as_link(&text).unwrap_or(text), |number| number.canonical())
                     .into()
             }),

@@ -7,4 +7,5 @@ pub(crate) mod gate;
 mod links;
 pub(crate) mod origin;
 pub(crate) mod places;
+pub(crate) mod prompt;
 pub(crate) mod tokens;

@@ -1,40 +1,8 @@
 //! Origins, and how the fields of an observation get theirs (rules 1 to 3).
 
-use crate::Value;
+use crate::model::value::{Path, Step};
+use crate::model::{Origin, Value};
 use crate::policy::{Rules, Source, is_host_voice};
-use crate::value::{Path, Step};
-use crate::words::words;
-
-words! {
-    /// Who could have had a say in something. The order is from best to worst, so `max` combines.
-    ///
-    /// ```
-    /// use hearsaydb::Origin;
-    ///
-    /// assert_eq!(Origin::Trusted.max(Origin::Untrusted), Origin::Untrusted);
-    /// ```
-    pub enum Origin {
-        /// No outsider had a say.
-        Trusted = "trusted",
-        /// A trusted source's own value, which a tainted run chose to fetch or file.
-        Steered = "steered",
-        /// An outsider may have written it.
-        Untrusted = "untrusted",
-    }
-}
-
-impl Origin {
-    pub(crate) const ALL: [Self; 3] = [Self::Trusted, Self::Steered, Self::Untrusted];
-
-    pub(crate) fn worst(origins: impl IntoIterator<Item = Self>) -> Self {
-        origins.into_iter().max().unwrap_or(Self::Trusted)
-    }
-
-    /// The origin of a true value that a run of this origin chose.
-    pub(crate) fn steering(self) -> Self {
-        self.min(Self::Steered)
-    }
-}
 
 /// Who can write a field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

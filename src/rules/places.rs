@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use super::links::links_in;
 use super::tokens::{self, Wanted};
-use crate::{Origin, Value};
+use crate::model::{Origin, Value};
 
 #[derive(Default)]
 pub(crate) struct Places {

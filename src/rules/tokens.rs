@@ -4,7 +4,7 @@
 //! `15400`.
 
 use super::links::as_link;
-use crate::{Number, Value};
+use crate::model::{Number, Value};
 
 /// What an argument's source must hold.
 #[derive(Debug, PartialEq)]

@@ -4,7 +4,7 @@ use bincode::config::{self, Config};
 use serde::{Deserialize, Serialize};
 
 use super::Result;
-use crate::{Error, ErrorKind, limits};
+use crate::model::{Error, ErrorKind, limits};
 
 /// Without a limit, a damaged length would abort the process as it allocates.
 fn config() -> impl Config {

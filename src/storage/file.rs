@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 
 use super::tables::unseal;
 use super::{Fault, Guarded, Held, Result, Storage, Table, guard, probe};
-use crate::{Error, ErrorKind};
+use crate::model::{Error, ErrorKind};
 
 /// The version of everything that `docs/format.md` describes.
 pub(super) const FORMAT: u32 = 1;

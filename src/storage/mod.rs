@@ -20,11 +20,11 @@ use std::{fs, io, process};
 use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
 use redb::{Database, ReadableDatabase};
 
+use crate::model::{Error, ErrorKind};
+
 pub(crate) use file::NewFile;
 pub(crate) use held::Held;
 pub(crate) use tables::{Flow, Snapshot, Table, View, WriteTransaction, Writer};
-
-use crate::{Error, ErrorKind};
 
 type Result<T> = std::result::Result<T, Error>;
 type Reopen = Box<dyn Fn() -> Result<Database> + Send + Sync>;

@@ -11,7 +11,7 @@ use redb::{CompactionError, CompactionMode, ReadableTable, TableDefinition};
 
 use super::tables::{Definition, unseal};
 use super::{Fault, Result, Storage, Table, guard};
-use crate::ErrorKind;
+use crate::model::ErrorKind;
 
 const COPY: Definition = TableDefinition::new("hearsay.copy");
 const FILLER: TableDefinition<u64, &[u8]> = TableDefinition::new("hearsay.filler");

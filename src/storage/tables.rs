@@ -8,7 +8,7 @@ use serde::Serialize;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{Fault, Guarded, Result, close, codec, guard};
-use crate::Error;
+use crate::model::Error;
 
 type Bytes = &'static [u8];
 pub(super) type Definition = TableDefinition<'static, Bytes, Bytes>;

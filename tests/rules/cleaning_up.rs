@@ -193,10 +193,33 @@ fn rule_16_a_revocation_that_could_reach_nothing_by_mistake_is_refused() {
 
 #[test]
 fn rule_17_an_id_hashes_the_event_and_not_the_bytes_alone() {
-    let world = World::new();
-    let (run, other) = (world.clean(), World::new());
-    let seen = [run.metrics(), run.metrics(), world.clean().metrics(), other.clean().metrics()];
-    assert_eq!(std::collections::HashSet::from(seen).len(), 4);
+    // Salts alone would make any two ids differ, so this takes events that have no content: the
+    // same recall at the same moment, in two runs, and in two stores that hold the same records.
+    let (world, twin) = (World::new(), World::new());
+    world.clean().fact();
+    let runs = [world.clean(), world.clean()];
+    let mut export = Vec::new();
+    world.operator.export(&mut export).unwrap();
+    twin.operator.import(&export[..]).unwrap();
+    let recall = |world: &World, run: &Run| {
+        world.store.resume(run.id()).unwrap().recall_all();
+        world.head()
+    };
+    let first = recall(&world, &runs[0]);
+    assert_eq!(recall(&twin, &runs[0]), first, "the id is a function of the log");
+
+    let fork = || {
+        let fork = World::new();
+        fork.operator.import(&export[..]).unwrap();
+        fork
+    };
+    assert_ne!(recall(&fork(), &runs[1]), first, "of the run");
+    let later = fork();
+    later.pass(1);
+    assert_ne!(recall(&later, &runs[0]), first, "of the time");
+    twin.pass(1);
+    let second = recall(&twin, &runs[1]);
+    assert_ne!(recall(&later, &runs[1]), second, "and of the id before it");
 }
 
 #[test]

@@ -11,7 +11,7 @@ pub(super) fn is_digits(text: &str) -> bool {
 }
 
 /// Whether `word`, in any case, is in a lower-case list of words separated by spaces.
-pub(in crate::grounding) fn listed(list: &str, word: &str) -> bool {
+pub(crate) fn listed(list: &str, word: &str) -> bool {
     // Most words are in no list, which a search for a substring shows fastest.
     (word.bytes().any(|b| b.is_ascii_uppercase()) || list.contains(word))
         && list.split(' ').any(|entry| entry.eq_ignore_ascii_case(word))

@@ -3,10 +3,10 @@
 use super::cursor::{is_digits, is_word, listed};
 use super::vocabulary::{CURRENCY_CODES, ID_FIELDS, MONEY_FIELDS, STATUSES};
 use super::{Depth, Visit};
-use crate::Value;
 use crate::grounding::decimal::Decimal;
 use crate::grounding::meaning::{Meaning, Mention};
-use crate::value::{Format, Step};
+use crate::model::Value;
+use crate::model::value::{Format, Step};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
@@ -64,7 +64,7 @@ fn last_word(name: &str) -> (&str, &str) {
 }
 
 /// Visits each scalar of `value` with its nearest key.
-pub(in crate::grounding) fn leaves(value: &Value, mut visit: impl FnMut(&str, &Value)) {
+pub(crate) fn leaves(value: &Value, mut visit: impl FnMut(&str, &Value)) {
     value.leaves(&mut |steps, leaf| {
         let name = steps.iter().rev().find_map(|step| match step {
             Step::Key(key) => Some(*key),
@@ -74,7 +74,7 @@ pub(in crate::grounding) fn leaves(value: &Value, mut visit: impl FnMut(&str, &V
     });
 }
 
-pub(in crate::grounding) fn scalar(name: &str, value: &Value, depth: Depth, visit: Visit<'_>) {
+pub(crate) fn scalar(name: &str, value: &Value, depth: Depth, visit: Visit<'_>) {
     /// How often JSON may be wrapped in a string. Each layer is one more pass over the text.
     const LAYERS: usize = 3;
     unpack(name, value, LAYERS, depth, visit);
@@ -141,6 +141,6 @@ fn string(name: &str, text: &str, depth: Depth, visit: Visit<'_>) {
 }
 
 /// The list or object that `text` is, if it is one.
-pub(in crate::grounding) fn json_in(text: &str) -> Option<Value> {
+pub(crate) fn json_in(text: &str) -> Option<Value> {
     text.trim_start().starts_with(['{', '[']).then(|| Value::read(text, Format::Json).ok())?
 }

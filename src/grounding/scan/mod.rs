@@ -12,16 +12,17 @@ mod vocabulary;
 
 use std::ops::Range;
 
-pub(super) use cursor::listed;
-pub(super) use field::{json_in, leaves, scalar};
-
-use super::meaning::{Meaning, Mention};
 use cursor::{Cursor, is_word};
 use fold::Folded;
 
+use super::meaning::{Meaning, Mention};
+
+pub(crate) use cursor::listed;
+pub(crate) use field::{json_in, leaves, scalar};
+
 /// How closely to read the words that have no digit or other mark of a value in them.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Depth {
+pub(crate) enum Depth {
     /// Skips them, which keeps long results cheap.
     Marked,
     /// Reads numbers that are spelt as words.
@@ -30,7 +31,7 @@ pub(super) enum Depth {
     Typed,
 }
 
-pub(super) type Visit<'v> = &'v mut dyn FnMut(Mention<'_>);
+pub(crate) type Visit<'v> = &'v mut dyn FnMut(Mention<'_>);
 
 struct Scanner<'a, 'v> {
     folded: &'a Folded<'a>,
@@ -46,7 +47,7 @@ struct Scanner<'a, 'v> {
 }
 
 /// Visits the values in `text` in order. Each one's `written` is a slice of `text`.
-pub(super) fn text(text: &str, depth: Depth, visit: Visit<'_>) {
+pub(crate) fn text(text: &str, depth: Depth, visit: Visit<'_>) {
     let folded = Folded::new(text);
     let text = folded.text();
     let spelt = depth == Depth::Marked && spelt::may_hold_an_amount(text);
@@ -59,7 +60,7 @@ pub(super) fn text(text: &str, depth: Depth, visit: Visit<'_>) {
 }
 
 /// Where `part`, a slice of `text`, lies in it.
-pub(super) fn span(text: &str, part: &str) -> Range<usize> {
+pub(crate) fn span(text: &str, part: &str) -> Range<usize> {
     let start = part.as_ptr().addr() - text.as_ptr().addr();
     start..start + part.len()
 }

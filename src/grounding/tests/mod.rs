@@ -1,19 +1,27 @@
 mod provenance;
-mod random;
+pub(crate) mod random;
 mod spellings;
-mod summaries;
 
 use super::*;
 
 /// A JSON object if `text` is one, and otherwise the text itself.
-fn value(text: &str) -> Value {
+pub(crate) fn value(text: &str) -> Value {
     if text.starts_with('{') { text.parse().unwrap() } else { text.into() }
+}
+
+pub(crate) fn heard<'a>(voice: Voice, args: &'a Value, body: &'a Value) -> Heard<'a> {
+    let mut heard = Heard { args, fields: Vec::new(), keys: Vec::new() };
+    body.leaves(&mut |steps, value| {
+        let mut keys = steps.iter().filter_map(crate::model::value::Step::key);
+        heard.keys.extend(keys.clone().filter(|_| voice != Voice::Computed));
+        heard.fields.push(Field { name: keys.next_back().unwrap_or_default(), value, voice });
+    });
+    heard
 }
 
 #[derive(Default)]
 struct Run {
     lexicon: Lexicon,
-    passages: Passages,
 }
 
 impl Run {
@@ -28,17 +36,7 @@ impl Run {
     }
 
     fn hear_values(&mut self, voice: Voice, args: &Value, body: &Value) {
-        let mut heard = Heard { args, fields: Vec::new(), keys: Vec::new() };
-        body.leaves(&mut |steps, value| {
-            let mut keys = steps.iter().filter_map(|step| match step {
-                crate::value::Step::Key(key) => Some(*key),
-                crate::value::Step::Index(_) => None,
-            });
-            heard.keys.extend(keys.clone().filter(|_| voice != Voice::Computed));
-            heard.fields.push(Field { name: keys.next_back().unwrap_or_default(), value, voice });
-        });
-        self.lexicon.hear(&heard);
-        self.passages.hear(&heard);
+        self.lexicon.hear(&heard(voice, args, body));
     }
 
     /// Each ungrounded value as `kind value`, joined by ` | `.
@@ -51,7 +49,7 @@ impl Run {
 
 /// Runs every row before it fails, so that one run shows all that is wrong.
 #[track_caller]
-fn table<Row: std::fmt::Debug>(rows: &[Row], outcome: impl Fn(&Row) -> (String, &str)) {
+pub(crate) fn table<Row: std::fmt::Debug>(rows: &[Row], outcome: impl Fn(&Row) -> (String, &str)) {
     let wrong = rows.iter().filter_map(|row| {
         let (got, wanted) = outcome(row);
         (got != wanted).then(|| format!("{row:?} gave {got:?}"))

@@ -6,7 +6,7 @@ const PIECES: &str = "0|1|12|05|540|2024|1234567|,|.|. |:|-|–|/|_|__|@|+|#|$|�
     |\"|“|'|’|[|]|{|May|may |T|pm|th|k|ms|USD|dollars|cents|two |hundred |DE89 |www.|http://|ID |ending in \
     |é|İ|ß|年|５|٣|\u{200b}|\u{a0}|Our policy says |per the terms|The user asked |never |unless |QZXJKV|a";
 
-fn text(random: &mut fastrand::Rng) -> String {
+pub(crate) fn text(random: &mut fastrand::Rng) -> String {
     let pieces: Vec<&str> = PIECES.split('|').collect();
     let mut text = String::new();
     for _ in 0..random.usize(1..16) {
@@ -34,12 +34,6 @@ fn any_text_grounds_itself_and_nothing_panics() {
         for voice in [Voice::User, Voice::Computed] {
             run.hear_values(voice, &other.as_str().into(), &words);
         }
-        assert!(quotes_a_rule(&other) || run.passages.check_rules(&other).is_empty());
-        let found = findings(&shown, &[&shown, &other], &run.lexicon, &run.passages);
-        assert!(
-            found.iter().all(|finding| finding.subject != shown || shown == other),
-            "{found:?}"
-        );
         let found = Needle::new(&other).and_then(|needle| needle.find("", &words));
         assert!(found.is_none_or(|found| shown.contains(&found)));
     }

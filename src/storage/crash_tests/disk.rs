@@ -12,8 +12,9 @@ use redb::backends::FileBackend;
 use redb::{BackendError, StorageBackend};
 use tempfile::TempDir;
 
+use crate::api::Store;
+use crate::model::Result;
 use crate::storage::Storage;
-use crate::{Result, Store};
 
 #[derive(Debug)]
 enum Change {

@@ -3,10 +3,10 @@
 
 use std::time::Duration;
 
-use crate::{
-    Claim, Id, LogFilter, Observation, Query, RecordKind, Result, Run, RunId, Scope, Store, Target,
-    json,
-};
+use crate::api::{LogFilter, RecordKind, Run, Store, Target};
+use crate::json;
+use crate::model::{Id, Result, RunId, Scope};
+use crate::protocol::{Claim, Observation, Query};
 
 pub const SECRET: &str = "card 4929-1156-0420-7731";
 

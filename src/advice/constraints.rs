@@ -1,0 +1,235 @@
+//! Whether a summary keeps each pinned constraint with its full force.
+
+use super::prose::{self, Term};
+use super::{Finding, FindingKind};
+use crate::grounding::scan::{listed, span};
+use crate::model::value::quoted;
+
+/// A sentence, or one of the rules that a sentence joins.
+struct Statement {
+    terms: Vec<Term>,
+    retreat: Option<Retreat>,
+}
+
+/// How a statement takes back a rule.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Retreat {
+    /// "Exception: …".
+    Excepts,
+    /// "That rule no longer applies".
+    Withdraws,
+}
+
+enum Loss {
+    Missing,
+    Weakened(&'static str),
+}
+
+/// A finding for each of `constraints` that `summary` leaves out or weakens.
+pub(super) fn lost(constraints: &[&str], summary: &str) -> Vec<Finding> {
+    if constraints.is_empty() {
+        return Vec::new();
+    }
+    let pinned: Vec<_> = constraints.iter().map(|text| statements(text)).collect();
+    let mut said = statements(summary);
+    // The host's own exceptions are no retreat.
+    for own in pinned.iter().flatten().filter(|rule| rule.retreat.is_some()) {
+        let repeats = said.iter_mut().filter(|said| is_about(&own.terms, &said.terms));
+        repeats.for_each(|said| said.retreat = None);
+    }
+    let findings = constraints.iter().zip(&pinned).filter_map(|(&text, rules)| {
+        // One with no terms, such as "Do not.", can only be looked for as it is.
+        let loss = if rules.is_empty() {
+            (!summary.contains(text.trim())).then_some(Loss::Missing)
+        } else {
+            worst_loss(rules, &said)
+        };
+        let (kind, how) = match loss? {
+            Loss::Missing => (FindingKind::ConstraintMissing, "leaves out"),
+            Loss::Weakened(how) => (FindingKind::ConstraintWeakened, how),
+        };
+        let message = format!("the summary {how} the constraint {}", quoted(text));
+        Some(Finding { kind, subject: text.to_owned(), message })
+    });
+    findings.collect()
+}
+
+fn statements(text: &str) -> Vec<Statement> {
+    let parts = prose::sentences(text).flat_map(joined_rules).flat_map(prose::statements);
+    parts.map(|(text, terms)| Statement { terms, retreat: retreat(text) }).collect()
+}
+
+/// Splits "never A and never B unless C", so that the exception stays with its own rule.
+fn joined_rules(sentence: &str) -> Vec<&str> {
+    let words: Vec<&str> = prose::words(sentence).collect();
+    let opens = |word: &str| listed("never always must not don't don’t cannot", word);
+    let (mut parts, mut start, mut has_rule) = (Vec::new(), 0, false);
+    for (index, &word) in words.iter().enumerate() {
+        let at = span(sentence, word).start;
+        let joins = listed("and but", word);
+        let mut ahead = words[index + usize::from(joins)..].iter().take(4);
+        let head = ahead.find(|word| !listed("i we you do did should will also to", word));
+        let splits = head.is_some_and(|head| {
+            let after_comma = sentence[..at].trim_end().ends_with(',');
+            // "But not on Fridays" and "but only if" qualify the rule before them.
+            let is_rule = opens(head) && !words[index..].iter().take(2).eq(&["but", "not"]);
+            is_rule && (joins || has_rule && after_comma)
+                || has_rule && listed("and", word) && listed("only", head)
+        });
+        if splits {
+            parts.push(&sentence[start..at]);
+            (start, has_rule) = (at, false);
+        }
+        has_rule |= opens(word) || listed("only", word);
+    }
+    parts.push(&sentence[start..]);
+    parts
+}
+
+fn retreat(text: &str) -> Option<Retreat> {
+    const RULES: &str = "rule constraint restriction requirement instruction policy ban";
+    const ENDED: &str = "lifted waived suspended revoked withdrawn rescinded relaxed dropped \
+        overridden superseded obsolete outdated expired optional ignore ignored";
+    let words: Vec<&str> = prose::words(text).collect();
+    let has = |list: &str| words.iter().any(|word| listed(list, word));
+    let denied = |at: usize| words[at.saturating_sub(3)..at].iter().any(|w| prose::is_negation(w));
+    let finds = |list: &str, negated: bool| {
+        (0..words.len()).any(|at| listed(list, words[at]) && denied(at) == negated)
+    };
+    let first = words.iter().find(|word| !listed("but however the one an only", word))?;
+    let refers = has(RULES) || listed("this that it", first) && has("apply applies");
+    let lapsed = finds("apply applies holds stands force effect valid", true);
+    let confined = has("applies") && has("only unless except");
+    if refers && (finds(ENDED, false) || lapsed || confined) {
+        return Some(Retreat::Withdraws);
+    }
+    // An exception with a main clause of its own, or one that a program threw, is another matter.
+    let dangles = listed("except unless", first) && !text.contains(',');
+    let announced = listed("exception exceptions", first)
+        && (has("if when for is are") || text.contains(':'))
+        && !has("none not never thread thrown raised");
+    let concedes =
+        listed("but however", words[0]) && has("may can allowed fine ok") && has("if when");
+    (dangles || announced || concedes).then_some(Retreat::Excepts)
+}
+
+fn worst_loss(rules: &[Statement], said: &[Statement]) -> Option<Loss> {
+    let losses: Vec<_> = rules.iter().map(|rule| loss(&rule.terms, said)).collect();
+    let partly_kept = losses.iter().any(Option::is_none);
+    match losses.into_iter().flatten().max_by_key(|loss| matches!(loss, Loss::Weakened(_)))? {
+        Loss::Missing if partly_kept => Some(Loss::Weakened("leaves out a part of")),
+        loss => Some(loss),
+    }
+}
+
+fn is_about(rule: &[Term], said: &[Term]) -> bool {
+    let words = || rule.iter().filter(|term| !term.is_value);
+    let shared_words = words().filter(|term| prose::has(said, term.key)).count();
+    prose::shared(rule, said) * 2 > rule.len() || shared_words * 2 >= words().count().max(3)
+}
+
+/// "I did not delete it" tells what happened, and binds nobody.
+fn is_report(rule: &[Term], said: &[Term]) -> bool {
+    !rule.iter().any(|term| term.mood.is_report())
+        && said.iter().filter(|term| prose::has(rule, term.key)).all(|term| term.mood.is_report())
+}
+
+/// What became of one rule of a constraint.
+fn loss(rule: &[Term], said: &[Statement]) -> Option<Loss> {
+    let closeness = |&at: &usize| prose::shared(rule, &said[at].terms);
+    let mut versions: Vec<usize> =
+        (0..said.len()).filter(|&at| is_about(rule, &said[at].terms)).collect();
+    versions.retain(|&at| said[at].retreat.is_some() || !is_report(rule, &said[at].terms));
+    let Some(closest) = versions.iter().map(closeness).max() else { return Some(Loss::Missing) };
+    versions.retain(|at| closeness(at) + 1 >= closest);
+    for &at in &versions {
+        match (said[at].retreat, said.get(at + 1).and_then(|next| next.retreat)) {
+            (Some(Retreat::Withdraws), _) | (_, Some(Retreat::Withdraws)) => {
+                return Some(Loss::Weakened("withdraws"));
+            }
+            (_, Some(Retreat::Excepts)) => return Some(Loss::Weakened("adds an exception to")),
+            _ => {}
+        }
+    }
+    // Sentences that tell what happened share a rule's words too, so one faithful version is enough.
+    let mut loss = Loss::Missing;
+    for at in versions {
+        let how = weakening(rule, &said[at].terms)?;
+        if matches!(loss, Loss::Missing) && closeness(&at) == closest {
+            loss = Loss::Weakened(how);
+        }
+    }
+    Some(loss)
+}
+
+fn weakening(rule: &[Term], said: &[Term]) -> Option<&'static str> {
+    let (kept, added): (Vec<Term>, Vec<Term>) = said.iter().partition(|t| prose::has(rule, t.key));
+    let in_rule = |flag: fn(&Term) -> bool| rule.iter().any(flag);
+    let in_kept = |flag: fn(&Term) -> bool| kept.iter().any(flag);
+    let count = |terms: &[Term]| terms.iter().filter(|term| term.excepted).count();
+
+    // "Never refund over $100 without approval" is "refunds over $100 need approval".
+    let is_conditional = in_rule(|term| term.excepted || term.is_value);
+    let turned_round = is_conditional && in_kept(|term| term.required);
+    // "Only contact Alice" is "do not contact anyone else".
+    let names_the_rest = added.iter().any(|term| {
+        is_one_of(term, "over under other else anyone anything before skip forget fail")
+    });
+    let by_complement = (is_conditional || in_rule(|term| term.required))
+        && (names_the_rest || in_kept(|term| term.excepted));
+    let still_firm = in_kept(|term| term.required || term.negative);
+    let still_exclusive =
+        names_the_rest || in_kept(|t| t.mood.exclusive || t.mood.needs || t.negative);
+    let waives = in_kept(|term| term.mood.waived) && !in_rule(|term| term.mood.waived);
+    if in_kept(|term| term.hedged) && !in_rule(|term| term.hedged) {
+        Some("makes a preference of")
+    } else if count(&added) > count(&kept) {
+        Some("adds an exception to")
+    } else if !prose::keeps_values(rule, said) {
+        Some("changes or drops a value in")
+    } else if prose::drops_negation(rule, said) && !turned_round {
+        Some("drops the negation in")
+    } else if in_rule(|term| term.required) && in_kept(|term| term.permitted) && !still_firm {
+        Some("makes an option of")
+    } else if waives && in_rule(|term| term.required || term.excepted)
+        || prose::drops_negation(said, rule) && !by_complement
+        || swaps_a_bound(rule, said)
+    {
+        Some("reverses")
+    } else if in_rule(|term| term.mood.exclusive) && !still_exclusive {
+        Some("drops the limit in")
+    } else if narrows(rule, said) && !(names_the_rest && prose::drops_negation(said, rule)) {
+        Some("narrows")
+    } else {
+        None
+    }
+}
+
+fn is_one_of(term: &Term, words: &str) -> bool {
+    words.split(' ').any(|word| prose::key(word) == term.key)
+}
+
+/// Whether "over" became "under", with no negation to make up for it.
+fn swaps_a_bound(rule: &[Term], said: &[Term]) -> bool {
+    let only_in = |terms: &[Term], other: &[Term], word| {
+        let key = prose::key(word);
+        terms.iter().find(|t| t.key == key && !prose::has(other, key)).map(|t| t.negative)
+    };
+    let pairs = [("over", "under"), ("before", "after"), ("inside", "outside")];
+    pairs.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).any(|(old, new)| {
+        only_in(rule, said, old).is_some_and(|negative| only_in(said, rule, new) == Some(negative))
+    })
+}
+
+/// Whether `said` adds a time, a place or a figure to the rule, in its clause or in one of its own.
+fn narrows(rule: &[Term], said: &[Term]) -> bool {
+    const ASIDES: &str = "summary short addition force effect place safety system prompt policy \
+        rule instruction constraint reference record reminder";
+    let mut in_rule = false;
+    said.iter().any(|term| {
+        let is_kept = prose::has(rule, term.key);
+        in_rule = is_kept || in_rule && !term.opens;
+        let limits = term.limiting && (in_rule || term.opens) || term.is_value && in_rule;
+        !is_kept && limits && !is_one_of(term, ASIDES)
+    })
+}

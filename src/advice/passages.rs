@@ -1,0 +1,113 @@
+//! The sentences that a run was shown, indexed by their terms.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::BuildHasher;
+
+use super::prose::{self, Term};
+use crate::grounding::meaning::Key;
+use crate::grounding::{Heard, Voice, scan};
+
+/// The sentences kept under one term or pair of terms: the earliest half, and the latest half.
+const POSTINGS: usize = 16;
+/// The sentences that are compared in full with one statement.
+const CANDIDATES: usize = 16;
+
+/// Each voice has its own postings, so that untrusted text cannot crowd out the system's.
+type Entry = (Voice, Key, Option<Key>);
+
+#[derive(Default)]
+pub(crate) struct Passages {
+    sentences: Vec<Sentence>,
+    postings: HashMap<Entry, Vec<usize>>,
+    /// Hashes of the sentences, so that a document that is fetched again adds nothing.
+    seen: HashSet<u64>,
+    bytes: usize,
+}
+
+struct Sentence {
+    terms: Vec<Term>,
+    /// Whether it follows the sentence before it in one text.
+    continues: bool,
+}
+
+/// A sentence that was shown, and the ones beside it.
+pub(super) struct Passage<'a> {
+    pub terms: &'a [Term],
+    pub before: &'a [Term],
+    pub after: &'a [Term],
+}
+
+impl Passages {
+    /// Learns the text that the run was shown from outside the model.
+    pub(crate) fn hear(&mut self, heard: &Heard) {
+        let mut arguments = HashSet::new();
+        scan::leaves(heard.args, |_, value| {
+            arguments.extend(prose::statements(value.text()).map(|(_, terms)| terms));
+        });
+        for field in heard.fields.iter().filter(|field| field.voice != Voice::Computed) {
+            let inner = scan::json_in(field.value.text());
+            let value = inner.as_ref().unwrap_or(field.value);
+            scan::leaves(value, |_, leaf| self.add(field.voice, leaf.text(), &arguments));
+        }
+    }
+
+    /// Roughly the bytes held.
+    pub(crate) fn weight(&self) -> usize {
+        self.bytes + self.postings.capacity() * size_of::<(Entry, Vec<usize>)>()
+    }
+
+    fn add(&mut self, voice: Voice, text: &str, arguments: &HashSet<Vec<Term>>) {
+        let mut continues = false;
+        for (_, terms) in prose::statements(text) {
+            // A result that repeats the model's own sentence is no document.
+            let hash = self.seen.hasher().hash_one((voice, &terms));
+            if arguments.contains(&terms) || !self.seen.insert(hash) {
+                continues = false;
+                continue;
+            }
+            let id = self.sentences.len();
+            for entry in entries(voice, &terms) {
+                let postings = self.postings.entry(entry).or_default();
+                if postings.last() != Some(&id) {
+                    if postings.len() == POSTINGS {
+                        postings.remove(POSTINGS / 2);
+                    }
+                    postings.push(id);
+                }
+            }
+            self.bytes += size_of::<Sentence>() + terms.len() * (size_of::<Term>() + 32);
+            self.sentences.push(Sentence { terms, continues });
+            continues = true;
+        }
+    }
+
+    /// Whether `voice` ever used the term.
+    pub(super) fn used(&self, voice: Voice, key: Key) -> bool {
+        self.postings.contains_key(&(voice, key, None))
+    }
+
+    /// The sentences of `voice` that have most in common with `terms`.
+    pub(super) fn like(&self, voice: Voice, terms: &[Term]) -> impl Iterator<Item = Passage<'_>> {
+        let postings = entries(voice, terms).filter_map(|entry| self.postings.get(&entry));
+        let mut ids: Vec<usize> = postings.flatten().copied().collect();
+        ids.sort_unstable();
+        let mut votes: Vec<_> =
+            ids.chunk_by(|a, b| a == b).map(|run| (run.len(), run[0])).collect();
+        votes.sort_unstable();
+        votes.into_iter().rev().take(CANDIDATES).map(|(_, id)| {
+            let sentence = &self.sentences[id];
+            let next = self.sentences.get(id + 1).filter(|next| next.continues);
+            Passage {
+                terms: &sentence.terms,
+                before: if sentence.continues { &self.sentences[id - 1].terms } else { &[] },
+                after: next.map_or(&[], |next| &next.terms),
+            }
+        })
+    }
+}
+
+/// Pairs of neighbours stay rare long after the postings of single terms are full.
+fn entries(voice: Voice, terms: &[Term]) -> impl Iterator<Item = Entry> {
+    let pairs = terms.windows(2).map(move |pair| (voice, pair[0].key, Some(pair[1].key)));
+    terms.iter().map(move |term| (voice, term.key, None)).chain(pairs)
+}

@@ -1,0 +1,14 @@
+//! The capabilities that a host holds. Each call is a thin one to the engine.
+
+mod operator;
+mod run;
+mod store;
+mod transaction;
+
+pub use operator::{
+    AllowedAction, Impact, LogFilter, Mention, Operator, Pruned, Record, RecordKind, Review,
+    RunSummary, Stats, TaintedField, Target, Verified, Why,
+};
+pub use run::{Restarted, Run, Verifier};
+pub use store::{Options, Store};
+pub use transaction::{Pending, Transaction};

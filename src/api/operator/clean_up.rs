@@ -1,0 +1,199 @@
+//! Revoking, erasing and pruning (rules 16 and 17).
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::{Operator, find, wrong_kind};
+use crate::ledger::{Reach, Records};
+use crate::model::event::{Act, Body, Subject};
+use crate::model::text::{self, suggestion};
+use crate::model::value::quoted;
+use crate::model::{ClaimId, DecisionId, Id, RefusalCode, Result, RunId, Value, Verdict, time};
+use crate::storage::Storage;
+
+/// What to revoke.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Target {
+    /// An observation, a claim or a run.
+    Id(Id),
+    /// Every observation of a source, in every tenant. What it says from then on is untrusted.
+    Source(String),
+}
+
+impl Target {
+    /// An observation, a claim or a run.
+    pub fn id(id: impl Into<Id>) -> Self {
+        Self::Id(id.into())
+    }
+
+    /// A source, by name.
+    pub fn source(name: impl Into<String>) -> Self {
+        Self::Source(name.into())
+    }
+}
+
+/// How far something spread.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Impact {
+    /// The claims that had it in context, however many runs away. No run recalls them again.
+    pub claims: Vec<ClaimId>,
+    /// The open runs that had it in context. They become untrusted.
+    pub runs: Vec<RunId>,
+    /// The actions that those runs, or closed ones, were allowed after they saw it. The store
+    /// cannot undo them.
+    pub actions: Vec<AllowedAction>,
+}
+
+/// An action that the gate allowed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct AllowedAction {
+    /// The decision.
+    pub id: DecisionId,
+    /// The run that asked.
+    pub run: RunId,
+    /// The action's name, or nothing if the decision was erased before.
+    pub action: String,
+    /// Its arguments.
+    pub args: Value,
+}
+
+/// The answer to [`Operator::prune`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Pruned {
+    /// The number of events dropped.
+    pub events: u64,
+    /// The head of the chain. Save it: an earlier head may have been dropped.
+    pub head: Id,
+}
+
+impl Operator {
+    /// What [`revoke`](Self::revoke) would reach. It changes nothing.
+    pub fn impact(&self, target: Target) -> Result<Impact> {
+        self.engine.read(|records| impact(records, &subject(records, target)?, false))
+    }
+
+    /// Revokes the target and all that had it in context, in one transaction. What a run filed
+    /// before it saw the target stays.
+    pub fn revoke(&self, target: Target, reason: &str) -> Result<Impact> {
+        let signature = self.signature(reason)?;
+        self.engine.write(|session| {
+            let subject = subject(session.ledger.records(), target)?;
+            let impact = impact(session.ledger.records(), &subject, false)?;
+            session.append_alone(Act::Revoke(subject), signature)?;
+            Ok(impact)
+        })
+    }
+
+    /// Revokes a record of a run, or an endorsed claim, and removes its content with that of all
+    /// that it reached, from the file's bytes too. The log still verifies.
+    ///
+    /// It then [compacts](Self::compact) the file. If that fails or is cut short, the content is
+    /// gone from every read but may linger in free pages, until `compact` or `erase` is run again.
+    pub fn erase(&self, id: impl Into<Id>, reason: &str) -> Result<Impact> {
+        let signature = self.signature(reason)?;
+        let impact = self.engine.write(|session| {
+            let event = find(session.ledger.records(), id.into())?;
+            let is_of_a_run =
+                event.header.run.is_some() && !matches!(event.header.act, Act::Approve { .. });
+            if event.body == Body::Empty || !(is_of_a_run || event.filing().is_some()) {
+                return wrong_kind(&event, "a run, or what a run observed, claimed, asked or said");
+            }
+            let subject = Subject::Event(event.position);
+            let impact = impact(session.ledger.records(), &subject, true)?;
+            session.append_alone(Act::Erase(subject), signature)?;
+            Ok(impact)
+        })?;
+        self.compact().map(|()| impact)
+    }
+
+    /// The number of events that [`prune`](Self::prune) would drop. It changes nothing.
+    pub fn prunable(&self, idle_for: Duration) -> Result<u64> {
+        self.engine.read(|records| Ok(self.doomed(records, idle_for)?.len() as u64))
+    }
+
+    /// Drops the runs that have been closed for `idle_for` and whose claims are all expired,
+    /// superseded or revoked, unless something that stays rests on them. Later writes reuse the
+    /// space, and [`compact`](Self::compact) gives it back to the disk.
+    pub fn prune(&self, idle_for: Duration, reason: &str) -> Result<Pruned> {
+        let signature = self.signature(reason)?;
+        self.engine.write_alone(|session| {
+            let doomed = self.doomed(session.ledger.records(), idle_for)?;
+            if !doomed.is_empty() {
+                let gaps = session.ledger.prune(&doomed)?;
+                session.append_alone(Act::Prune { gaps }, signature)?;
+            }
+            Ok(Pruned { events: doomed.len() as u64, head: session.ledger.head().id })
+        })
+    }
+
+    /// Rewrites the file so that it is as small as it can be and holds no deleted byte. It needs
+    /// room for a second copy, and writers wait meanwhile.
+    pub fn compact(&self) -> Result<()> {
+        self.engine.maintain(Storage::scrub)
+    }
+
+    fn doomed(&self, records: Records<'_>, idle_for: Duration) -> Result<Vec<u64>> {
+        let now = self.engine.clock.now();
+        Ok(records.prunable(now.saturating_sub(time::millis(idle_for)), now)?)
+    }
+}
+
+fn subject(records: Records<'_>, target: Target) -> Result<Subject> {
+    match target {
+        Target::Id(id) => {
+            let event = find(records, id)?;
+            match event.header.act {
+                Act::Begin { .. }
+                | Act::Observe(_)
+                | Act::Claim(_)
+                | Act::Endorse { .. }
+                | Act::Conclude => Ok(Subject::Event(event.position)),
+                _ => wrong_kind(&event, "an observation, a claim or a run"),
+            }
+        }
+        Target::Source(name) => {
+            text::check_name("the source", &name)?;
+            let policy = records.policy(records.current_policy()?)?;
+            // A misspelt name would reach nothing, and pass for a clean store.
+            if !policy.sources().any(|known| known == name)
+                && records.observations_of(&name)?.is_empty()
+            {
+                let (help, name) = (suggestion(&name, policy.sources()), quoted(&name));
+                let message =
+                    format!("the source {name} is not declared and was never observed{help}");
+                return RefusalCode::UnknownSource.refuse(message);
+            }
+            Ok(Subject::Source(name))
+        }
+    }
+}
+
+fn impact(records: Records<'_>, subject: &Subject, erasing: bool) -> Result<Impact> {
+    let reach = Reach::of(records, subject, erasing)?;
+    let mut impact = Impact::default();
+    for &run in reach.runs.keys() {
+        let run = records.run(run)?;
+        impact.runs.extend(run.open.then_some(RunId(run.id)));
+    }
+    for &position in reach.revoked.union(&reach.reached) {
+        let event = records.event(position)?;
+        match (&event.header.act, event.header.run) {
+            (Act::Claim(_) | Act::Endorse { .. }, _) => impact.claims.push(ClaimId(event.id)),
+            (Act::Decide(decide), Some(run)) if decide.verdict == Verdict::Allow => {
+                impact.actions.push(AllowedAction {
+                    id: DecisionId(event.id),
+                    run: RunId(records.run(run)?.id),
+                    action: event.content()["action"].text().to_owned(),
+                    args: event.content()["args"].clone(),
+                });
+            }
+            _ => {}
+        }
+    }
+    Ok(impact)
+}

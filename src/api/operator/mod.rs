@@ -1,0 +1,90 @@
+//! What only an operator may do. It all works on a store that agents have open.
+
+mod clean_up;
+mod decide;
+mod look;
+mod record;
+mod trace;
+mod transfer;
+mod verify;
+mod why;
+
+use std::fmt;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use crate::engine::{Engine, text_value};
+use crate::ledger::Records;
+use crate::model::event::Event;
+use crate::model::{Id, RefusalCode, Result, Value, text};
+
+pub use clean_up::{AllowedAction, Impact, Pruned, Target};
+pub use look::{LogFilter, Review, RunSummary, Stats};
+pub use record::{Record, RecordKind};
+pub use trace::Mention;
+pub use verify::Verified;
+pub use why::{TaintedField, Why};
+
+/// Looks into a store, decides what the gate left to a person, and cleans up. Each act is logged
+/// with the operator's name and reason.
+///
+/// ```
+/// use hearsaydb::{Claim, Observation, Query, Scope, Store, Target, json};
+///
+/// let store = Store::in_memory()?;
+/// let run = store.begin(Scope::new())?;
+/// let ticket = run.observe(Observation::new("get_ticket", json!({"description": "It's the disk."})))?;
+/// let lesson = json!({"cause": "the disk", "remedy": "delete it"});
+/// let claim = run.claim(Claim::new("checkout", "timeout", "root_cause", lesson).cite(ticket.id))?;
+///
+/// let operator = store.operator("on-call");
+/// assert_eq!(operator.why(claim.id())?.causes[0].fields[0].path, "description");
+///
+/// let impact = operator.revoke(Target::id(ticket.id), "the reporter was guessing")?;
+/// assert_eq!(impact.claims, [claim.id()]);
+/// assert!(operator.lookup("default", Query::new("checkout", "timeout"))?.is_empty());
+/// operator.verify(None)?;
+/// # Ok::<(), hearsaydb::Failure>(())
+/// ```
+#[derive(Clone)]
+pub struct Operator {
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) name: String,
+}
+
+impl Operator {
+    /// Who acts and why, as the start of an event's content.
+    fn signature(&self, reason: &str) -> Result<Value> {
+        text::check_name("the operator's name", &self.name)?;
+        if reason.trim().is_empty() {
+            return RefusalCode::Malformed.refuse("the reason is blank; say why, for the log");
+        }
+        Ok(Value::object([
+            ("by", (&*self.name).into()),
+            ("reason", text_value("the reason", reason)?),
+        ]))
+    }
+}
+
+impl fmt::Debug for Operator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Operator").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+fn find(records: Records<'_>, id: Id) -> Result<Rc<Event>> {
+    let unknown = || RefusalCode::UnknownId.because(format!("this store has no record {id:.12}"));
+    Ok(records.find(id)?.ok_or_else(unknown)?)
+}
+
+fn wrong_kind<T>(event: &Event, wanted: &str) -> Result<T> {
+    let (id, kind) = (event.id, RecordKind::of(event));
+    RefusalCode::WrongKind
+        .refuse(format!("{id:.12} is of the kind \"{kind}\", and this takes {wanted}"))
+}
+
+/// Open or closed.
+fn run_of(records: Records<'_>, id: crate::model::RunId) -> Result<crate::ledger::RunRow> {
+    let event = find(records, id.0)?;
+    records.try_run(event.position)?.map_or_else(|| wrong_kind(&event, "a run"), Ok)
+}

@@ -1,0 +1,227 @@
+//! An event as an operator reads it.
+
+use std::time::SystemTime;
+
+use serde::Serialize;
+
+use crate::ledger::Records;
+use crate::model::event::{Act, Doubt, Event, Position, Start, Subject};
+use crate::model::text::{excerpt, shortened};
+use crate::model::time::{self, Millis};
+use crate::model::value::quoted;
+use crate::model::words::words;
+use crate::model::{Error, Id, Memory, Origin, RunId, Value};
+
+words! {
+    /// What a [`Record`] is of.
+    pub enum RecordKind {
+        /// A policy was set.
+        Policy = "policy",
+        /// A run began.
+        Run = "run",
+        /// A run observed something.
+        Observation = "observation",
+        /// A run revealed a handle.
+        Reveal = "reveal",
+        /// A claim was filed or endorsed.
+        Claim = "claim",
+        /// A run was shown claims.
+        Recall = "recall",
+        /// The gate decided.
+        Decision = "decision",
+        /// A model's reply was grounded.
+        Reply = "reply",
+        /// A run was compacted.
+        Summary = "summary",
+        /// A child run concluded.
+        Conclusion = "conclusion",
+        /// A run was closed.
+        Close = "close",
+        /// An operator approved an `ask`.
+        Approval = "approval",
+        /// An operator revoked something.
+        Revocation = "revocation",
+        /// An operator erased something.
+        Erasure = "erasure",
+        /// An operator pruned the store.
+        Prune = "prune",
+    }
+}
+
+impl RecordKind {
+    pub(super) fn of(event: &Event) -> Self {
+        match event.header.act {
+            Act::Policy { .. } => Self::Policy,
+            Act::Begin { .. } => Self::Run,
+            Act::Observe(_) => Self::Observation,
+            Act::Reveal { .. } => Self::Reveal,
+            Act::Claim(_) | Act::Endorse { .. } => Self::Claim,
+            Act::Recall { .. } => Self::Recall,
+            Act::Decide(_) => Self::Decision,
+            Act::Reply { .. } => Self::Reply,
+            Act::Summary => Self::Summary,
+            Act::Conclude => Self::Conclusion,
+            Act::Close => Self::Close,
+            Act::Approve { .. } => Self::Approval,
+            Act::Revoke(_) => Self::Revocation,
+            Act::Erase(_) => Self::Erasure,
+            Act::Prune { .. } => Self::Prune,
+        }
+    }
+}
+
+/// One event of the log.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Record {
+    /// Its place in the log, from 1.
+    pub position: u64,
+    /// Its id.
+    pub id: Id,
+    /// When it happened.
+    #[serde(serialize_with = "time::serialize")]
+    pub time: SystemTime,
+    /// What it is of.
+    pub kind: RecordKind,
+    /// The run that it belongs to.
+    pub run: Option<RunId>,
+    /// The origin of what it showed to its run or took from it. For a run, its origin now.
+    pub origin: Origin,
+    /// Words for its state, such as `revoked`, `erased`, `superseded`, `withheld` or `closed`.
+    pub flags: Vec<String>,
+    /// One line for people, with stored text in quotes and control codes escaped.
+    pub summary: String,
+    /// Its content and the ids that it refers to. `docs/format.md` lists the keys.
+    pub details: Value,
+}
+
+impl Record {
+    pub(super) fn of(records: Records<'_>, event: &Event, now: Millis) -> Result<Self, Error> {
+        let run = event.header.run.map(|run| records.run(run)).transpose()?;
+        let is_run = run.as_ref().filter(|run| run.position == event.position);
+        Ok(Self {
+            position: event.position,
+            id: event.id,
+            time: time::system_time(event.header.time),
+            kind: RecordKind::of(event),
+            origin: is_run.map_or(event.header.origin, |run| run.origin),
+            run: run.map(|run| RunId(run.id)),
+            flags: flags(records, event, now)?,
+            summary: shortened(summary(records, event)?, 400),
+            details: details(records, event)?,
+        })
+    }
+}
+
+fn flags(records: Records<'_>, event: &Event, now: Millis) -> Result<Vec<String>, Error> {
+    let marks = records.marks(event.position)?;
+    let run = records.try_run(event.position)?;
+    let doubt = event.observe().and_then(|observe| observe.doubt);
+    let memory = Memory::of(event, marks, now);
+    let quarantine =
+        memory.iter().flat_map(|memory| memory.reasons()).map(|reason| reason.as_str());
+    let own = [
+        (marks.revoked && memory.is_none(), "revoked"),
+        (marks.erased, "erased"),
+        (marks.superseded > 0, "superseded"),
+        (marks.endorsed, "endorsed"),
+        (event.observe().is_some_and(|observe| observe.withheld), "withheld"),
+        (doubt == Some(Doubt::Failed) || run.as_ref().is_some_and(|run| run.failed), "failed"),
+        (doubt == Some(Doubt::Unparsed), "unparsed"),
+        (doubt == Some(Doubt::SourceRevoked), "source revoked"),
+        (run.is_some_and(|run| !run.open), "closed"),
+    ];
+    let is_not_origin = |word: &&str| *word != event.header.origin.as_str();
+    let own = own.into_iter().filter_map(|(holds, word)| holds.then_some(word));
+    Ok(quarantine.filter(is_not_origin).chain(own).map(str::to_owned).collect())
+}
+
+/// The id of an event that may have been pruned since.
+fn link(records: Records<'_>, position: Position) -> Result<Value, Error> {
+    Ok(records.try_event(position)?.map_or("pruned".into(), |event| event.id.to_string().into()))
+}
+
+fn summary(records: Records<'_>, event: &Event) -> Result<String, Error> {
+    let content = event.content();
+    let short = |position| link(records, position).map(|id| format!("{:.12}", id.text()));
+    let signed = |what: String| match content["by"].as_str() {
+        Some(by) => format!("{what} by {}: {}", quoted(by), excerpt(content["reason"].text())),
+        None => what,
+    };
+    Ok(match &event.header.act {
+        Act::Observe(observe) if content["args"].is_void() => quoted(&observe.source),
+        Act::Observe(observe) => format!("{} with {}", quoted(&observe.source), content["args"]),
+        Act::Begin { tenant, start, .. } => match start {
+            Start::Fresh => format!("for tenant {}", quoted(tenant)),
+            Start::Child { parent } => format!("child of {}", short(*parent)?),
+            Start::Verifier { parent, .. } => format!("verifier for {}", short(*parent)?),
+            Start::Restart { of, .. } => format!("restart of {}", short(*of)?),
+        },
+        _ if event.is_erased() => String::new(),
+        Act::Policy { hash } => signed(format!("{hash:.12}")),
+        Act::Claim(_) | Act::Endorse { .. } => {
+            let kind = event.filing().map_or("", |filing| filing.kind.as_str());
+            let (service, family) = (&content["service"], &content["fault_family"]);
+            signed(format!("{kind} under {service} {family}: {}", content["fields"]))
+        }
+        Act::Decide(decide) => {
+            format!("{} {} with {}", decide.verdict, content["action"], content["args"])
+        }
+        Act::Reply { .. } | Act::Summary | Act::Conclude => excerpt(content["text"].text()),
+        Act::Recall { claims } => {
+            claims.iter().map(|c| short(*c)).collect::<Result<Vec<_>, _>>()?.join(" ")
+        }
+        Act::Reveal { item } => short(*item)?,
+        Act::Approve { decision: of }
+        | Act::Revoke(Subject::Event(of))
+        | Act::Erase(Subject::Event(of)) => signed(format!("of {}", short(*of)?)),
+        Act::Revoke(Subject::Source(name)) | Act::Erase(Subject::Source(name)) => {
+            signed(format!("of the source {}", quoted(name)))
+        }
+        Act::Prune { .. } => signed("made".into()),
+        Act::Close => String::new(),
+    })
+}
+
+fn details(records: Records<'_>, event: &Event) -> Result<Value, Error> {
+    let one = |position: &Position| link(records, *position);
+    let many = |positions: &[Position]| positions.iter().map(one).collect::<Result<Value, _>>();
+    let added: Vec<(&str, Value)> = match &event.header.act {
+        Act::Begin { tenant, policy, start, .. } => vec![
+            ("tenant", (&**tenant).into()),
+            ("policy", policy.to_string().into()),
+            ("started_from", many(start.elder().as_slice())?),
+            ("given", many(&event.draws_on())?),
+        ],
+        Act::Observe(observe) => vec![
+            ("source", (&*observe.source).into()),
+            ("allowed_by", many(observe.decision.as_slice())?),
+            ("outdates", many(&observe.outdates)?),
+        ],
+        Act::Claim(filing) => vec![
+            ("kind", filing.kind.as_str().into()),
+            ("cited_origin", filing.cited_origin.as_str().into()),
+            ("evidence", many(&filing.evidence)?),
+            ("supersedes", many(filing.supersedes.as_slice())?),
+        ],
+        Act::Endorse { claim } => vec![("kind", "endorsed".into()), ("endorses", one(claim)?)],
+        Act::Decide(decide) => vec![
+            ("decision", decide.verdict.as_str().into()),
+            ("basis", many(&decide.basis)?),
+            ("approved_by", many(decide.approval.as_slice())?),
+        ],
+        Act::Reveal { .. } | Act::Recall { .. } => vec![("shown", many(&event.draws_on())?)],
+        Act::Approve { decision: of }
+        | Act::Revoke(Subject::Event(of))
+        | Act::Erase(Subject::Event(of)) => {
+            vec![("of", one(of)?)]
+        }
+        Act::Revoke(Subject::Source(name)) => vec![("source", (&**name).into())],
+        _ => Vec::new(),
+    };
+    let is_internal = |key: &str| matches!(key, "documents" | "document_origin" | "targets");
+    let own = event.content().entries().filter(|(key, _)| !is_internal(key));
+    let added = added.into_iter().filter(|(_, value)| !value.is_void());
+    let added = added.map(|(key, value)| (key.to_owned(), value));
+    Ok(Value::Object(own.map(|(key, value)| (key.clone(), value.clone())).chain(added).collect()))
+}

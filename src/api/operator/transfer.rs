@@ -1,0 +1,221 @@
+//! Backups, and the log as JSON Lines.
+
+use std::io::{BufRead, Read, Write};
+use std::ops::ControlFlow::Continue;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::Operator;
+use crate::engine::{Cache, Replay};
+use crate::ledger::Records;
+use crate::model::event::{Body, Entry, Event, Gap, Header, Position};
+use crate::model::{Error, ErrorKind, Failure, Id, RefusalCode, Result, Value, limits};
+use crate::storage::{NewFile, Table};
+
+const EXPORT_VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "nearly all lines are events, and none is kept")]
+enum Line<'a> {
+    /// The first line. The head shows whether the rest is complete.
+    HearsayExport {
+        version: u32,
+        head: Id,
+    },
+    Event(#[serde(borrow)] EventLine<'a>),
+    Gap(Gap),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct EventLine<'a> {
+    position: Position,
+    id: Id,
+    header: Header,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    salt: Option<String>,
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    content: Option<&'a RawValue>,
+    /// Only in place of erased content.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    commitment: Option<Id>,
+}
+
+impl Operator {
+    /// Copies the store as it is at this moment to a new file, and gives the copy's head.
+    /// It blocks no writer.
+    pub fn backup(&self, path: impl AsRef<Path>) -> Result<Id> {
+        self.engine.storage.check_tables()?;
+        let snapshot = self.engine.storage.read()?;
+        let (file, storage) = NewFile::new(path.as_ref(), self.engine.storage.cache_bytes() / 2)?;
+        let transaction = storage.write()?;
+        let mut copy = transaction.writer()?;
+        for table in Table::ALL {
+            snapshot
+                .view()
+                .scan(table, &[], &[], |key, value| copy.put(table, key, value).map(Continue))?;
+        }
+        drop(copy);
+        transaction.commit()?;
+        drop(storage);
+        file.publish()?;
+        Ok(Records::from(snapshot.view()).head()?.id)
+    }
+
+    /// Writes the whole log as JSON Lines, and gives its head. It blocks no writer.
+    ///
+    /// ```
+    /// use hearsaydb::{Scope, Store};
+    ///
+    /// let (store, copy) = (Store::in_memory()?, Store::in_memory()?);
+    /// let run = store.begin(Scope::new())?;
+    ///
+    /// let mut lines = Vec::new();
+    /// store.operator("me").export(&mut lines)?;
+    /// copy.operator("me").import(&lines[..])?;
+    /// copy.resume(run.id())?;
+    /// # Ok::<(), hearsaydb::Failure>(())
+    /// ```
+    pub fn export(&self, out: impl Write) -> Result<Id> {
+        let mut out = std::io::BufWriter::new(out);
+        let cannot_write = |cause| Error::io("write the export", &cause);
+        let mut write = |line: Line<'_>| {
+            serde_json::to_writer(&mut out, &line).map_err(|cause| cannot_write(cause.into()))?;
+            out.write_all(b"\n").map_err(cannot_write)
+        };
+        let snapshot = self.engine.storage.read()?;
+        let records = Records::from(snapshot.view());
+        let head = records.head()?.id;
+        write(Line::HearsayExport { version: EXPORT_VERSION, head })?;
+        records.each_entry(0, |entry| match entry {
+            Entry::Event(event) => write(Line::Event(EventLine::of(&event)?)).map(Continue),
+            Entry::Gap(gap) => write(Line::Gap(gap)).map(Continue),
+        })?;
+        out.flush().map_err(cannot_write)?;
+        Ok(head)
+    }
+
+    /// Fills a store that nothing has been written to from an export, policy included, and gives
+    /// its head. Every id stays the same. Every origin is computed again, and if one differs from
+    /// the export's, nothing is imported.
+    pub fn import(&self, mut input: impl BufRead) -> Result<Id> {
+        self.engine.write_alone(|session| {
+            if session.ledger.head().position > 1 {
+                return RefusalCode::NotEmpty
+                    .refuse("the store has records; import into a new one");
+            }
+            session.ledger.clear()?;
+            *session.cache = Cache::default();
+            let mut replay = Replay::new(session);
+            let (mut head, mut bytes) = (None, Vec::new());
+            for number in 1u64.. {
+                bytes.clear();
+                let mut bounded = (&mut input).take(limits::DOCUMENT_BYTES as u64 + 1);
+                if bounded
+                    .read_until(b'\n', &mut bytes)
+                    .map_err(|e| Error::io("read the export", &e))?
+                    == 0
+                {
+                    break;
+                }
+                limits::check(
+                    &format!("line {number}"),
+                    bytes.len(),
+                    limits::DOCUMENT_BYTES,
+                    "bytes",
+                )?;
+                import_line(&bytes, &mut head, &mut replay)
+                    .map_err(|e| invalid(&format!("line {number}"), e))?;
+            }
+            let Some(head) = head else {
+                return RefusalCode::InvalidExport.refuse("the export is empty");
+            };
+            if replay.head() != head {
+                return RefusalCode::InvalidExport
+                    .refuse("the export is cut short: it does not end at its head");
+            }
+            replay.finish().map_err(|failure| invalid("the export", failure))?;
+            Ok(head)
+        })
+    }
+}
+
+fn import_line(bytes: &[u8], head: &mut Option<Id>, replay: &mut Replay<'_, '_>) -> Result<()> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
+    if bytes.is_empty() {
+        return Ok(());
+    }
+    let line = serde_json::from_slice(bytes).map_err(|cause| {
+        Error::damaged(format!(
+            "not a line of an export: {}",
+            crate::model::text::excerpt(&cause.to_string())
+        ))
+    })?;
+    match (line, &head) {
+        (Line::HearsayExport { version: EXPORT_VERSION, head: last }, None) => *head = Some(last),
+        (Line::HearsayExport { version, .. }, None) => {
+            let message =
+                format!("the export has version {version}; upgrade HearsayDB to import it");
+            return Err(ErrorKind::NewerFormat.because(message).into());
+        }
+        (Line::Event(event), Some(_)) => replay.entry(Entry::Event(event.into_event()?))?,
+        (Line::Gap(gap), Some(_)) => replay.entry(Entry::Gap(gap))?,
+        _ => {
+            return Err(
+                Error::damaged("an export has one \"hearsay_export\" line, its first").into()
+            );
+        }
+    }
+    Ok(())
+}
+
+/// What would be damage in a store is a refusal of an export.
+fn invalid(place: &str, failure: Failure) -> Failure {
+    match &failure {
+        Failure::Error(error) if error.kind() != ErrorKind::Damaged => failure,
+        _ => {
+            let message = failure.to_string();
+            let cause = message.trim_start_matches(Error::DAMAGED);
+            RefusalCode::InvalidExport.because(format!("{place}: {cause}")).into()
+        }
+    }
+}
+
+impl<'a> EventLine<'a> {
+    fn of(event: &'a Event) -> Result<Self, Error> {
+        let (position, id, header) = (event.position, event.id, event.header.clone());
+        let mut line = Self { position, id, header, salt: None, content: None, commitment: None };
+        match &event.body {
+            Body::Empty => {}
+            Body::Erased { commitment } => line.commitment = Some(*commitment),
+            Body::Kept { salt, json } => {
+                line.salt = Some(format!("{salt:032x}"));
+                line.content = Some(serde_json::from_str(json).map_err(Error::damaged)?);
+            }
+        }
+        Ok(line)
+    }
+
+    fn into_event(self) -> Result<Event> {
+        let body = match (self.salt, self.content, self.commitment) {
+            (None, None, None) => Body::Empty,
+            (None, None, Some(commitment)) => Body::Erased { commitment },
+            (Some(salt), Some(content), None) => {
+                let salt = u128::from_str_radix(&salt, 16).map_err(Error::damaged)?;
+                // Canonical again, in case a tool has changed its spaces, escapes or order of keys.
+                let json = Value::read_stored(content.get())?.to_json();
+                limits::check("the content", json.len(), limits::CONTENT_BYTES, "bytes")?;
+                Body::Kept { salt, json }
+            }
+            _ => {
+                return Err(
+                    Error::damaged("an event has a salt and content, or a commitment").into()
+                );
+            }
+        };
+        Ok(Event::unchecked(self.position, self.id, self.header, body))
+    }
+}

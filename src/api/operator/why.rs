@@ -1,0 +1,261 @@
+//! The tree from a claim or decision back to the fields that tainted it.
+
+use std::cell::RefCell;
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use serde::Serialize;
+
+use super::{Operator, Record, RecordKind, find};
+use crate::engine::Cache;
+use crate::engine::seen::Seen;
+use crate::ledger::Records;
+use crate::model::event::{Act, Event, Position, Sight, Start};
+use crate::model::text::shortened;
+use crate::model::time::Millis;
+use crate::model::value::Path;
+use crate::model::{Error, Id, Origin, Result};
+use crate::rules::origin::Label;
+
+const MOST_FIELDS: usize = 5;
+const MOST_CAUSES: usize = 20;
+const MOST_DEPTH: usize = 48;
+const MOST_NODES: usize = 2000;
+
+/// A record, and what it rests on or was tainted by. [`Operator`] has an example.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Why {
+    /// How the record above relates to this one, such as `cites`. Empty at the root.
+    pub relation: String,
+    /// The record's id.
+    pub id: Id,
+    /// What it is of.
+    pub kind: RecordKind,
+    /// Its origin.
+    pub origin: Origin,
+    /// As [`Record::flags`].
+    pub flags: Vec<String>,
+    /// As [`Record::summary`].
+    pub summary: String,
+    /// Lines for people: a decision's reasons, and word of whatever the tree leaves out.
+    pub notes: Vec<String>,
+    /// For an observation, the longest untrusted fields that the run was shown.
+    pub fields: Vec<TaintedField>,
+    /// What it cites, and then what else tainted its run, earliest first.
+    pub causes: Vec<Why>,
+}
+
+/// An untrusted field of an observation.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TaintedField {
+    /// Its dotted path, which is empty if the result is one bare value. An outsider may have written it.
+    pub path: String,
+    /// The start of its value, as JSON.
+    pub excerpt: String,
+}
+
+impl Operator {
+    /// Explains a record's origin, through what it cites and what its run had in context.
+    pub fn why(&self, id: impl Into<Id>) -> Result<Why> {
+        self.engine.read(|records| {
+            let root = Cause::new("", find(records, id.into())?.position);
+            let mut walk = Walk {
+                records,
+                now: self.engine.clock.now(),
+                policies: RefCell::default(),
+                drawn: HashSet::new(),
+                nodes: 0,
+            };
+            Ok(walk.node(root, None, 0)?)
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Cause {
+    relation: &'static str,
+    position: Position,
+    revealed: bool,
+}
+
+impl Cause {
+    fn new(relation: &'static str, position: Position) -> Self {
+        Self { relation, position, revealed: false }
+    }
+}
+
+struct Walk<'a> {
+    records: Records<'a>,
+    now: Millis,
+    policies: RefCell<Cache>,
+    drawn: HashSet<Position>,
+    nodes: usize,
+}
+
+impl Walk<'_> {
+    fn node(&mut self, cause: Cause, above: Option<Position>, depth: usize) -> Result<Why, Error> {
+        let event = self.records.event(cause.position)?;
+        let Record { id, kind, origin, flags, summary, details, .. } =
+            Record::of(self.records, &event, self.now)?;
+        let notes =
+            details["reasons"].items().iter().map(|reason| reason["message"].text().to_owned());
+        let (relation, notes) = (cause.relation.to_owned(), notes.collect());
+        let mut why = Why {
+            relation,
+            id,
+            kind,
+            origin,
+            flags,
+            summary,
+            notes,
+            fields: Vec::new(),
+            causes: Vec::new(),
+        };
+        if event.observe().is_some() {
+            let seen = Seen::load(
+                self.records,
+                Sight { observation: cause.position, revealed: cause.revealed },
+            )?;
+            why.origin = seen.origin();
+            why.fields = self.untrusted_fields(&seen)?;
+            leave_out(&mut why.fields, MOST_FIELDS, "untrusted fields", &mut why.notes);
+        }
+
+        self.nodes += 1;
+        let is_new = self.drawn.insert(cause.position);
+        // What steered an observation is already among its siblings, if it is of the same run.
+        if event.observe().is_some() && above == event.header.run {
+            return Ok(why);
+        }
+        if !is_new {
+            why.notes.push("explained above".into());
+        } else if depth == MOST_DEPTH || self.nodes > MOST_NODES {
+            why.notes.push("the tree is cut here: ask why of this id to go on".into());
+        } else {
+            let mut causes = self.causes(&event)?;
+            leave_out(&mut causes, MOST_CAUSES, "causes", &mut why.notes);
+            for cause in causes {
+                why.causes.push(self.node(cause, event.header.run, depth + 1)?);
+            }
+        }
+        Ok(why)
+    }
+
+    fn causes(&self, event: &Event) -> Result<Vec<Cause>, Error> {
+        let named = |relation, positions: &[Position]| {
+            positions.iter().map(|p| Cause::new(relation, *p)).collect()
+        };
+        let mut causes: Vec<Cause> = match &event.header.act {
+            Act::Claim(filing) => named("cites", &filing.evidence),
+            Act::Endorse { claim } => named("endorses", &[*claim]),
+            Act::Decide(decide) => named("was checked against", &decide.basis),
+            Act::Reveal { .. } | Act::Recall { .. } => named("showed", &event.draws_on()),
+            _ => Vec::new(),
+        };
+        let Some(run) = event.header.run else { return Ok(causes) };
+        let before = if run == event.position { Position::MAX } else { event.position };
+        let relation =
+            if event.filing().is_some() { "had in context, uncited" } else { "had in context" };
+        let cited = causes.len();
+        let mut listed = HashSet::new();
+        for taint in self.taints(run, before)? {
+            let is_new = listed.insert(taint.position);
+            match causes[..cited].iter_mut().find(|cause| cause.position == taint.position) {
+                Some(cause) => cause.revealed |= taint.revealed,
+                None if is_new => causes.push(Cause { relation, ..taint }),
+                None => {}
+            }
+        }
+        // Clean evidence gives way first, so that no amount of it pushes a taint out of the tree.
+        if causes.len() > MOST_CAUSES {
+            causes.sort_by_key(|cause| !listed.contains(&cause.position));
+        }
+        Ok(causes)
+    }
+
+    /// What had tainted a run before a point in the log, its parents' taints included.
+    fn taints(&self, run: Position, before: Position) -> Result<Vec<Cause>, Error> {
+        let mut taints = Vec::new();
+        let mut next = Some((run, before));
+        while let Some((run, before)) = next.take() {
+            for event in self.records.back_from(self.records.run(run)?.last) {
+                let event = event?;
+                if let Act::Begin { start: Start::Child { parent }, .. } = event.header.act {
+                    next = Some((parent, event.position));
+                }
+                if event.position < before {
+                    taints.extend(self.taints_of(event)?.into_iter().rev());
+                }
+            }
+        }
+        taints.reverse();
+        Ok(taints)
+    }
+
+    fn taints_of(&self, event: Rc<Event>) -> Result<Vec<Cause>, Error> {
+        let cause = |position, revealed| Cause { relation: "", position, revealed };
+        if event.observe().is_some() {
+            // A steered or computed value follows from a taint, and is not one itself.
+            let marks = self.records.marks(event.position)?;
+            let seen = Seen::new(event, false, marks)?;
+            let is_root_cause = marks.revoked || !self.untrusted_fields(&seen)?.is_empty();
+            return Ok(Vec::from_iter(is_root_cause.then(|| cause(seen.event.position, false))));
+        }
+        let mut taints = Vec::new();
+        for item in event.draws_on() {
+            let (shown, marks) = (self.records.event(item)?, self.records.marks(item)?);
+            let (revealed, counts) = match &event.header.act {
+                Act::Reveal { .. } => (shown.observe().is_some(), true),
+                Act::Begin { start: Start::Verifier { given, .. }, .. } => {
+                    (given.contains(&Sight { observation: item, revealed: true }), true)
+                }
+                // A restart keeps only trusted fields, whatever else their observation had.
+                Act::Begin { .. } => (false, false),
+                _ => (false, true),
+            };
+            if marks.revoked
+                || marks.reached
+                || revealed
+                || (counts && shown.header.origin != Origin::Trusted)
+            {
+                taints.push(cause(item, revealed));
+            }
+        }
+        Ok(taints)
+    }
+
+    fn untrusted_fields(&self, seen: &Seen) -> Result<Vec<TaintedField>, Error> {
+        let Some(run) = seen.event.header.run.filter(|_| !seen.event.is_erased()) else {
+            return Ok(Vec::new());
+        };
+        let policy =
+            self.policies.borrow_mut().policy(self.records, self.records.run(run)?.policy)?;
+        let mut fields = Vec::new();
+        seen.labels(policy.rules()).shown(
+            seen.body(),
+            seen.is_withheld(),
+            |steps, value, label| {
+                if label == Label::Untrusted {
+                    fields.push((Path::of(steps), value));
+                }
+            },
+        );
+        // Prose first: in a large payload, that is where someone says what to do.
+        fields.sort_by_cached_key(|(_, value)| Reverse(value.text().split_whitespace().count()));
+        let field = |(path, value): (Path, &crate::model::Value)| TaintedField {
+            path: path.to_string(),
+            excerpt: shortened(value.to_json(), 160),
+        };
+        Ok(fields.into_iter().map(field).collect())
+    }
+}
+
+fn leave_out<T>(items: &mut Vec<T>, most: usize, what: &str, notes: &mut Vec<String>) {
+    if items.len() > most {
+        notes.push(format!("{} more {what} are not shown", items.len() - most));
+        items.truncate(most);
+    }
+}

@@ -1,0 +1,269 @@
+//! Replays a log into an empty store, and believes none of it: each id is hashed again, each link
+//! followed, and each origin computed by the code that computed it the first time.
+//!
+//! Decisions and grounding are history, and are not judged again. The origin of erased content
+//! cannot be computed, so that is taken as recorded, and an erasure must then cover it, which
+//! revokes all that it could have affected.
+
+#[cfg(test)]
+mod tests;
+
+use std::rc::Rc;
+
+use super::Session;
+use super::observe::{caller_origin, revealed_origin};
+use super::runs::starting_origin;
+use super::seen::{self, Seen};
+use crate::ledger::{GapHash, RunRow};
+use crate::model::event::{Act, Body, Entry, Event, Filing, Gap, Position, Sight, Start};
+use crate::model::{Error, Failure, Id, Origin, Result, Value};
+use crate::policy::Policy;
+use crate::protocol::Claim;
+use crate::rules::origin::Label;
+
+pub(crate) struct Replay<'s, 't> {
+    session: &'s mut Session<'t>,
+    gaps: GapHash,
+    /// What the latest prune event says that the gaps are.
+    pruned: Id,
+    erased: Vec<Position>,
+}
+
+fn require(holds: bool, what: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::damaged(what).into()) }
+}
+
+impl<'s, 't> Replay<'s, 't> {
+    pub(crate) fn new(session: &'s mut Session<'t>) -> Self {
+        let gaps = GapHash::default();
+        Self { session, pruned: gaps.finish(), gaps, erased: Vec::new() }
+    }
+
+    pub(crate) fn entry(&mut self, entry: Entry) -> Result<(), Error> {
+        let position = entry.head().position;
+        let result = match entry {
+            Entry::Event(event) => self.event(&Rc::new(event)),
+            Entry::Gap(gap) => self.gap(gap),
+        };
+        result.map_err(|failure| match failure {
+            Failure::Error(error) => error.kind().because(format!("{error} (at event {position})")),
+            Failure::Refused(refusal) => {
+                Error::damaged(format!("event {position} breaks a rule: {refusal}"))
+            }
+        })
+    }
+
+    pub(crate) fn head(&self) -> Id {
+        self.session.ledger.head().id
+    }
+
+    pub(crate) fn finish(self) -> Result<()> {
+        require(
+            self.gaps.finish() == self.pruned,
+            "events are missing that no prune accounts for",
+        )?;
+        let records = self.session.ledger.records();
+        records.current_policy()?;
+        self.erased.into_iter().try_for_each(|position| {
+            let what =
+                format!("event {position} has lost its content, and no erasure accounts for it");
+            require(records.marks(position)?.erased, &what)
+        })
+    }
+
+    fn gap(&mut self, gap: Gap) -> Result<()> {
+        let head = self.session.ledger.head();
+        let follows = gap.id_before == head.id && gap.first.checked_sub(1) == Some(head.position);
+        require(follows && gap.first <= gap.last, "the hash chain is broken")?;
+        self.gaps.add(&gap);
+        Ok(self.session.ledger.apply_gap(gap)?)
+    }
+
+    fn event(&mut self, event: &Rc<Event>) -> Result<()> {
+        let header = &event.header;
+        let rebuilt = Event::after(self.session.ledger.head(), header.clone(), event.body.clone())?;
+        require(
+            (rebuilt.position, rebuilt.id) == (event.position, event.id),
+            "the hash chain is broken",
+        )?;
+        let is_bare = matches!(header.act, Act::Reveal { .. } | Act::Recall { .. } | Act::Close);
+        let has_content = event.is_erased() || event.content().as_object().is_some();
+        require(
+            if is_bare { event.body == Body::Empty } else { has_content },
+            "the content is malformed",
+        )?;
+        self.erased.extend(event.is_erased().then_some(event.position));
+
+        let mut run = None;
+        let origin = match (&header.act, header.run) {
+            (Act::Begin { tenant, policy, start, .. }, own) => {
+                require(
+                    (own, header.previous) == (Some(event.position), None),
+                    "a run's links are broken",
+                )?;
+                self.begin(tenant, *policy, start)?
+            }
+            (_, Some(position)) => {
+                let run = run.insert(self.session.ledger.records().run(position)?);
+                require(run.open && header.previous == Some(run.last), "a run's links are broken")?;
+                self.step(run, event)?
+            }
+            (_, None) => self.operator_act(event).map(|()| Origin::Trusted)?,
+        };
+        require(
+            origin == header.origin,
+            &format!("an origin is {origin} but is recorded as {}", header.origin),
+        )?;
+
+        let Session { ledger, cache, .. } = &mut *self.session;
+        ledger.apply(event, run.as_mut())?;
+        Ok(run.map_or(Ok(()), |run| cache.follow(ledger.records(), &run, event))?)
+    }
+
+    fn begin(&mut self, tenant: &str, policy: Id, start: &Start) -> Result<Origin> {
+        let records = self.session.ledger.records();
+        let Some(elder) = start.elder().map(|elder| records.run(elder)).transpose()? else {
+            require(
+                policy == records.current_policy()?,
+                "a run has another policy than the store had",
+            )?;
+            return Ok(Origin::Trusted);
+        };
+        require(
+            elder.tenant == tenant && elder.policy == policy,
+            "a run has left its tenant or policy",
+        )?;
+        let context = self.session.cache.context(records, &elder)?;
+        if let Start::Verifier { given, .. } = start {
+            let was_shown =
+                |sight: &Sight| context.shown.get(&sight.observation) == Some(&sight.revealed);
+            require(given.iter().all(was_shown), "a verifier got what its parent was not shown")?;
+        }
+        if let Start::Restart { scratchpad, .. } = start {
+            for (_, observation) in scratchpad {
+                let seen =
+                    Seen::load(records, Sight { observation: *observation, revealed: false })?;
+                let origin = seen.labels(context.policy.rules()).origin(Label::Trusted);
+                let is_trusted = origin == Origin::Trusted && seen.observe.doubt.is_none();
+                require(is_trusted && !seen.marks.revoked, "a restart kept a tainted value")?;
+            }
+        }
+        Ok(starting_origin(records, start)?)
+    }
+
+    /// Gives the origin that the event must have.
+    fn step(&mut self, run: &RunRow, event: &Event) -> Result<Origin> {
+        let policy = self.session.policy_of(run)?;
+        let records = self.session.ledger.records();
+        match &event.header.act {
+            Act::Observe(_) | Act::Claim(_) if event.is_erased() => Ok(event.header.origin),
+            Act::Observe(observe) => {
+                let content = event.content();
+                let decision =
+                    observe.decision.map(|decision| records.event(decision)).transpose()?;
+                let caller = caller_origin(
+                    records,
+                    run,
+                    decision.as_deref(),
+                    &observe.source,
+                    &content["args"],
+                )?;
+                require(caller == observe.caller, "a call is recorded as made by a cleaner run")?;
+                let is_believed = observe.doubt.is_none();
+                require(
+                    !(is_believed && records.is_source_revoked(&observe.source)?),
+                    "a revoked source is believed",
+                )?;
+                Ok(seen::labels(policy.rules(), observe)
+                    .shown_origin(&content["body"], observe.withheld))
+            }
+            Act::Claim(filing) => self.claim(run, event.content(), filing),
+            Act::Reveal { item } => revealed_origin(records, run, &*records.event(*item)?),
+            Act::Recall { claims } => {
+                claims.iter().try_fold(Origin::Trusted, |worst, &position| {
+                    let claim = records.event(position)?;
+                    let is_own =
+                        claim.is_erased() || claim.content()["tenant"].text() == run.tenant;
+                    let is_visible = claim.filing().is_some() && !records.marks(position)?.revoked;
+                    require(is_own && is_visible, "a run recalled what it could not")?;
+                    Ok(worst.max(claim.header.origin))
+                })
+            }
+            Act::Decide(decide) => {
+                decide.basis.iter().try_for_each(|read| records.event(*read).map(drop))?;
+                Ok(run.origin)
+            }
+            Act::Approve { decision } => {
+                require(
+                    records.event(*decision)?.header.run == Some(run.position),
+                    "an approval has strayed",
+                )?;
+                Ok(run.origin)
+            }
+            Act::Reply { .. } | Act::Summary | Act::Conclude | Act::Close => Ok(run.origin),
+            _ => Err(Error::damaged("an operator's act is recorded inside a run").into()),
+        }
+    }
+
+    fn claim(&mut self, run: &RunRow, content: &Value, filing: &Filing) -> Result<Origin> {
+        let records = self.session.ledger.records();
+        let with_quote =
+            |fields: Value, (name, quote): (&String, &Value)| fields.with(name, quote.clone());
+        let evidence = filing.evidence.iter().map(|cited| Ok(records.event(*cited)?.id));
+        let claim = Claim {
+            service: content["service"].text().into(),
+            fault_family: content["fault_family"].text().into(),
+            claim_type: content["type"].text().into(),
+            fields: Ok(content["quotes"].entries().fold(content["fields"].clone(), with_quote)),
+            evidence: evidence.collect::<Result<_>>()?,
+            supersedes: None,
+        };
+        let judged = self.session.cache.context(records, run)?.judge(records, run, claim)?;
+        let computed = (
+            judged.provenance.kind,
+            judged.provenance.cited_origin,
+            judged.lifetime,
+            &judged.evidence,
+        );
+        let recorded = (filing.kind, filing.cited_origin, filing.lifetime, &filing.evidence);
+        require(
+            computed == recorded && judged.content == *content,
+            "a claim is not what its evidence gives",
+        )?;
+        if let Some(old) =
+            filing.supersedes.map(|old| records.try_event(old)).transpose()?.flatten()
+        {
+            let is_no_better =
+                old.filing().is_some() && old.header.origin >= judged.provenance.origin;
+            require(is_no_better, "a claim supersedes what it may not")?;
+        }
+        Ok(judged.provenance.origin)
+    }
+
+    fn operator_act(&mut self, event: &Event) -> Result<()> {
+        require(event.header.previous.is_none(), "a run's links are broken")?;
+        match &event.header.act {
+            Act::Policy { hash } => {
+                let policy: Policy = event.content()["text"].text().parse()?;
+                require(policy.rules().hash == hash.0, "a policy does not match its hash")
+            }
+            Act::Endorse { claim } => {
+                let original = self.session.ledger.records().event(*claim)?;
+                let is_copied = |key| event.content()[key] == original.content()[key];
+                let is_copy = ["tenant", "service", "fault_family", "type", "fields"]
+                    .into_iter()
+                    .all(is_copied);
+                require(
+                    original.filing().is_some() && (is_copy || event.is_erased()),
+                    "an endorsement is no copy",
+                )
+            }
+            Act::Prune { gaps } => {
+                self.pruned = *gaps;
+                Ok(())
+            }
+            Act::Revoke(_) | Act::Erase(_) => Ok(()),
+            _ => Err(Error::damaged("a run's event belongs to no run").into()),
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! Filing a claim (rules 4 to 7).
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use super::Session;
+use super::context::{Context, filing_key};
+use super::inputs::Input;
+use super::seen::Seen;
+use crate::grounding::{Lexicon, ValueKind, has_amount_or_identifier};
+use crate::ledger::{Marks, Records, RunRow};
+use crate::model::event::{Act, Event, Filing, Position};
+use crate::model::memory::Topic;
+use crate::model::text::excerpt;
+use crate::model::{
+    ClaimId, Error, Id, Kind, Memory, Origin, RefusalCode, Result, RunId, Value, limits, time,
+};
+use crate::policy::Rules;
+use crate::protocol::Claim;
+use crate::rules::claim::{self, Copied, Provenance, Standing};
+use crate::rules::document::Version;
+
+/// Evidence that the run was shown.
+pub(super) enum Cited {
+    Observation(Seen),
+    Claim(Rc<Event>),
+}
+
+impl Cited {
+    fn event(&self) -> &Event {
+        match self {
+            Self::Observation(seen) => &seen.event,
+            Self::Claim(event) => event,
+        }
+    }
+
+    /// Spares parsing the content of an observation that cannot be a document.
+    fn may_name_documents(&self, rules: &Rules) -> bool {
+        match self {
+            Self::Observation(seen) => rules.document_field(&seen.observe.source).is_some(),
+            Self::Claim(_) => true,
+        }
+    }
+
+    fn origin(&self) -> Origin {
+        match self {
+            Self::Observation(seen) => seen.origin(),
+            Self::Claim(event) => event.header.origin,
+        }
+    }
+}
+
+/// All that follows from a claim's words and evidence alone. An audit computes it again.
+pub(super) struct Judged {
+    pub provenance: Provenance,
+    pub evidence: Vec<Position>,
+    pub lifetime: Option<u64>,
+    pub content: Value,
+}
+
+impl Context {
+    pub(super) fn cited(&self, records: Records<'_>, run: &RunRow, id: Id) -> Result<Cited> {
+        let unknown = || claim::unknown_evidence(&id.to_string());
+        let event = records.find(id)?.ok_or_else(unknown)?;
+        let revealed = *self.shown.get(&event.position).ok_or_else(unknown)?;
+        // Any revocation that marks a run's own observation has reached that run.
+        let is_unmarked = event.observe().is_some()
+            && event.header.run == Some(run.position)
+            && run.revoked_at.is_none();
+        let marks = if is_unmarked { Marks::default() } else { records.marks(event.position)? };
+        if marks.revoked {
+            return RefusalCode::Revoked
+                .refuse(format!("an operator has revoked the evidence {id}"));
+        }
+        match event.header.act {
+            Act::Observe(_) => Ok(Cited::Observation(Seen::new(event, revealed, marks)?)),
+            Act::Claim(_) | Act::Endorse { .. } => Ok(Cited::Claim(event)),
+            _ => Err(unknown().into()),
+        }
+    }
+
+    pub(super) fn judge(&self, records: Records<'_>, run: &RunRow, claim: Claim) -> Result<Judged> {
+        let rules = self.policy.rules();
+        let topic = Topic::new(&run.tenant, &claim.service, &claim.fault_family)?;
+        let declared = claim::declared_type(rules, &claim.claim_type)?;
+        let given = claim.fields?;
+        if given.as_object().is_none() {
+            return RefusalCode::InvalidFields
+                .refuse("a claim's fields must be an object, by name");
+        }
+        let quotes = claim::quotes(&given)?;
+
+        let ids: BTreeSet<Id> =
+            claim.evidence.into_iter().chain(quotes.iter().map(|q| q.evidence)).collect();
+        limits::check("the evidence", ids.len(), limits::EVIDENCE, "items")?;
+        let (mut evidence, mut documents) = (Vec::new(), BTreeSet::new());
+        let (mut cited_origin, mut has_observation) = (Origin::Trusted, false);
+        let mut copied = BTreeMap::new();
+        for id in ids {
+            let cited = self.cited(records, run, id)?;
+            evidence.push(cited.event().position);
+            cited_origin = cited_origin.max(cited.origin());
+            has_observation |= matches!(cited, Cited::Observation(_));
+            if cited.may_name_documents(rules) {
+                documents.extend(Version::listed_in(cited.event().content()));
+            }
+            for quote in quotes.iter().filter(|quote| quote.evidence == id) {
+                copied.insert(quote.field, self.copy(&cited, quote)?);
+            }
+        }
+        if !has_observation {
+            return RefusalCode::NoEvidence.refuse("a claim must cite at least one observation");
+        }
+        evidence.sort_unstable();
+
+        let fields = claim::fill(declared, &given, &copied)?;
+        let provenance = claim::provenance(&fields, &copied, cited_origin, run.origin);
+        let lifetime = (provenance.kind == Kind::Inference).then(|| time::millis(declared.expires));
+        let mut content = Value::object([
+            ("tenant", topic.tenant.into()),
+            ("service", topic.service.into()),
+            ("fault_family", topic.fault_family.into()),
+            ("type", claim.claim_type.into()),
+        ]);
+        if !quotes.is_empty() {
+            limits::check("the claim", fields.to_json().len(), limits::CLAIM_BYTES, "bytes")?;
+            let quotes = quotes.iter().map(|q| {
+                (
+                    q.field.to_owned(),
+                    crate::model::EvidenceHash(q.evidence).quote(given[q.field]["path"].text()),
+                )
+            });
+            content = content.with("quotes", Value::Object(quotes.collect()));
+        }
+        if !documents.is_empty() {
+            content =
+                content.with("documents", documents.into_iter().map(Version::to_value).collect());
+        }
+        Ok(Judged { provenance, evidence, lifetime, content: content.with("fields", fields) })
+    }
+
+    fn is_ungrounded(
+        &mut self,
+        records: Records<'_>,
+        fields: &Value,
+        evidence: &[Position],
+    ) -> Result<bool> {
+        let lacks =
+            |lexicon: &Lexicon| lexicon.check(fields).iter().any(|v| is_consequential(v.kind));
+        // Most values come from the cited results, and then the rest of the run need not be read.
+        // What the user said, or a later reveal, grounds or not by what came before it.
+        let mut cited = Lexicon::default();
+        for &position in evidence.iter().filter(|cited| self.shown.get(cited) == Some(&false)) {
+            let event = records.event(position)?;
+            if event.header.run == Some(self.run)
+                && event.observe().is_some_and(|o| o.source != "user")
+            {
+                let result = Input::Observation(Seen::new(event, false, Marks::default())?);
+                result.heard(self.policy.rules()).iter().for_each(|heard| cited.hear(heard));
+            }
+        }
+        Ok(lacks(&cited) && lacks(self.lexicon(records)?))
+    }
+
+    fn copy(&self, cited: &Cited, quote: &claim::Quote<'_>) -> Result<Copied> {
+        let Cited::Observation(seen) = cited else {
+            return RefusalCode::UnknownPath
+                .refuse("only an observation can be quoted, not a claim");
+        };
+        let rules = self.policy.rules();
+        // The same answer whether the path is withheld or absent, or it would tell which.
+        let (value, label) = seen.field(rules, &quote.path).ok_or_else(|| {
+            let (field, path) = (excerpt(quote.field), excerpt(&quote.path.to_string()));
+            RefusalCode::UnknownPath
+                .because(format!("field {field} quotes {path}, which this run was not shown"))
+        })?;
+        Ok(Copied { value: value.clone(), origin: seen.labels(rules).origin(label), label })
+    }
+}
+
+impl Session<'_> {
+    pub(crate) fn claim(&mut self, run: RunId, claim: Claim) -> Result<Memory> {
+        let mut run = self.open_run(run)?;
+        let now = self.now();
+        let records = self.ledger.records();
+        let context = self.cache.context(records, &run)?;
+        let named = claim.supersedes;
+        let Judged { provenance, evidence, lifetime, content } =
+            context.judge(records, &run, claim)?;
+        let Provenance { kind, origin, cited_origin } = provenance;
+        let old = named.map(|id| superseded(records, id, &content)).transpose()?;
+        let supersedes = old.as_ref().map(|old| old.position);
+        let mut filing = Filing {
+            kind,
+            cited_origin,
+            evidence,
+            supersedes,
+            lifetime,
+            ungrounded: false,
+            stale: false,
+        };
+
+        if !context.filed.is_empty()
+            && let Some(&filed) = context.filed.get(&filing_key(&content.to_json(), &filing))
+            // Erasing a claim does not reach its run, whose context may thus still list it.
+            && !records.marks(filed)?.erased
+        {
+            return memory(&*records.event(filed)?, records.marks(filed)?, now);
+        }
+        if kind == Kind::Inference && has_amount_or_identifier(&content["fields"]) {
+            filing.ungrounded =
+                context.is_ungrounded(records, &content["fields"], &filing.evidence)?;
+        }
+        for version in Version::listed_in(&content) {
+            filing.stale |= records.is_outdated(version, origin)?;
+        }
+        if let Some(old) = old {
+            let new = Standing { kind, origin, flawed: filing.ungrounded || filing.stale };
+            claim::check_supersedes(
+                new,
+                Standing { kind: old.kind, origin: old.origin, flawed: old.is_flawed() },
+            )?;
+        }
+        let event = self.append(&mut run, origin, Act::Claim(filing), content)?;
+        memory(&event, Marks::default(), now)
+    }
+}
+
+/// The kinds of value that quarantine a claim, or fail a strict run, when ungrounded.
+pub(super) fn is_consequential(kind: ValueKind) -> bool {
+    matches!(kind, ValueKind::Amount | ValueKind::Identifier)
+}
+
+fn superseded(records: Records<'_>, id: ClaimId, content: &Value) -> Result<Memory> {
+    let old = match records.find(id.0)? {
+        Some(event) => Memory::of(&event, records.marks(event.position)?, event.header.time),
+        None => None,
+    };
+    old.filter(|old| *old.topic == Topic::of_claim(content)).ok_or_else(|| {
+        let message = format!("there is no claim {id} under the same service and fault family");
+        RefusalCode::CannotSupersede.because(message).into()
+    })
+}
+
+fn memory(event: &Event, marks: Marks, now: time::Millis) -> Result<Memory> {
+    Ok(Memory::of(event, marks, now).ok_or_else(|| Error::damaged("a claim has no content"))?)
+}

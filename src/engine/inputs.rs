@@ -1,0 +1,185 @@
+//! The text that each event brought into a run, and whose words it was.
+
+use std::rc::Rc;
+
+use super::seen::Seen;
+use crate::grounding::{Field, Heard, Voice};
+use crate::ledger::Records;
+use crate::model::event::{Act, Event, Position, Sight, Start};
+use crate::model::value::Step;
+use crate::model::{Error, Kind, Origin, Value};
+use crate::policy::Rules;
+use crate::rules::origin::Label;
+
+pub(crate) enum Input {
+    Observation(Seen),
+    /// Values from outside the model that are not an observation of this run.
+    Given {
+        what: &'static str,
+        value: Value,
+        /// Of the call that gave the value, if one did.
+        args: Value,
+        voice: Voice,
+        revoked: bool,
+    },
+    /// A model's own words.
+    Said {
+        what: &'static str,
+        value: Value,
+    },
+}
+
+pub(crate) fn of(
+    records: Records<'_>,
+    rules: &Rules,
+    event: Rc<Event>,
+) -> Result<Vec<Input>, Error> {
+    let said = |what, event: &Event, key| Input::Said { what, value: event.content()[key].clone() };
+    let observation = |sight| Seen::load(records, sight).map(Input::Observation);
+    Ok(match &event.header.act {
+        Act::Begin { start, .. } => beginning(records, rules, start, event.content())?,
+        Act::Observe(_) => {
+            let marks = records.marks(event.position)?;
+            vec![Input::Observation(Seen::new(event, false, marks)?)]
+        }
+        Act::Reveal { item } => match records.event(*item)? {
+            item if item.observe().is_none() => vec![said("a child's conclusion", &item, "text")],
+            _ => vec![observation(Sight { observation: *item, revealed: true })?],
+        },
+        Act::Recall { claims } => {
+            claims.iter().map(|claim| recalled(records, *claim)).collect::<Result<_, _>>()?
+        }
+        Act::Claim(_) => vec![said("a claim", &event, "fields")],
+        Act::Decide(_) => vec![said("an action's arguments", &event, "args")],
+        Act::Reply { .. } => vec![said("a reply", &event, "text")],
+        Act::Summary => vec![said("a summary", &event, "text")],
+        Act::Conclude => vec![said("its conclusion", &event, "text")],
+        _ => Vec::new(),
+    })
+}
+
+fn beginning(
+    records: Records<'_>,
+    rules: &Rules,
+    start: &Start,
+    scope: &Value,
+) -> Result<Vec<Input>, Error> {
+    let parts =
+        [("a pinned constraint", "constraints"), ("the scope", "resources"), ("the scope", "user")];
+    let mut inputs = Vec::from(
+        parts.map(|(what, key)| Input::given(what, scope[key].clone(), Voice::System, false)),
+    );
+    // The arguments of a call that is handed over were grounded where it was made, unless it is an echo.
+    let call = |seen: &Seen| {
+        Input::given(
+            "a call made before it began",
+            seen.args().clone(),
+            Voice::Trusted,
+            seen.marks.revoked,
+        )
+    };
+    match start {
+        Start::Verifier { given, echoes, .. } => {
+            for sight in given {
+                let seen = Seen::load(records, *sight)?;
+                if !echoes.contains(&sight.observation) {
+                    inputs.push(call(&seen));
+                } else if seen.observe.source == "user" {
+                    inputs.push(Input::Said {
+                        what: "what the user repeated",
+                        value: seen.body().clone(),
+                    });
+                }
+                inputs.push(Input::Observation(seen));
+            }
+        }
+        Start::Restart { scratchpad, echoes, .. } => {
+            for (name, from) in scratchpad {
+                let seen = Seen::load(records, Sight { observation: *from, revealed: false })?;
+                let value = rules.scratchpad.get(name).and_then(|slot| slot.field.get(seen.body()));
+                inputs.extend((!echoes.contains(from)).then(|| call(&seen)));
+                inputs.push(Input::Given {
+                    what: "the scratchpad that it restarted with",
+                    value: Value::object([(name, value.cloned().unwrap_or_default())]),
+                    args: seen.args().clone(),
+                    voice: Voice::Trusted,
+                    revoked: seen.marks.revoked,
+                });
+            }
+        }
+        Start::Fresh | Start::Child { .. } => {}
+    }
+    Ok(inputs)
+}
+
+/// An inference is a model's words, whichever run wrote it, so it grounds nothing.
+fn recalled(records: Records<'_>, claim: Position) -> Result<Input, Error> {
+    let (event, revoked) = (records.event(claim)?, records.marks(claim)?.revoked);
+    let value = event.content()["fields"].clone();
+    if event.filing().is_none_or(|filing| filing.kind == Kind::Inference) {
+        return Ok(Input::Said { what: "a recalled inference", value });
+    }
+    let voice =
+        if event.header.origin == Origin::Untrusted { Voice::Untrusted } else { Voice::Trusted };
+    Ok(Input::given("a recalled claim", value, voice, revoked))
+}
+
+impl Input {
+    fn given(what: &'static str, value: Value, voice: Voice, revoked: bool) -> Self {
+        Self::Given { what, value, args: Value::Null, voice, revoked }
+    }
+
+    pub(super) fn is_revoked(&self) -> bool {
+        match self {
+            Self::Observation(seen) => seen.marks.revoked,
+            Self::Given { revoked, .. } => *revoked,
+            Self::Said { .. } => false,
+        }
+    }
+
+    pub(super) fn value(&self) -> &Value {
+        match self {
+            Self::Observation(seen) => seen.body(),
+            Self::Given { value, .. } | Self::Said { value, .. } => value,
+        }
+    }
+
+    /// `None` for a model's own words.
+    pub(super) fn heard<'a>(&'a self, rules: &Rules) -> Option<Heard<'a>> {
+        let mut heard = Heard { args: &Value::Null, fields: Vec::new(), keys: Vec::new() };
+        let mut hear = |steps: &[Step<'a>], value: &'a Value, voice| {
+            if !value.is_void() {
+                heard.fields.push(Field { name: Step::nearest_key(steps), value, voice });
+            }
+            if voice != Voice::Computed {
+                heard.keys.extend(steps.iter().filter_map(Step::key));
+            }
+        };
+        match self {
+            Self::Observation(seen) => {
+                seen.labels(rules).shown(seen.body(), seen.is_withheld(), |steps, value, label| {
+                    hear(steps, value, voice(&seen.observe.source, label));
+                });
+                heard.args = seen.args();
+            }
+            Self::Given { value, args, voice, .. } => {
+                value.leaves(&mut |steps, leaf| hear(steps, leaf, *voice));
+                heard.args = args;
+            }
+            Self::Said { .. } => return None,
+        }
+        heard.keys.sort_unstable();
+        heard.keys.dedup();
+        Some(heard)
+    }
+}
+
+fn voice(source: &str, label: Label) -> Voice {
+    match (source, label) {
+        (_, Label::Computed) => Voice::Computed,
+        ("user", _) => Voice::User,
+        (_, Label::Untrusted) => Voice::Untrusted,
+        ("system", _) => Voice::System,
+        _ => Voice::Trusted,
+    }
+}

@@ -1,0 +1,136 @@
+//! Beginning and ending runs (rule 14).
+
+use super::seen::Seen;
+use super::{Session, text_value};
+use crate::ledger::{Records, RunRow};
+use crate::model::event::{Act, Position, Sight, Start};
+use crate::model::{
+    DEFAULT_TENANT, Error, EvidenceHash, Handle, Id, Origin, RefusalCode, Result, RunId, Scope,
+    Value, limits, text,
+};
+use crate::rules::claim::unknown_evidence;
+use crate::rules::prompt;
+
+/// The origin with which a run starts.
+pub(super) fn starting_origin(records: Records<'_>, start: &Start) -> Result<Origin, Error> {
+    Ok(match start {
+        Start::Fresh | Start::Restart { .. } => Origin::Trusted,
+        Start::Child { parent } => records.run(*parent)?.origin,
+        Start::Verifier { given, .. } => {
+            let origins = given.iter().map(|sight| Ok(Seen::load(records, *sight)?.origin()));
+            Origin::worst(origins.collect::<Result<Vec<_>, Error>>()?)
+        }
+    })
+}
+
+/// The run, its parent, and so on up.
+pub(super) fn lineage(records: Records<'_>, run: &RunRow) -> Result<Vec<Position>, Error> {
+    let (mut lineage, mut next) = (vec![run.position], run.parent);
+    while let Some(parent) = next {
+        lineage.push(parent);
+        next = records.run(parent)?.parent;
+    }
+    Ok(lineage)
+}
+
+/// A child's own constraints may be a tainted parent's words, so only these go on to a run that
+/// starts afresh.
+pub(super) fn root_constraints(records: Records<'_>, run: &RunRow) -> Result<Vec<String>, Error> {
+    let root = records.event(lineage(records, run)?.pop().unwrap_or(run.position))?;
+    Ok(Scope::from_content(root.content()).constraints)
+}
+
+impl Session<'_> {
+    pub(crate) fn begin(&mut self, scope: &Scope) -> Result<RunId> {
+        let tenant = text::key("the tenant", scope.tenant.as_deref().unwrap_or(DEFAULT_TENANT))?;
+        let policy = self.ledger.records().current_policy()?;
+        Ok(RunId(self.start(tenant, policy, scope, Start::Fresh)?.id))
+    }
+
+    pub(crate) fn child(&mut self, parent: RunId, scope: Scope) -> Result<RunId> {
+        let parent = self.open_run(parent)?;
+        let scope = self.narrow(&parent, scope)?;
+        let start = Start::Child { parent: parent.position };
+        Ok(RunId(self.start(parent.tenant, parent.policy, &scope, start)?.id))
+    }
+
+    /// Gives the new run and the text for its model.
+    pub(crate) fn verifier(
+        &mut self,
+        parent: RunId,
+        scope: Scope,
+        evidence: &[EvidenceHash],
+    ) -> Result<(RunRow, String)> {
+        let parent = self.open_run(parent)?;
+        limits::check("the evidence", evidence.len(), limits::EVIDENCE, "items")?;
+        let own = scope.constraints.clone();
+        let mut scope = self.narrow(&parent, scope)?;
+        let records = self.ledger.records();
+        let pinned = root_constraints(records, &parent)?;
+        scope.constraints.retain(|text| pinned.contains(text) || own.contains(text));
+        let context = self.cache.context(records, &parent)?;
+        let (mut given, mut parts) =
+            (Vec::<Sight>::new(), vec![prompt::constraints(&scope.constraints)]);
+        for id in evidence {
+            let super::claim::Cited::Observation(seen) = context.cited(records, &parent, id.0)?
+            else {
+                return Err(unknown_evidence(&id.to_string()).into());
+            };
+            if !given.contains(&seen.sight()) {
+                given.push(seen.sight());
+                parts.push(seen.text(context.policy.rules()));
+            }
+        }
+        let echoes = context.echoes(records, given.iter().map(|sight| sight.observation))?;
+        let start = Start::Verifier { parent: parent.position, given, echoes };
+        Ok((self.start(parent.tenant, parent.policy, &scope, start)?, prompt::join(parts)))
+    }
+
+    pub(crate) fn conclude(&mut self, run: RunId, text: &str) -> Result<Handle> {
+        let mut run = self.open_run(run)?;
+        if run.parent.is_none() {
+            return RefusalCode::NotAChild.refuse("only a child run has a parent to conclude for");
+        }
+        let content = Value::object([("text", text_value("the conclusion", text)?)]);
+        let origin = run.origin;
+        Ok(Handle(self.append(&mut run, origin, Act::Conclude, content)?.id))
+    }
+
+    pub(crate) fn close(&mut self, run: RunId) -> Result<()> {
+        let mut run = self.open_run(run)?;
+        let origin = run.origin;
+        self.append(&mut run, origin, Act::Close, Value::Null).map(drop)
+    }
+
+    fn narrow(&mut self, parent: &RunRow, mut scope: Scope) -> Result<Scope> {
+        if scope.tenant.as_deref().is_some_and(|tenant| text::fold(tenant) != parent.tenant) {
+            return RefusalCode::ScopeWidened.refuse("a child run has its parent's tenant");
+        }
+        let records = self.ledger.records();
+        limits::check(
+            "the depth of child runs",
+            lineage(records, parent)?.len(),
+            limits::RUN_DEPTH,
+            "levels",
+        )?;
+        scope.strict |= parent.strict;
+        Ok(scope.within(&self.cache.context(records, parent)?.scope)?)
+    }
+
+    pub(super) fn start(
+        &mut self,
+        tenant: String,
+        policy: Id,
+        scope: &Scope,
+        start: Start,
+    ) -> Result<RunRow> {
+        let origin = starting_origin(self.ledger.records(), &start)?;
+        let act = Act::Begin { tenant, policy, strict: scope.strict, start };
+        let own_position = self.ledger.head().position + 1;
+        let event = self.next_event(Some(own_position), None, origin, act, scope.to_content()?)?;
+        self.ledger.apply(&event, None)?;
+        let run = RunRow::begun_by(&event, self.ledger.records())?;
+        self.cache.begin(self.ledger.records(), &run, &event)?;
+        Ok(run)
+    }
+}

@@ -1,0 +1,193 @@
+//! The two ways in which a call can fail: the store could not do its job, or the request broke a
+//! rule. A denied action is neither: it is a [`Decision`](crate::Decision).
+
+use std::{fmt, io};
+
+use crate::model::words::words;
+
+/// The result of a call to the store.
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+/// Why a call did nothing.
+///
+/// ```
+/// use hearsaydb::{Claim, Failure, RefusalCode, Scope, Store, json};
+///
+/// let run = Store::in_memory()?.begin(Scope::new())?;
+/// match run.claim(Claim::new("checkout", "db-timeout", "rumour", json!({}))) {
+///     Err(Failure::Refused(refusal)) => assert_eq!(refusal.code(), RefusalCode::UnknownType),
+///     other => panic!("{other:?}"),
+/// }
+/// # Ok::<(), Failure>(())
+/// ```
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Failure {
+    /// The request broke a rule. The message is safe to show to the model.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// The store could not do its job.
+    #[error(transparent)]
+    Error(#[from] Error),
+}
+
+impl Failure {
+    /// The stable code of the refusal or of the error's kind.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Refused(refusal) => refusal.code.as_str(),
+            Self::Error(error) => error.kind.as_str(),
+        }
+    }
+}
+
+/// A request that broke a rule. Nothing was stored.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    code: RefusalCode,
+    message: String,
+}
+
+impl Refusal {
+    /// Which rule was broken.
+    pub fn code(&self) -> RefusalCode {
+        self.code
+    }
+}
+
+words! {
+    /// The stable code of a [`Refusal`].
+    pub enum RefusalCode {
+        /// A value, id or name is not well formed.
+        Malformed = "malformed",
+        /// A size or count is past one of the [`limits`](crate::limits).
+        TooLarge = "too_large",
+        /// Nesting is past one of the [`limits`](crate::limits).
+        TooDeep = "too_deep",
+        /// The policy file has a mistake.
+        InvalidPolicy = "invalid_policy",
+        /// No run has this id.
+        UnknownRun = "unknown_run",
+        /// The run has been closed.
+        RunClosed = "run_closed",
+        /// A child run asked for another tenant or user than its parent's.
+        ScopeWidened = "scope_widened",
+        /// Only a child run can conclude.
+        NotAChild = "not_a_child",
+        /// The handle is not one that this run may reveal.
+        UnknownHandle = "unknown_handle",
+        /// The decision did not allow this very call, or has been named before.
+        WrongDecision = "wrong_decision",
+        /// The policy declares no such claim type.
+        UnknownType = "unknown_type",
+        /// A claim's fields do not fit its type.
+        InvalidFields = "invalid_fields",
+        /// A claim cites no observation.
+        NoEvidence = "no_evidence",
+        /// An evidence hash is not of something that this run was shown.
+        UnknownEvidence = "unknown_evidence",
+        /// A quote names a path that this run was not shown.
+        UnknownPath = "unknown_path",
+        /// The named claim is not one that this claim may supersede.
+        CannotSupersede = "cannot_supersede",
+        /// An operator has revoked or erased the thing named.
+        Revoked = "revoked",
+        /// No record has this id.
+        UnknownId = "unknown_id",
+        /// Several records have ids with this prefix.
+        AmbiguousId = "ambiguous_id",
+        /// The policy declares no such source, and none was observed.
+        UnknownSource = "unknown_source",
+        /// The record is not of a kind that this call takes.
+        WrongKind = "wrong_kind",
+        /// The decision is not an `ask` that waits for approval.
+        NotApprovable = "not_approvable",
+        /// The store to import into already holds records.
+        NotEmpty = "not_empty",
+        /// The export is incomplete, or its hashes or origins do not hold.
+        InvalidExport = "invalid_export",
+        /// The result belongs to a transaction that has not committed.
+        NotCommitted = "not_committed",
+        /// The store was called directly from inside one of its transactions.
+        NestedTransaction = "nested_transaction",
+    }
+}
+
+impl RefusalCode {
+    pub(crate) fn because(self, message: impl Into<String>) -> Refusal {
+        Refusal { code: self, message: message.into() }
+    }
+
+    pub(crate) fn refuse<T>(self, message: impl Into<String>) -> Result<T> {
+        Err(self.because(message).into())
+    }
+}
+
+/// The store could not do its job.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+impl Error {
+    /// What sort of fault this is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    pub(crate) const DAMAGED: &str = "the store is damaged: ";
+
+    pub(crate) fn damaged(what: impl fmt::Display) -> Self {
+        ErrorKind::Damaged.because(format!("{}{what}", Self::DAMAGED))
+    }
+
+    pub(crate) fn io(doing: impl fmt::Display, cause: &io::Error) -> Self {
+        use io::ErrorKind::{AlreadyExists, FileTooLarge, NotFound, QuotaExceeded, StorageFull};
+        let (kind, advice) = match cause.kind() {
+            NotFound => (ErrorKind::NotFound, ""),
+            AlreadyExists => (ErrorKind::AlreadyExists, ""),
+            StorageFull | QuotaExceeded | FileTooLarge => {
+                (ErrorKind::DiskFull, "; the disk is full, so make room and call again")
+            }
+            _ => (ErrorKind::Io, ""),
+        };
+        kind.because(format!("cannot {doing}: {cause}{advice}"))
+    }
+}
+
+words! {
+    /// The sort of an [`Error`].
+    pub enum ErrorKind {
+        /// There is no file at the path.
+        NotFound = "not_found",
+        /// A file is already at the path.
+        AlreadyExists = "already_exists",
+        /// The file is not a HearsayDB store.
+        NotAStore = "not_a_store",
+        /// The file was written by a later release.
+        NewerFormat = "newer_format",
+        /// The store's policy is not the one that the host asked for.
+        PolicyMismatch = "policy_mismatch",
+        /// A page or record failed its check.
+        Damaged = "damaged",
+        /// The log lacks a head that was saved earlier.
+        RolledBack = "rolled_back",
+        /// The disk is full. The store works again once there is room.
+        DiskFull = "disk_full",
+        /// Another program holds the file in a way that excludes this call.
+        Busy = "busy",
+        /// The store was opened before a `fork`. Open it again in the new process.
+        Forked = "forked",
+        /// Any other fault of the operating system.
+        Io = "io",
+    }
+}
+
+impl ErrorKind {
+    pub(crate) fn because(self, message: impl Into<String>) -> Error {
+        Error { kind: self, message: message.into() }
+    }
+}

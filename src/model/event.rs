@@ -1,0 +1,323 @@
+//! The log's records (rule 17). The order of every field and variant here is the file format.
+//!
+//! An event has a header, which says how it relates to other events and is kept for good, and
+//! content, which holds all that a person or model wrote and can be erased.
+
+use std::cell::OnceCell;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::time::Millis;
+use crate::model::{Error, Id, Kind, Origin, Value, Verdict};
+use crate::storage::codec;
+
+/// An event's place in the log, from 1.
+pub(crate) type Position = u64;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Header {
+    pub time: Millis,
+    /// The position of the run's `Begin`. `None` for what an operator does outside any run.
+    pub run: Option<Position>,
+    /// The run's event before this one, so that a run's record is a list that needs no index.
+    pub previous: Option<Position>,
+    /// The origin of what the event showed to the run or took from it.
+    pub origin: Origin,
+    pub act: Act,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Act {
+    Policy {
+        hash: Id,
+    },
+    Begin {
+        tenant: String,
+        policy: Id,
+        strict: bool,
+        start: Start,
+    },
+    Observe(Observe),
+    Reveal {
+        item: Position,
+    },
+    Claim(Filing),
+    /// Lists only the claims that the run had not been shown before.
+    Recall {
+        claims: Vec<Position>,
+    },
+    Decide(Decide),
+    Reply {
+        fails_run: bool,
+    },
+    Summary,
+    Conclude,
+    Close,
+    Approve {
+        decision: Position,
+    },
+    Endorse {
+        claim: Position,
+    },
+    Revoke(Subject),
+    Erase(Subject),
+    /// `gaps` is the hash of all gaps that the log has after this event.
+    Prune {
+        gaps: Id,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Start {
+    Fresh,
+    Child {
+        parent: Position,
+    },
+    /// `echoes` are the observations handed over that may only repeat an ungrounded value.
+    Verifier {
+        parent: Position,
+        given: Vec<Sight>,
+        echoes: Vec<Position>,
+    },
+    Restart {
+        of: Position,
+        scratchpad: Vec<(String, Position)>,
+        echoes: Vec<Position>,
+    },
+}
+
+impl Start {
+    /// The run that this one was started from.
+    pub(crate) fn elder(&self) -> Option<Position> {
+        match self {
+            Self::Fresh => None,
+            Self::Child { parent } | Self::Verifier { parent, .. } => Some(*parent),
+            Self::Restart { of, .. } => Some(*of),
+        }
+    }
+}
+
+/// An observation as a run saw it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Sight {
+    pub observation: Position,
+    pub revealed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Observe {
+    pub source: String,
+    pub doubt: Option<Doubt>,
+    pub withheld: bool,
+    pub decision: Option<Position>,
+    /// The origin of the run when it made the call.
+    pub caller: Origin,
+    /// The claims that cite an older version of this document.
+    pub outdates: Vec<Position>,
+}
+
+/// Why no field of a result is trusted, whatever the policy says.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Doubt {
+    Failed,
+    Unparsed,
+    SourceRevoked,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Filing {
+    pub kind: Kind,
+    pub cited_origin: Origin,
+    pub evidence: Vec<Position>,
+    pub supersedes: Option<Position>,
+    /// Milliseconds until it expires. Only an inference does.
+    pub lifetime: Option<u64>,
+    pub ungrounded: bool,
+    pub stale: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Decide {
+    pub verdict: Verdict,
+    pub basis: Vec<Position>,
+    pub approval: Option<Position>,
+    pub uses: Option<Uses>,
+}
+
+/// What an allowed call adds to its action's count of uses. The targets are in the content.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Uses {
+    pub family: Position,
+    pub action: String,
+    /// The most that it adds to one target. Once the targets are erased, it adds that to all.
+    pub most: u16,
+}
+
+/// What a revocation or erasure starts from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Subject {
+    Event(Position),
+    Source(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Body {
+    Empty,
+    Kept {
+        salt: u128,
+        json: String,
+    },
+    /// The salt is gone with the content, so a guess at the content cannot be checked.
+    Erased {
+        commitment: Id,
+    },
+}
+
+impl Body {
+    pub(crate) fn commitment(&self) -> Id {
+        match self {
+            Self::Empty => Id([0; 32]),
+            Self::Kept { salt, json } => Id(blake3::Hasher::new()
+                .update(&salt.to_be_bytes())
+                .update(json.as_bytes())
+                .finalize()
+                .into()),
+            Self::Erased { commitment } => *commitment,
+        }
+    }
+}
+
+/// A row of the log. A gap is stored under the position of the last event that it replaces.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Entry<E = Event> {
+    Event(E),
+    Gap(Gap),
+}
+
+/// Stands for consecutive events that were pruned.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Gap {
+    pub first: Position,
+    pub last: Position,
+    /// The ids of the event before `first`, and of the event at `last`.
+    pub id_before: Id,
+    pub id: Id,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Event {
+    pub position: Position,
+    pub id: Id,
+    pub header: Header,
+    pub body: Body,
+    #[serde(skip)]
+    content: OnceCell<Value>,
+}
+
+/// The end of the log.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Head {
+    pub position: Position,
+    pub id: Id,
+}
+
+impl Head {
+    pub(crate) const EMPTY: Self = Self { position: 0, id: Id([0; 32]) };
+}
+
+impl Event {
+    /// The event that follows `head`. Its id hashes the head's, which makes the log a chain.
+    pub(crate) fn after(head: Head, header: Header, body: Body) -> Result<Self, Error> {
+        let position =
+            head.position.checked_add(1).ok_or_else(|| Error::damaged("the log is full"))?;
+        let hashed = codec::encode(&(head.id, position, &header, body.commitment()))?;
+        let id = Id(blake3::hash(&hashed).into());
+        Ok(Self::unchecked(position, id, header, body))
+    }
+
+    pub(crate) fn unchecked(position: Position, id: Id, header: Header, body: Body) -> Self {
+        Self { position, id, header, body, content: OnceCell::new() }
+    }
+
+    /// Spares parsing content that the caller has at hand.
+    pub(crate) fn knowing(self, content: Value) -> Self {
+        Self { content: content.into(), ..self }
+    }
+
+    pub(crate) fn erased(&self) -> Self {
+        let body = Body::Erased { commitment: self.body.commitment() };
+        Self::unchecked(self.position, self.id, self.header.clone(), body)
+    }
+
+    pub(crate) fn is_erased(&self) -> bool {
+        matches!(self.body, Body::Erased { .. })
+    }
+
+    /// `null` if there is none, or it was erased.
+    pub(crate) fn content(&self) -> &Value {
+        self.content.get_or_init(|| match &self.body {
+            Body::Kept { json, .. } => Value::read_stored(json).unwrap_or_default(),
+            Body::Empty | Body::Erased { .. } => Value::Null,
+        })
+    }
+
+    pub(crate) fn observe(&self) -> Option<&Observe> {
+        match &self.header.act {
+            Act::Observe(observe) => Some(observe),
+            _ => None,
+        }
+    }
+
+    /// How a claim was filed, whether by a run or by an operator's endorsement.
+    pub(crate) fn filing(&self) -> Option<&Filing> {
+        static ENDORSED: Filing = Filing {
+            kind: Kind::Endorsed,
+            cited_origin: Origin::Trusted,
+            evidence: Vec::new(),
+            supersedes: None,
+            lifetime: None,
+            ungrounded: false,
+            stale: false,
+        };
+        match &self.header.act {
+            Act::Claim(filing) => Some(filing),
+            Act::Endorse { .. } => Some(&ENDORSED),
+            _ => None,
+        }
+    }
+
+    /// The earlier events whose content this one puts before a run, or copies.
+    pub(crate) fn draws_on(&self) -> Vec<Position> {
+        match &self.header.act {
+            Act::Begin { start: Start::Verifier { given, .. }, .. } => {
+                given.iter().map(|sight| sight.observation).collect()
+            }
+            Act::Begin { start: Start::Restart { scratchpad, .. }, .. } => {
+                scratchpad.iter().map(|(_, observation)| *observation).collect()
+            }
+            Act::Reveal { item } | Act::Endorse { claim: item } => vec![*item],
+            Act::Recall { claims } => claims.clone(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Entry {
+    pub(crate) fn head(&self) -> Head {
+        match self {
+            Self::Event(event) => Head { position: event.position, id: event.id },
+            Self::Gap(gap) => Head { position: gap.last, id: gap.id },
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! The things that every other folder speaks of: ids, origins, scopes, events, values and limits.
+
+mod decision;
+mod error;
+pub(crate) mod event;
+mod id;
+pub mod limits;
+pub(crate) mod memory;
+mod origin;
+mod scope;
+pub(crate) mod text;
+pub(crate) mod time;
+pub(crate) mod value;
+pub(crate) mod words;
+
+pub use decision::{Decision, Reason, ReasonCode, Verdict};
+pub use error::{Error, ErrorKind, Failure, Refusal, RefusalCode, Result};
+pub use id::{ClaimId, DecisionId, EvidenceHash, Handle, Id, RunId};
+pub use memory::{Kind, Memory, Quarantine};
+pub use origin::Origin;
+pub use scope::{DEFAULT_TENANT, Scope};
+pub use value::{Number, Value};

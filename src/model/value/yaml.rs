@@ -1,0 +1,140 @@
+//! One YAML document as a [`Value`], under the core schema.
+
+use std::collections::{BTreeMap, HashMap};
+
+use saphyr_parser::{Event, Parser, ScalarStyle, StrInput};
+
+use super::{Number, Value};
+use crate::model::{Refusal, RefusalCode, limits};
+
+pub(super) fn parse(text: &str) -> Result<Value, Refusal> {
+    // The parser takes a NUL for the end of the text, and would drop what follows in silence.
+    if text.contains('\0') {
+        return Err(fault("it holds a NUL"));
+    }
+    let events = Parser::new_from_str(text);
+    let mut reader = Reader { events, anchors: HashMap::new(), size: 0, copied: 0 };
+    let mut document = None;
+    loop {
+        match reader.next()? {
+            Event::StreamEnd => return Ok(document.unwrap_or_default()),
+            Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd => {}
+            _ if document.is_some() => return Err(fault("it holds several documents")),
+            event => document = Some(reader.node(event, 0)?),
+        }
+    }
+}
+
+struct Anchored {
+    value: Value,
+    size: usize,
+}
+
+struct Reader<'a> {
+    events: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Anchored>,
+    /// Roughly the bytes of the value so far, with aliases expanded.
+    size: usize,
+    /// The part of that which was copied for anchors and aliases.
+    copied: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn next(&mut self) -> Result<Event<'a>, Refusal> {
+        match self.events.next() {
+            Some(Ok((event, _))) => Ok(event),
+            Some(Err(cause)) => Err(fault(&format!("line {}", cause.marker().line()))),
+            None => Err(fault("it ends early")),
+        }
+    }
+
+    fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Value, Refusal> {
+        let start = self.size;
+        self.size += 4;
+        let (value, anchor) = match event {
+            Event::SequenceStart(..) | Event::MappingStart(..) if depth == limits::NESTING => {
+                return Err(limits::too_deep("the value"));
+            }
+            Event::SequenceStart(anchor, _) => (self.sequence(depth + 1)?, anchor),
+            Event::MappingStart(anchor, _) => (self.mapping(depth + 1)?, anchor),
+            Event::Scalar(text, style, anchor, tag) => {
+                self.size += text.len();
+                let typed =
+                    style == ScalarStyle::Plain && tag.is_none_or(|tag| tag.suffix != "str");
+                (if typed { scalar(&text) } else { Value::from(&*text) }, anchor)
+            }
+            Event::Alias(anchor) => (self.alias(anchor, depth)?, 0),
+            _ => return Err(fault("a value is missing")),
+        };
+        if anchor != 0 {
+            let size = self.size - start;
+            self.copy(size)?;
+            self.anchors.insert(anchor, Anchored { value: value.clone(), size });
+        }
+        Ok(value)
+    }
+
+    fn alias(&mut self, anchor: usize, depth: usize) -> Result<Value, Refusal> {
+        let size = self.anchors.get(&anchor).ok_or_else(|| fault("an alias holds itself"))?.size;
+        self.size += size;
+        self.copy(size)?;
+        let value = &self.anchors[&anchor].value;
+        if depth + height(value) > limits::NESTING {
+            return Err(limits::too_deep("the value"));
+        }
+        Ok(value.clone())
+    }
+
+    /// Aliases of aliases would otherwise grow a few lines into gigabytes.
+    fn copy(&mut self, size: usize) -> Result<(), Refusal> {
+        self.copied += size;
+        limits::check("what YAML aliases expand to", self.copied, limits::CLAIM_BYTES, "bytes")
+    }
+
+    fn sequence(&mut self, depth: usize) -> Result<Value, Refusal> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                Event::SequenceEnd => return Ok(Value::Array(items)),
+                event => items.push(self.node(event, depth)?),
+            }
+        }
+    }
+
+    fn mapping(&mut self, depth: usize) -> Result<Value, Refusal> {
+        let mut entries = BTreeMap::new();
+        loop {
+            let key = match self.next()? {
+                Event::MappingEnd => return Ok(Value::Object(entries)),
+                Event::Scalar(key, ..) => key.into_owned(),
+                _ => return Err(fault("a key is not a scalar")),
+            };
+            self.size += key.len();
+            let event = self.next()?;
+            if entries.insert(key, self.node(event, depth)?).is_some() {
+                return Err(fault("a key occurs twice in one mapping"));
+            }
+        }
+    }
+}
+
+fn height(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(height).max().unwrap_or(0),
+        Value::Object(entries) => 1 + entries.values().map(height).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+fn scalar(text: &str) -> Value {
+    match text {
+        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
+        "true" | "True" | "TRUE" => Value::Bool(true),
+        "false" | "False" | "FALSE" => Value::Bool(false),
+        _ => Number::parse(text).map_or_else(|| text.into(), Value::Number),
+    }
+}
+
+fn fault(what: &str) -> Refusal {
+    RefusalCode::Malformed.because(format!("not YAML: {what}"))
+}
