@@ -2,7 +2,7 @@
 
 use super::conditions;
 use super::document::hash;
-use super::links::as_link;
+use super::spelling::loosest;
 use super::tokens::Wanted;
 use crate::model::event::Position;
 use crate::model::text::{excerpt, fold, list};
@@ -233,11 +233,7 @@ pub(crate) fn target_key<'v>(values: impl IntoIterator<Item = &'v Value>) -> Id 
             Value::Object(entries) => {
                 Value::Object(entries.iter().map(|(key, v)| (key.clone(), loosely(v))).collect())
             }
-            _ => value.scalar_text().map(fold).map_or(Value::Null, |text| {
-                crate::model::Number::parse(&text)
-                    .map_or_else(|| as_link(&text).unwrap_or(text), |number| number.canonical())
-                    .into()
-            }),
+            _ => value.scalar_text().map_or(Value::Null, |text| loosest(text).into()),
         }
     }
     hash(&values.into_iter().map(loosely).collect())

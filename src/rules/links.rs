@@ -22,6 +22,11 @@ pub(crate) fn links_in(text: &str) -> Vec<String> {
     links
 }
 
+/// The links for which `text` is a source, in the same form.
+pub(crate) fn links_given(text: &str) -> Vec<String> {
+    links_in(text)
+}
+
 /// The link that `text` is, from end to end.
 pub(crate) fn as_link(text: &str) -> Option<String> {
     let whole = normal(text);

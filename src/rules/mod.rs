@@ -8,4 +8,5 @@ mod links;
 pub(crate) mod origin;
 pub(crate) mod places;
 pub(crate) mod prompt;
+mod spelling;
 pub(crate) mod tokens;

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 
-use super::links::links_in;
+use super::links::links_given;
 use super::tokens::{self, Wanted};
 use crate::model::{Origin, Value};
 
@@ -27,7 +27,7 @@ impl Places {
     /// Places must be added in ascending order.
     pub(crate) fn add(&mut self, place: usize, origin: Origin, field: &Value) {
         let text = field.scalar_text().unwrap_or_default();
-        let links = links_in(text);
+        let links = links_given(text);
         let terms = tokens::words(text)
             .map(Term::Word)
             .chain(tokens::numbers(field).map(|number| Term::Number(number.canonical())))
