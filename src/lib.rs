@@ -47,13 +47,11 @@ mod protocol;
 mod rules;
 mod storage;
 
-pub use advice::{Finding, FindingKind};
 pub use api::{
     AllowedAction, Impact, LogFilter, Mention, Operator, Options, Pending, Pruned, Record,
     RecordKind, Restarted, Review, Run, RunSummary, Stats, Store, TaintedField, Target,
     Transaction, Verified, Verifier, Why,
 };
-pub use grounding::{Ungrounded, ValueKind};
 pub use model::{
     ClaimId, DEFAULT_TENANT, Decision, DecisionId, Error, ErrorKind, EvidenceHash, Failure, Handle,
     Id, Kind, Memory, Number, Origin, Quarantine, Reason, ReasonCode, Refusal, RefusalCode, Result,
@@ -61,8 +59,8 @@ pub use model::{
 };
 pub use policy::Policy;
 pub use protocol::{
-    Call, Claim, Compacted, Grounding, Observation, Observed, Query, Recalled, Revealed,
-    Scratchpad, ScratchpadEntry,
+    Call, Claim, Compacted, Finding, FindingKind, Grounding, Observation, Observed, Query,
+    Recalled, Revealed, Scratchpad, ScratchpadEntry, Ungrounded, ValueKind,
 };
 /// Builds a body, arguments or fields in place. It is `serde_json`'s.
 #[doc(no_inline)]

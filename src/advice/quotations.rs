@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use super::passages::{Passage, Passages};
 use super::prose::{self, Term};
+use crate::grounding::Voice;
 use crate::grounding::scan::span;
-use crate::grounding::{Ungrounded, ValueKind, Voice};
+use crate::protocol::{Ungrounded, ValueKind};
 
 const DOCUMENTS: [&str; 12] = [
     "policy",

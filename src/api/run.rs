@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::api::Store;
-use crate::engine::Session;
+use crate::engine::Executor;
 use crate::model::{Decision, EvidenceHash, Handle, Memory, Origin, Result, RunId, Scope};
 use crate::policy::Policy;
 use crate::protocol::{
@@ -30,35 +30,35 @@ impl Run {
 
     /// The worst origin among all that it has been shown. It never improves.
     pub fn origin(&self) -> Result<Origin> {
-        Ok(self.store.run_row(self.id)?.origin)
+        Ok(self.store.run_state(self.id)?.origin)
     }
 
     /// The policy that it began with, and keeps.
     pub fn policy(&self) -> Result<Policy> {
-        let hash = self.store.run_row(self.id)?.policy;
+        let hash = self.store.run_state(self.id)?.policy;
         self.store.engine.read(|records| Ok(records.policy(hash)?))
     }
 
     /// Records something from outside the model, and gives the text to show.
     /// [`Observation`] has an example.
     pub fn observe(&self, observation: Observation) -> Result<Observed> {
-        self.write(|session| session.observe(self.id, observation))
+        self.write(|executor| executor.observe(self.id, observation))
     }
 
     /// Shows what a handle holds. Withheld fields make the run untrusted, and a child's conclusion
     /// brings the child's origin.
     pub fn reveal(&self, handle: Handle) -> Result<Revealed> {
-        self.write(|session| session.reveal(self.id, handle))
+        self.write(|executor| executor.reveal(self.id, handle))
     }
 
     /// Files a claim, and computes its kind and origins. Filing it again gives the same claim.
     pub fn claim(&self, claim: Claim) -> Result<Memory> {
-        self.write(|session| session.claim(self.id, claim))
+        self.write(|executor| executor.claim(self.id, claim))
     }
 
     /// Recalls claims of this run's tenant. The run takes on the origin of what it gets.
     pub fn recall(&self, query: Query) -> Result<Recalled> {
-        self.write(|session| session.recall(self.id, &query))
+        self.write(|executor| executor.recall(self.id, &query))
     }
 
     /// Asks the gate whether a call may run, and logs the answer. An `allow` counts as one use.
@@ -78,7 +78,7 @@ impl Run {
     /// ```
     pub fn authorize(&self, action: &str, args: impl Serialize) -> Result<Decision> {
         let args = requests::arguments(&args)?;
-        self.write(|session| session.authorize(self.id, action, args))
+        self.write(|executor| executor.authorize(self.id, action, args))
     }
 
     /// Records a reply of the model, and lists the values in it that came from nowhere else.
@@ -94,7 +94,7 @@ impl Run {
     /// # Ok::<(), hearsaydb::Failure>(())
     /// ```
     pub fn ground(&self, reply: &str) -> Result<Grounding> {
-        self.write(|session| session.ground(self.id, reply))
+        self.write(|executor| executor.ground(self.id, reply))
     }
 
     /// The fields that the policy's `[scratchpad]` names, as their sources last gave them.
@@ -111,7 +111,7 @@ impl Run {
     /// # Ok::<(), hearsaydb::Failure>(())
     /// ```
     pub fn scratchpad(&self) -> Result<Scratchpad> {
-        self.write(|session| session.scratchpad(self.id))
+        self.write(|executor| executor.scratchpad(self.id))
     }
 
     /// Records the model's summary, and gives the context to go on with. The run, its origin and
@@ -127,7 +127,7 @@ impl Run {
     /// # Ok::<(), hearsaydb::Failure>(())
     /// ```
     pub fn compact(&self, summary: &str) -> Result<Compacted> {
-        self.write(|session| session.compact(self.id, summary))
+        self.write(|executor| executor.compact(self.id, summary))
     }
 
     /// Begins a run for a sub-agent, with this run's origin and the part of `scope` that lies
@@ -146,7 +146,7 @@ impl Run {
     /// # Ok::<(), hearsaydb::Failure>(())
     /// ```
     pub fn child(&self, scope: Scope) -> Result<Run> {
-        Ok(self.store.handle(self.write(|session| session.child(self.id, scope))?))
+        Ok(self.store.handle(self.write(|executor| executor.child(self.id, scope))?))
     }
 
     /// Begins a child that gets these observations, as this run saw them, and no word of this
@@ -162,13 +162,13 @@ impl Run {
     /// # Ok::<(), hearsaydb::Failure>(())
     /// ```
     pub fn verifier(&self, scope: Scope, evidence: &[EvidenceHash]) -> Result<Verifier> {
-        let (run, text) = self.write(|session| session.verifier(self.id, scope, evidence))?;
+        let (run, text) = self.write(|executor| executor.verifier(self.id, scope, evidence))?;
         Ok(Verifier { run: self.store.handle(RunId(run.id)), text, run_origin: run.origin })
     }
 
     /// Closes a child run, and gives the handle by which its parent may reveal `conclusion`.
     pub fn conclude(&self, conclusion: &str) -> Result<Handle> {
-        self.write(|session| session.conclude(self.id, conclusion))
+        self.write(|executor| executor.conclude(self.id, conclusion))
     }
 
     /// Begins a clean run from verified state, for a model with an empty context. It keeps this
@@ -183,17 +183,17 @@ impl Run {
     /// # Ok::<(), hearsaydb::Failure>(())
     /// ```
     pub fn restart(&self) -> Result<Restarted> {
-        let fresh = self.write(|session| session.restart(self.id))?;
+        let fresh = self.write(|executor| executor.restart(self.id))?;
         let run = self.store.handle(fresh.run);
         Ok(Restarted { run, text: fresh.text, refetch: fresh.refetch, steered: fresh.steered })
     }
 
     /// Ends the run. Its record stays, and every later call on it is refused.
     pub fn close(&self) -> Result<()> {
-        self.write(|session| session.close(self.id))
+        self.write(|executor| executor.close(self.id))
     }
 
-    fn write<T>(&self, call: impl FnOnce(&mut Session<'_>) -> Result<T>) -> Result<T> {
+    fn write<T>(&self, call: impl FnOnce(&mut Executor<'_>) -> Result<T>) -> Result<T> {
         self.store.engine.write(call)
     }
 }

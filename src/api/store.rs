@@ -6,10 +6,13 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::api::{Operator, Run, Transaction};
-use crate::engine::{Engine, refuse_nested, require_open};
+use crate::engine::{Engine, refuse_nested};
+use crate::model::content::Signature;
+use crate::model::state::RunState;
 use crate::model::time::Clock;
-use crate::model::{ErrorKind, Failure, Id, Result, RunId, Scope, Value};
+use crate::model::{ErrorKind, Failure, Id, Result, RunId, Scope};
 use crate::policy::Policy;
+use crate::rules::runs::require_open;
 use crate::storage::{Held, NewFile, Storage};
 
 const DEFAULT_CACHE_BYTES: usize = 48 << 20;
@@ -61,12 +64,12 @@ impl Store {
 
     /// Begins a clean run under the store's current policy.
     pub fn begin(&self, scope: Scope) -> Result<Run> {
-        Ok(self.handle(self.engine.write(|session| session.begin(&scope))?))
+        Ok(self.handle(self.engine.write(|executor| executor.begin(scope))?))
     }
 
     /// Goes on with an open run, which any process may have begun.
     pub fn resume(&self, id: RunId) -> Result<Run> {
-        self.run_row(id).map(|_| self.handle(id))
+        self.run_state(id).map(|_| self.handle(id))
     }
 
     /// The policy that new runs get.
@@ -106,7 +109,7 @@ impl Store {
         Run { store: self.clone(), id }
     }
 
-    pub(crate) fn run_row(&self, id: RunId) -> Result<crate::ledger::RunRow> {
+    pub(crate) fn run_state(&self, id: RunId) -> Result<RunState> {
         self.engine.read(|records| {
             let run = records.find(id.0)?.map(|event| records.try_run(event.position));
             require_open(id, run.transpose()?.flatten())
@@ -179,7 +182,7 @@ impl Options {
         }
         let store = self.store(Storage::open(path.as_ref(), self.cache_bytes, self.check_pages)?);
         let current = store.engine.read(|records| Ok(records.current_policy()?))?;
-        if self.policy.as_ref().is_some_and(|wanted| Id(wanted.rules().hash) != current) {
+        if self.policy.as_ref().is_some_and(|wanted| Id(wanted.declared().hash) != current) {
             let message = format!(
                 "{} has another policy than the one given; change it with `hearsay policy set`, \
                  or open the store without naming a policy",
@@ -208,7 +211,7 @@ impl Options {
     /// Gives empty storage its first event, the policy.
     pub(crate) fn found(&self, storage: Storage) -> Result<Store> {
         let (store, policy) = (self.store(storage), self.policy.clone().unwrap_or_default());
-        store.engine.write(|session| session.set_policy(&policy, Value::object([])))?;
+        store.engine.write(|executor| executor.set_policy(&policy, Signature::default()))?;
         Ok(store)
     }
 

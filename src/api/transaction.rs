@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 
-use crate::engine::{Engine, Session};
+use crate::engine::{Engine, Executor};
 use crate::model::{
     ClaimId, Decision, Error, EvidenceHash, Failure, Handle, Memory, RefusalCode, Result, RunId,
     Scope,
@@ -18,7 +18,7 @@ use crate::protocol::{
 /// The calls of [`Run`](crate::Run), inside [`Store::transaction`](crate::Store::transaction).
 /// A refused call changes nothing, and the transaction may go on.
 pub struct Transaction<'s, 't> {
-    session: &'s mut Session<'t>,
+    executor: &'s mut Executor<'t>,
     committed: Arc<AtomicBool>,
     /// A call that met an error may be half done, so the transaction must not commit.
     broken: Option<Error>,
@@ -62,9 +62,9 @@ impl Transaction<'_, '_> {
         work: impl FnOnce(&mut Transaction<'_, '_>) -> Result<T, E>,
     ) -> Result<T, E> {
         let committed = Arc::new(AtomicBool::new(false));
-        let value = engine.write_alone(|session| {
+        let value = engine.write_alone(|executor| {
             let mut transaction =
-                Transaction { session, committed: Arc::clone(&committed), broken: None };
+                Transaction { executor, committed: Arc::clone(&committed), broken: None };
             let value = work(&mut transaction)?;
             transaction.broken.map_or(Ok(value), |error| Err(E::from(error.into())))
         })?;
@@ -74,27 +74,27 @@ impl Transaction<'_, '_> {
 
     /// As [`Store::begin`](crate::Store::begin). After the commit, [`resume`](crate::Store::resume) the id.
     pub fn begin(&mut self, scope: Scope) -> Result<RunId> {
-        self.call(|session| session.begin(&scope))
+        self.call(|executor| executor.begin(scope))
     }
 
     /// As [`Run::observe`](crate::Run::observe).
     pub fn observe(&mut self, run: RunId, observation: Observation) -> Result<Pending<Observed>> {
-        self.hold(|session| session.observe(run, observation))
+        self.hold(|executor| executor.observe(run, observation))
     }
 
     /// As [`Run::reveal`](crate::Run::reveal).
     pub fn reveal(&mut self, run: RunId, handle: Handle) -> Result<Pending<Revealed>> {
-        self.hold(|session| session.reveal(run, handle))
+        self.hold(|executor| executor.reveal(run, handle))
     }
 
     /// As [`Run::claim`](crate::Run::claim).
     pub fn claim(&mut self, run: RunId, claim: Claim) -> Result<Pending<Memory>> {
-        self.hold(|session| session.claim(run, claim))
+        self.hold(|executor| executor.claim(run, claim))
     }
 
     /// As [`Run::recall`](crate::Run::recall).
     pub fn recall(&mut self, run: RunId, query: Query) -> Result<Pending<Recalled>> {
-        self.hold(|session| session.recall(run, &query))
+        self.hold(|executor| executor.recall(run, &query))
     }
 
     /// As [`Run::authorize`](crate::Run::authorize).
@@ -105,31 +105,31 @@ impl Transaction<'_, '_> {
         args: impl Serialize,
     ) -> Result<Pending<Decision>> {
         let args = requests::arguments(&args)?;
-        self.hold(|session| session.authorize(run, action, args))
+        self.hold(|executor| executor.authorize(run, action, args))
     }
 
     /// As [`Run::ground`](crate::Run::ground).
     pub fn ground(&mut self, run: RunId, reply: &str) -> Result<Pending<Grounding>> {
-        self.hold(|session| session.ground(run, reply))
+        self.hold(|executor| executor.ground(run, reply))
     }
 
     /// As [`Run::close`](crate::Run::close).
     pub fn close(&mut self, run: RunId) -> Result<()> {
-        self.call(|session| session.close(run))
+        self.call(|executor| executor.close(run))
     }
 
-    fn call<T>(&mut self, call: impl FnOnce(&mut Session<'_>) -> Result<T>) -> Result<T> {
+    fn call<T>(&mut self, call: impl FnOnce(&mut Executor<'_>) -> Result<T>) -> Result<T> {
         if let Some(error) = &self.broken {
             return Err(error.clone().into());
         }
-        let result = call(self.session);
+        let result = call(self.executor);
         if let Err(Failure::Error(error)) = &result {
             self.broken = Some(error.clone());
         }
         result
     }
 
-    fn hold<T>(&mut self, call: impl FnOnce(&mut Session<'_>) -> Result<T>) -> Result<Pending<T>> {
+    fn hold<T>(&mut self, call: impl FnOnce(&mut Executor<'_>) -> Result<T>) -> Result<Pending<T>> {
         Ok(Pending { answer: self.call(call)?, committed: Arc::clone(&self.committed) })
     }
 }

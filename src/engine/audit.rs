@@ -10,19 +10,21 @@ mod tests;
 
 use std::rc::Rc;
 
-use super::Session;
+use super::Executor;
 use super::observe::{caller_origin, revealed_origin};
 use super::runs::starting_origin;
-use super::seen::{self, Seen};
-use crate::ledger::{GapHash, RunRow};
-use crate::model::event::{Act, Body, Entry, Event, Filing, Gap, Position, Sight, Start};
-use crate::model::{Error, Failure, Id, Origin, Result, Value};
+use crate::ledger::GapHash;
+use crate::model::content::{QuoteOf, Statement};
+use crate::model::event::{Act, Entry, Event, Filing, Gap, Position, Sight, Start};
+use crate::model::state::RunState;
+use crate::model::{Error, EvidenceHash, Failure, Id, Origin, Result, Value};
 use crate::policy::Policy;
 use crate::protocol::Claim;
 use crate::rules::origin::Label;
+use crate::rules::seen;
 
-pub(crate) struct Replay<'s, 't> {
-    session: &'s mut Session<'t>,
+pub(crate) struct Auditor<'s, 't> {
+    executor: &'s mut Executor<'t>,
     gaps: GapHash,
     /// What the latest prune event says that the gaps are.
     pruned: Id,
@@ -33,10 +35,10 @@ fn require(holds: bool, what: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::damaged(what).into()) }
 }
 
-impl<'s, 't> Replay<'s, 't> {
-    pub(crate) fn new(session: &'s mut Session<'t>) -> Self {
+impl<'s, 't> Auditor<'s, 't> {
+    pub(crate) fn new(executor: &'s mut Executor<'t>) -> Self {
         let gaps = GapHash::default();
-        Self { session, pruned: gaps.finish(), gaps, erased: Vec::new() }
+        Self { executor, pruned: gaps.finish(), gaps, erased: Vec::new() }
     }
 
     pub(crate) fn entry(&mut self, entry: Entry) -> Result<(), Error> {
@@ -46,7 +48,7 @@ impl<'s, 't> Replay<'s, 't> {
             Entry::Gap(gap) => self.gap(gap),
         };
         result.map_err(|failure| match failure {
-            Failure::Error(error) => error.kind().because(format!("{error} (at event {position})")),
+            Failure::Error(error) => error.reworded(|what| format!("{what} (at event {position})")),
             Failure::Refused(refusal) => {
                 Error::damaged(format!("event {position} breaks a rule: {refusal}"))
             }
@@ -54,7 +56,7 @@ impl<'s, 't> Replay<'s, 't> {
     }
 
     pub(crate) fn head(&self) -> Id {
-        self.session.ledger.head().id
+        self.executor.ledger.head().id
     }
 
     pub(crate) fn finish(self) -> Result<()> {
@@ -62,7 +64,7 @@ impl<'s, 't> Replay<'s, 't> {
             self.gaps.finish() == self.pruned,
             "events are missing that no prune accounts for",
         )?;
-        let records = self.session.ledger.records();
+        let records = self.executor.ledger.records();
         records.current_policy()?;
         self.erased.into_iter().try_for_each(|position| {
             let what =
@@ -72,26 +74,22 @@ impl<'s, 't> Replay<'s, 't> {
     }
 
     fn gap(&mut self, gap: Gap) -> Result<()> {
-        let head = self.session.ledger.head();
+        let head = self.executor.ledger.head();
         let follows = gap.id_before == head.id && gap.first.checked_sub(1) == Some(head.position);
         require(follows && gap.first <= gap.last, "the hash chain is broken")?;
         self.gaps.add(&gap);
-        Ok(self.session.ledger.apply_gap(gap)?)
+        Ok(self.executor.ledger.apply_gap(gap)?)
     }
 
     fn event(&mut self, event: &Rc<Event>) -> Result<()> {
         let header = &event.header;
-        let rebuilt = Event::after(self.session.ledger.head(), header.clone(), event.body.clone())?;
+        let rebuilt =
+            Event::after(self.executor.ledger.head(), header.clone(), event.body.clone())?;
         require(
             (rebuilt.position, rebuilt.id) == (event.position, event.id),
             "the hash chain is broken",
         )?;
-        let is_bare = matches!(header.act, Act::Reveal { .. } | Act::Recall { .. } | Act::Close);
-        let has_content = event.is_erased() || event.content().as_object().is_some();
-        require(
-            if is_bare { event.body == Body::Empty } else { has_content },
-            "the content is malformed",
-        )?;
+        event.check_content()?;
         self.erased.extend(event.is_erased().then_some(event.position));
 
         let mut run = None;
@@ -104,7 +102,7 @@ impl<'s, 't> Replay<'s, 't> {
                 self.begin(tenant, *policy, start)?
             }
             (_, Some(position)) => {
-                let run = run.insert(self.session.ledger.records().run(position)?);
+                let run = run.insert(self.executor.ledger.records().run(position)?);
                 require(run.open && header.previous == Some(run.last), "a run's links are broken")?;
                 self.step(run, event)?
             }
@@ -115,13 +113,13 @@ impl<'s, 't> Replay<'s, 't> {
             &format!("an origin is {origin} but is recorded as {}", header.origin),
         )?;
 
-        let Session { ledger, cache, .. } = &mut *self.session;
+        let Executor { ledger, cache, .. } = &mut *self.executor;
         ledger.apply(event, run.as_mut())?;
         Ok(run.map_or(Ok(()), |run| cache.follow(ledger.records(), &run, event))?)
     }
 
     fn begin(&mut self, tenant: &str, policy: Id, start: &Start) -> Result<Origin> {
-        let records = self.session.ledger.records();
+        let records = self.executor.ledger.records();
         let Some(elder) = start.elder().map(|elder| records.run(elder)).transpose()? else {
             require(
                 policy == records.current_policy()?,
@@ -133,7 +131,7 @@ impl<'s, 't> Replay<'s, 't> {
             elder.tenant == tenant && elder.policy == policy,
             "a run has left its tenant or policy",
         )?;
-        let context = self.session.cache.context(records, &elder)?;
+        let context = self.executor.cache.context(records, &elder)?;
         if let Start::Verifier { given, .. } = start {
             let was_shown =
                 |sight: &Sight| context.shown.get(&sight.observation) == Some(&sight.revealed);
@@ -141,9 +139,8 @@ impl<'s, 't> Replay<'s, 't> {
         }
         if let Start::Restart { scratchpad, .. } = start {
             for (_, observation) in scratchpad {
-                let seen =
-                    Seen::load(records, Sight { observation: *observation, revealed: false })?;
-                let origin = seen.labels(context.policy.rules()).origin(Label::Trusted);
+                let seen = records.observation(*observation)?;
+                let origin = seen.labels(context.policy.declared()).origin(Label::Trusted);
                 let is_trusted = origin == Origin::Trusted && seen.observe.doubt.is_none();
                 require(is_trusted && !seen.marks.revoked, "a restart kept a tainted value")?;
             }
@@ -152,13 +149,13 @@ impl<'s, 't> Replay<'s, 't> {
     }
 
     /// Gives the origin that the event must have.
-    fn step(&mut self, run: &RunRow, event: &Event) -> Result<Origin> {
-        let policy = self.session.policy_of(run)?;
-        let records = self.session.ledger.records();
+    fn step(&mut self, run: &RunState, event: &Event) -> Result<Origin> {
+        let policy = self.executor.policy_of(run)?;
+        let records = self.executor.ledger.records();
         match &event.header.act {
-            Act::Observe(_) | Act::Claim(_) if event.is_erased() => Ok(event.header.origin),
+            Act::Observe(_) if event.is_erased() => Ok(event.header.origin),
             Act::Observe(observe) => {
-                let content = event.content();
+                let content = event.exchange()?;
                 let decision =
                     observe.decision.map(|decision| records.event(decision)).transpose()?;
                 let caller = caller_origin(
@@ -166,7 +163,7 @@ impl<'s, 't> Replay<'s, 't> {
                     run,
                     decision.as_deref(),
                     &observe.source,
-                    &content["args"],
+                    &content.args,
                 )?;
                 require(caller == observe.caller, "a call is recorded as made by a cleaner run")?;
                 let is_believed = observe.doubt.is_none();
@@ -174,16 +171,19 @@ impl<'s, 't> Replay<'s, 't> {
                     !(is_believed && records.is_source_revoked(&observe.source)?),
                     "a revoked source is believed",
                 )?;
-                Ok(seen::labels(policy.rules(), observe)
-                    .shown_origin(&content["body"], observe.withheld))
+                Ok(seen::labels(policy.declared(), observe)
+                    .shown_origin(&content.body, observe.withheld))
             }
-            Act::Claim(filing) => self.claim(run, event.content(), filing),
+            Act::Claim(filing) => match event.statement()? {
+                Some(statement) => self.claim(run, &statement, filing),
+                None => Ok(event.header.origin),
+            },
             Act::Reveal { item } => revealed_origin(records, run, &*records.event(*item)?),
             Act::Recall { claims } => {
                 claims.iter().try_fold(Origin::Trusted, |worst, &position| {
                     let claim = records.event(position)?;
                     let is_own =
-                        claim.is_erased() || claim.content()["tenant"].text() == run.tenant;
+                        claim.statement()?.is_none_or(|said| said.topic.tenant == run.tenant);
                     let is_visible = claim.filing().is_some() && !records.marks(position)?.revoked;
                     require(is_own && is_visible, "a run recalled what it could not")?;
                     Ok(worst.max(claim.header.origin))
@@ -205,20 +205,21 @@ impl<'s, 't> Replay<'s, 't> {
         }
     }
 
-    fn claim(&mut self, run: &RunRow, content: &Value, filing: &Filing) -> Result<Origin> {
-        let records = self.session.ledger.records();
-        let with_quote =
-            |fields: Value, (name, quote): (&String, &Value)| fields.with(name, quote.clone());
+    fn claim(&mut self, run: &RunState, said: &Statement, filing: &Filing) -> Result<Origin> {
+        let records = self.executor.ledger.records();
+        let with_quote = |fields: Value, (name, of): (&String, &QuoteOf)| {
+            fields.with(name, EvidenceHash(of.quote).quote(&of.path))
+        };
         let evidence = filing.evidence.iter().map(|cited| Ok(records.event(*cited)?.id));
         let claim = Claim {
-            service: content["service"].text().into(),
-            fault_family: content["fault_family"].text().into(),
-            claim_type: content["type"].text().into(),
-            fields: Ok(content["quotes"].entries().fold(content["fields"].clone(), with_quote)),
+            service: said.topic.service.clone(),
+            fault_family: said.topic.fault_family.clone(),
+            claim_type: said.claim_type.clone(),
+            fields: Ok(said.quotes.iter().fold(said.fields.clone(), with_quote)),
             evidence: evidence.collect::<Result<_>>()?,
             supersedes: None,
         };
-        let judged = self.session.cache.context(records, run)?.judge(records, run, claim)?;
+        let judged = self.executor.cache.context(records, run)?.judge(records, run, claim)?;
         let computed = (
             judged.provenance.kind,
             judged.provenance.cited_origin,
@@ -227,7 +228,7 @@ impl<'s, 't> Replay<'s, 't> {
         );
         let recorded = (filing.kind, filing.cited_origin, filing.lifetime, &filing.evidence);
         require(
-            computed == recorded && judged.content == *content,
+            computed == recorded && judged.statement == *said,
             "a claim is not what its evidence gives",
         )?;
         if let Some(old) =
@@ -244,15 +245,16 @@ impl<'s, 't> Replay<'s, 't> {
         require(event.header.previous.is_none(), "a run's links are broken")?;
         match &event.header.act {
             Act::Policy { hash } => {
-                let policy: Policy = event.content()["text"].text().parse()?;
-                require(policy.rules().hash == hash.0, "a policy does not match its hash")
+                let policy: Policy = event.policy_text()?.text.parse()?;
+                require(policy.declared().hash == hash.0, "a policy does not match its hash")
             }
             Act::Endorse { claim } => {
-                let original = self.session.ledger.records().event(*claim)?;
-                let is_copied = |key| event.content()[key] == original.content()[key];
-                let is_copy = ["tenant", "service", "fault_family", "type", "fields"]
-                    .into_iter()
-                    .all(is_copied);
+                let original = self.executor.ledger.records().event(*claim)?;
+                let (copy, said) = (event.statement()?, original.statement()?);
+                let is_copy = copy.zip(said).is_some_and(|(copy, said)| {
+                    (&copy.topic, &copy.claim_type, &copy.fields)
+                        == (&said.topic, &said.claim_type, &said.fields)
+                });
                 require(
                     original.filing().is_some() && (is_copy || event.is_erased()),
                     "an endorsement is no copy",

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use super::context::Context;
-use crate::ledger::{Records, RunRow};
+use crate::ledger::Records;
 use crate::model::event::{Event, Position};
+use crate::model::state::RunState;
 use crate::model::{Error, Id};
 use crate::policy::Policy;
 
@@ -39,7 +40,7 @@ impl Cache {
     pub(super) fn context(
         &mut self,
         records: Records<'_>,
-        run: &RunRow,
+        run: &RunState,
     ) -> Result<&mut Context, Error> {
         let context = self.slot(records, run)?;
         context.catch_up(records, run.last)?;
@@ -49,13 +50,13 @@ impl Cache {
     pub(super) fn begin(
         &mut self,
         records: Records<'_>,
-        run: &RunRow,
+        run: &RunState,
         first: &Event,
     ) -> Result<(), Error> {
         self.slot(records, run)?.follow(records, first)
     }
 
-    fn slot(&mut self, records: Records<'_>, run: &RunRow) -> Result<&mut Context, Error> {
+    fn slot(&mut self, records: Records<'_>, run: &RunState) -> Result<&mut Context, Error> {
         self.calls += 1;
         if self.calls.is_multiple_of(SWEEP_EVERY) {
             self.sweep();
@@ -74,7 +75,7 @@ impl Cache {
     pub(super) fn follow(
         &mut self,
         records: Records<'_>,
-        run: &RunRow,
+        run: &RunState,
         event: &Event,
     ) -> Result<(), Error> {
         if !run.open {

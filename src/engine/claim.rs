@@ -3,22 +3,24 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::Session;
+use super::Executor;
 use super::context::{Context, filing_key};
 use super::inputs::Input;
-use super::seen::Seen;
-use crate::grounding::{Lexicon, ValueKind, has_amount_or_identifier};
-use crate::ledger::{Marks, Records, RunRow};
+use crate::grounding::{Lexicon, has_amount_or_identifier};
+use crate::ledger::Records;
+use crate::model::content::{QuoteOf, Signature, Statement};
 use crate::model::event::{Act, Event, Filing, Position};
 use crate::model::memory::Topic;
+use crate::model::shape::Shape;
+use crate::model::state::{Marks, RunState};
 use crate::model::text::excerpt;
 use crate::model::{
     ClaimId, Error, Id, Kind, Memory, Origin, RefusalCode, Result, RunId, Value, limits, time,
 };
-use crate::policy::Rules;
-use crate::protocol::Claim;
+use crate::policy::Declarations;
+use crate::protocol::{Claim, ValueKind};
 use crate::rules::claim::{self, Copied, Provenance, Standing};
-use crate::rules::document::Version;
+use crate::rules::seen::Seen;
 
 /// Evidence that the run was shown.
 pub(super) enum Cited {
@@ -35,9 +37,9 @@ impl Cited {
     }
 
     /// Spares parsing the content of an observation that cannot be a document.
-    fn may_name_documents(&self, rules: &Rules) -> bool {
+    fn may_name_documents(&self, policy: &Declarations) -> bool {
         match self {
-            Self::Observation(seen) => rules.document_field(&seen.observe.source).is_some(),
+            Self::Observation(seen) => policy.document_field(&seen.observe.source).is_some(),
             Self::Claim(_) => true,
         }
     }
@@ -55,11 +57,11 @@ pub(super) struct Judged {
     pub provenance: Provenance,
     pub evidence: Vec<Position>,
     pub lifetime: Option<u64>,
-    pub content: Value,
+    pub statement: Statement,
 }
 
 impl Context {
-    pub(super) fn cited(&self, records: Records<'_>, run: &RunRow, id: Id) -> Result<Cited> {
+    pub(super) fn cited(&self, records: Records<'_>, run: &RunState, id: Id) -> Result<Cited> {
         let unknown = || claim::unknown_evidence(&id.to_string());
         let event = records.find(id)?.ok_or_else(unknown)?;
         let revealed = *self.shown.get(&event.position).ok_or_else(unknown)?;
@@ -79,10 +81,15 @@ impl Context {
         }
     }
 
-    pub(super) fn judge(&self, records: Records<'_>, run: &RunRow, claim: Claim) -> Result<Judged> {
-        let rules = self.policy.rules();
+    pub(super) fn judge(
+        &self,
+        records: Records<'_>,
+        run: &RunState,
+        claim: Claim,
+    ) -> Result<Judged> {
+        let policy = self.policy.declared();
         let topic = Topic::new(&run.tenant, &claim.service, &claim.fault_family)?;
-        let declared = claim::declared_type(rules, &claim.claim_type)?;
+        let declared = claim::declared_type(policy, &claim.claim_type)?;
         let given = claim.fields?;
         if given.as_object().is_none() {
             return RefusalCode::InvalidFields
@@ -101,8 +108,8 @@ impl Context {
             evidence.push(cited.event().position);
             cited_origin = cited_origin.max(cited.origin());
             has_observation |= matches!(cited, Cited::Observation(_));
-            if cited.may_name_documents(rules) {
-                documents.extend(Version::listed_in(cited.event().content()));
+            if cited.may_name_documents(policy) {
+                documents.extend(cited.event().documents()?);
             }
             for quote in quotes.iter().filter(|quote| quote.evidence == id) {
                 copied.insert(quote.field, self.copy(&cited, quote)?);
@@ -116,27 +123,22 @@ impl Context {
         let fields = claim::fill(declared, &given, &copied)?;
         let provenance = claim::provenance(&fields, &copied, cited_origin, run.origin);
         let lifetime = (provenance.kind == Kind::Inference).then(|| time::millis(declared.expires));
-        let mut content = Value::object([
-            ("tenant", topic.tenant.into()),
-            ("service", topic.service.into()),
-            ("fault_family", topic.fault_family.into()),
-            ("type", claim.claim_type.into()),
-        ]);
         if !quotes.is_empty() {
             limits::check("the claim", fields.to_json().len(), limits::CLAIM_BYTES, "bytes")?;
-            let quotes = quotes.iter().map(|q| {
-                (
-                    q.field.to_owned(),
-                    crate::model::EvidenceHash(q.evidence).quote(given[q.field]["path"].text()),
-                )
-            });
-            content = content.with("quotes", Value::Object(quotes.collect()));
         }
-        if !documents.is_empty() {
-            content =
-                content.with("documents", documents.into_iter().map(Version::to_value).collect());
-        }
-        Ok(Judged { provenance, evidence, lifetime, content: content.with("fields", fields) })
+        let quotes = quotes.iter().map(|quote| {
+            let path = given[quote.field]["path"].text().to_owned();
+            (quote.field.to_owned(), QuoteOf { path, quote: quote.evidence })
+        });
+        let statement = Statement {
+            fields,
+            claim_type: claim.claim_type,
+            quotes: quotes.collect(),
+            documents: documents.into_iter().collect(),
+            topic,
+            signature: Signature::default(),
+        };
+        Ok(Judged { provenance, evidence, lifetime, statement })
     }
 
     fn is_ungrounded(
@@ -156,7 +158,7 @@ impl Context {
                 && event.observe().is_some_and(|o| o.source != "user")
             {
                 let result = Input::Observation(Seen::new(event, false, Marks::default())?);
-                result.heard(self.policy.rules()).iter().for_each(|heard| cited.hear(heard));
+                result.heard(self.policy.declared()).iter().for_each(|heard| cited.hear(heard));
             }
         }
         Ok(lacks(&cited) && lacks(self.lexicon(records)?))
@@ -167,28 +169,28 @@ impl Context {
             return RefusalCode::UnknownPath
                 .refuse("only an observation can be quoted, not a claim");
         };
-        let rules = self.policy.rules();
+        let policy = self.policy.declared();
         // The same answer whether the path is withheld or absent, or it would tell which.
-        let (value, label) = seen.field(rules, &quote.path).ok_or_else(|| {
+        let (value, label) = seen.field(policy, &quote.path).ok_or_else(|| {
             let (field, path) = (excerpt(quote.field), excerpt(&quote.path.to_string()));
             RefusalCode::UnknownPath
                 .because(format!("field {field} quotes {path}, which this run was not shown"))
         })?;
-        Ok(Copied { value: value.clone(), origin: seen.labels(rules).origin(label), label })
+        Ok(Copied { value: value.clone(), origin: seen.labels(policy).origin(label), label })
     }
 }
 
-impl Session<'_> {
+impl Executor<'_> {
     pub(crate) fn claim(&mut self, run: RunId, claim: Claim) -> Result<Memory> {
         let mut run = self.open_run(run)?;
         let now = self.now();
         let records = self.ledger.records();
         let context = self.cache.context(records, &run)?;
         let named = claim.supersedes;
-        let Judged { provenance, evidence, lifetime, content } =
+        let Judged { provenance, evidence, lifetime, statement } =
             context.judge(records, &run, claim)?;
         let Provenance { kind, origin, cited_origin } = provenance;
-        let old = named.map(|id| superseded(records, id, &content)).transpose()?;
+        let old = named.map(|id| superseded(records, id, &statement.topic)).transpose()?;
         let supersedes = old.as_ref().map(|old| old.position);
         let mut filing = Filing {
             kind,
@@ -201,17 +203,17 @@ impl Session<'_> {
         };
 
         if !context.filed.is_empty()
-            && let Some(&filed) = context.filed.get(&filing_key(&content.to_json(), &filing))
+            && let Some(&filed) = context.filed.get(&filing_key(&statement.json(), &filing))
             // Erasing a claim does not reach its run, whose context may thus still list it.
             && !records.marks(filed)?.erased
         {
             return memory(&*records.event(filed)?, records.marks(filed)?, now);
         }
-        if kind == Kind::Inference && has_amount_or_identifier(&content["fields"]) {
+        if kind == Kind::Inference && has_amount_or_identifier(&statement.fields) {
             filing.ungrounded =
-                context.is_ungrounded(records, &content["fields"], &filing.evidence)?;
+                context.is_ungrounded(records, &statement.fields, &filing.evidence)?;
         }
-        for version in Version::listed_in(&content) {
+        for &version in &statement.documents {
             filing.stale |= records.is_outdated(version, origin)?;
         }
         if let Some(old) = old {
@@ -221,7 +223,7 @@ impl Session<'_> {
                 Standing { kind: old.kind, origin: old.origin, flawed: old.is_flawed() },
             )?;
         }
-        let event = self.append(&mut run, origin, Act::Claim(filing), content)?;
+        let event = self.append(&mut run, origin, Act::Claim(filing), statement)?;
         memory(&event, Marks::default(), now)
     }
 }
@@ -231,17 +233,17 @@ pub(super) fn is_consequential(kind: ValueKind) -> bool {
     matches!(kind, ValueKind::Amount | ValueKind::Identifier)
 }
 
-fn superseded(records: Records<'_>, id: ClaimId, content: &Value) -> Result<Memory> {
+fn superseded(records: Records<'_>, id: ClaimId, topic: &Topic) -> Result<Memory> {
     let old = match records.find(id.0)? {
-        Some(event) => Memory::of(&event, records.marks(event.position)?, event.header.time),
+        Some(event) => Memory::of(&event, records.marks(event.position)?, event.header.time)?,
         None => None,
     };
-    old.filter(|old| *old.topic == Topic::of_claim(content)).ok_or_else(|| {
+    old.filter(|old| *old.topic == *topic).ok_or_else(|| {
         let message = format!("there is no claim {id} under the same service and fault family");
         RefusalCode::CannotSupersede.because(message).into()
     })
 }
 
-fn memory(event: &Event, marks: Marks, now: time::Millis) -> Result<Memory> {
-    Ok(Memory::of(event, marks, now).ok_or_else(|| Error::damaged("a claim has no content"))?)
+pub(crate) fn memory(event: &Event, marks: Marks, now: time::Millis) -> Result<Memory> {
+    Ok(Memory::of(event, marks, now)?.ok_or_else(|| Error::damaged("a claim has no content"))?)
 }

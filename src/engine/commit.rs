@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::ReentrantMutex;
 
-use crate::engine::{Cache, Session};
+use crate::engine::{Cache, Executor};
 use crate::ledger::{Ledger, Records};
 use crate::model::time::Clock;
 use crate::model::{Error, ErrorKind, Failure, RefusalCode, Result};
@@ -70,7 +70,7 @@ impl Engine {
     }
 
     /// For one call that writes nothing before it refuses.
-    pub(crate) fn write<T>(&self, call: impl FnOnce(&mut Session<'_>) -> Result<T>) -> Result<T> {
+    pub(crate) fn write<T>(&self, call: impl FnOnce(&mut Executor<'_>) -> Result<T>) -> Result<T> {
         let (result, outcome) = self.at_desk(|desk| {
             let mut group = desk.group.take().map_or_else(|| self.begin(desk), Ok)?;
             let result = self.run(&mut group, call);
@@ -95,14 +95,14 @@ impl Engine {
     /// For work in a transaction of its own, which is undone if it gives any `Err`.
     pub(crate) fn write_alone<T, E: From<Failure>>(
         &self,
-        work: impl FnOnce(&mut Session<'_>) -> Result<T, E>,
+        work: impl FnOnce(&mut Executor<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
         let mut held = None;
         self.at_desk(|desk| {
             self.clear(desk);
             let mut group = self.begin(desk)?;
             held = self.storage.path().map(Held::new);
-            let result = self.run(&mut group, |session| Ok(work(session)))?;
+            let result = self.run(&mut group, |executor| Ok(work(executor)))?;
             if result.is_ok() {
                 let outcome = Arc::clone(&group.outcome.0);
                 self.finish(desk, group);
@@ -147,15 +147,15 @@ impl Engine {
     fn run<T>(
         &self,
         group: &mut Group,
-        call: impl FnOnce(&mut Session<'_>) -> Result<T>,
+        call: impl FnOnce(&mut Executor<'_>) -> Result<T>,
     ) -> Result<T> {
         let ledger = Ledger::new(group.transaction.writer()?)?;
         let before = ledger.head();
-        let mut session = Session { ledger, cache: &mut group.cache, clock: &self.clock };
-        let result = call(&mut session);
-        group.changed |= session.ledger.head() != before;
+        let mut executor = Executor { ledger, cache: &mut group.cache, clock: &self.clock };
+        let result = call(&mut executor);
+        group.changed |= executor.ledger.head() != before;
         if !matches!(result, Err(Failure::Error(_))) {
-            session.ledger.flush()?;
+            executor.ledger.flush()?;
         }
         result
     }

@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use super::seen::Seen;
 use crate::grounding::{Field, Heard, Voice};
 use crate::ledger::Records;
 use crate::model::event::{Act, Event, Position, Sight, Start};
 use crate::model::value::Step;
-use crate::model::{Error, Kind, Origin, Value};
-use crate::policy::Rules;
+use crate::model::{Error, Kind, Origin, Scope, Value};
+use crate::policy::Declarations;
 use crate::rules::origin::Label;
+use crate::rules::seen::Seen;
 
 pub(crate) enum Input {
     Observation(Seen),
@@ -31,44 +31,52 @@ pub(crate) enum Input {
 
 pub(crate) fn of(
     records: Records<'_>,
-    rules: &Rules,
+    policy: &Declarations,
     event: Rc<Event>,
 ) -> Result<Vec<Input>, Error> {
-    let said = |what, event: &Event, key| Input::Said { what, value: event.content()[key].clone() };
-    let observation = |sight| Seen::load(records, sight).map(Input::Observation);
+    let said = |what, value| vec![Input::Said { what, value }];
+    let words =
+        |what, event: &Event| Ok::<_, Error>(said(what, event.said()?.text.as_str().into()));
+    let observation = |sight| records.seen(sight).map(Input::Observation);
     Ok(match &event.header.act {
-        Act::Begin { start, .. } => beginning(records, rules, start, event.content())?,
+        Act::Begin { start, .. } => beginning(records, policy, start, &*event.scope()?)?,
         Act::Observe(_) => {
             let marks = records.marks(event.position)?;
             vec![Input::Observation(Seen::new(event, false, marks)?)]
         }
         Act::Reveal { item } => match records.event(*item)? {
-            item if item.observe().is_none() => vec![said("a child's conclusion", &item, "text")],
+            item if item.observe().is_none() => words("a child's conclusion", &item)?,
             _ => vec![observation(Sight { observation: *item, revealed: true })?],
         },
         Act::Recall { claims } => {
             claims.iter().map(|claim| recalled(records, *claim)).collect::<Result<_, _>>()?
         }
-        Act::Claim(_) => vec![said("a claim", &event, "fields")],
-        Act::Decide(_) => vec![said("an action's arguments", &event, "args")],
-        Act::Reply { .. } => vec![said("a reply", &event, "text")],
-        Act::Summary => vec![said("a summary", &event, "text")],
-        Act::Conclude => vec![said("its conclusion", &event, "text")],
+        Act::Claim(_) => said("a claim", fields(&event)?),
+        Act::Decide(_) => said("an action's arguments", event.asked()?.args.clone()),
+        Act::Reply { .. } => words("a reply", &event)?,
+        Act::Summary => words("a summary", &event)?,
+        Act::Conclude => words("its conclusion", &event)?,
         _ => Vec::new(),
     })
 }
 
 fn beginning(
     records: Records<'_>,
-    rules: &Rules,
+    policy: &Declarations,
     start: &Start,
-    scope: &Value,
+    scope: &Scope,
 ) -> Result<Vec<Input>, Error> {
-    let parts =
-        [("a pinned constraint", "constraints"), ("the scope", "resources"), ("the scope", "user")];
-    let mut inputs = Vec::from(
-        parts.map(|(what, key)| Input::given(what, scope[key].clone(), Voice::System, false)),
-    );
+    let resources = scope
+        .resources
+        .iter()
+        .map(|(name, values)| (name.clone(), values.iter().map(String::as_str).collect()));
+    let parts = [
+        ("a pinned constraint", scope.constraints.iter().map(String::as_str).collect()),
+        ("the scope", Value::Object(resources.collect())),
+        ("the scope", scope.user.as_deref().map_or(Value::Null, Value::from)),
+    ];
+    let mut inputs =
+        Vec::from(parts.map(|(what, value)| Input::given(what, value, Voice::System, false)));
     // The arguments of a call that is handed over were grounded where it was made, unless it is an echo.
     let call = |seen: &Seen| {
         Input::given(
@@ -81,7 +89,7 @@ fn beginning(
     match start {
         Start::Verifier { given, echoes, .. } => {
             for sight in given {
-                let seen = Seen::load(records, *sight)?;
+                let seen = records.seen(*sight)?;
                 if !echoes.contains(&sight.observation) {
                     inputs.push(call(&seen));
                 } else if seen.observe.source == "user" {
@@ -95,8 +103,9 @@ fn beginning(
         }
         Start::Restart { scratchpad, echoes, .. } => {
             for (name, from) in scratchpad {
-                let seen = Seen::load(records, Sight { observation: *from, revealed: false })?;
-                let value = rules.scratchpad.get(name).and_then(|slot| slot.field.get(seen.body()));
+                let seen = records.observation(*from)?;
+                let value =
+                    policy.scratchpad.get(name).and_then(|slot| slot.field.get(seen.body()));
                 inputs.extend((!echoes.contains(from)).then(|| call(&seen)));
                 inputs.push(Input::Given {
                     what: "the scratchpad that it restarted with",
@@ -112,10 +121,14 @@ fn beginning(
     Ok(inputs)
 }
 
+fn fields(claim: &Event) -> Result<Value, Error> {
+    Ok(claim.statement()?.map(|claim| claim.fields.clone()).unwrap_or_default())
+}
+
 /// An inference is a model's words, whichever run wrote it, so it grounds nothing.
 fn recalled(records: Records<'_>, claim: Position) -> Result<Input, Error> {
     let (event, revoked) = (records.event(claim)?, records.marks(claim)?.revoked);
-    let value = event.content()["fields"].clone();
+    let value = fields(&event)?;
     if event.filing().is_none_or(|filing| filing.kind == Kind::Inference) {
         return Ok(Input::Said { what: "a recalled inference", value });
     }
@@ -145,7 +158,7 @@ impl Input {
     }
 
     /// `None` for a model's own words.
-    pub(super) fn heard<'a>(&'a self, rules: &Rules) -> Option<Heard<'a>> {
+    pub(super) fn heard<'a>(&'a self, policy: &Declarations) -> Option<Heard<'a>> {
         let mut heard = Heard { args: &Value::Null, fields: Vec::new(), keys: Vec::new() };
         let mut hear = |steps: &[Step<'a>], value: &'a Value, voice| {
             if !value.is_void() {
@@ -157,9 +170,13 @@ impl Input {
         };
         match self {
             Self::Observation(seen) => {
-                seen.labels(rules).shown(seen.body(), seen.is_withheld(), |steps, value, label| {
-                    hear(steps, value, voice(&seen.observe.source, label));
-                });
+                seen.labels(policy).shown(
+                    seen.body(),
+                    seen.is_withheld(),
+                    |steps, value, label| {
+                        hear(steps, value, voice(&seen.observe.source, label));
+                    },
+                );
                 heard.args = seen.args();
             }
             Self::Given { value, args, voice, .. } => {

@@ -3,44 +3,51 @@
 //! A call checks all that can refuse it, and only then appends its one event. So a refusal has
 //! written nothing, and calls of several threads can share a transaction.
 
-mod act;
 mod audit;
+mod authorize;
 mod cache;
 mod claim;
 mod commit;
+mod compact;
 mod context;
+mod ground;
+mod indexes;
 pub(crate) mod inputs;
-mod long_runs;
 mod observe;
 mod recall;
+mod restart;
 mod runs;
-pub(crate) mod seen;
+mod scratchpad;
 
 use std::rc::Rc;
 
-use crate::ledger::{Ledger, RunRow};
+use crate::ledger::Ledger;
+use crate::model::content::{Content, PolicyText, Signature};
 use crate::model::event::{Act, Body, Event, Header, Position};
+use crate::model::state::RunState;
 use crate::model::time::{Clock, Millis};
-use crate::model::{ErrorKind, Id, Origin, RefusalCode, Result, RunId, Value, limits};
+use crate::model::{ErrorKind, Id, Origin, Result, RunId, limits};
 use crate::policy::Policy;
+use crate::rules::runs::require_open;
 
-pub(crate) use audit::Replay;
+pub(crate) use audit::Auditor;
 pub(crate) use cache::Cache;
+pub(crate) use claim::memory;
 pub(crate) use commit::{Engine, refuse_nested};
 pub(crate) use recall::look_up;
 
-pub(crate) struct Session<'t> {
+pub(crate) struct Executor<'t> {
     pub ledger: Ledger<'t>,
     pub cache: &'t mut Cache,
     pub clock: &'t Clock,
 }
 
-impl Session<'_> {
+impl Executor<'_> {
     pub(crate) fn now(&self) -> Millis {
         self.clock.now()
     }
 
-    pub(crate) fn open_run(&mut self, id: RunId) -> Result<RunRow> {
+    pub(crate) fn open_run(&mut self, id: RunId) -> Result<RunState> {
         let records = self.ledger.records();
         let position = match self.cache.position_of(id.0) {
             Some(position) => Some(position),
@@ -49,22 +56,22 @@ impl Session<'_> {
         require_open(id, position.map(|position| records.try_run(position)).transpose()?.flatten())
     }
 
-    pub(crate) fn policy_of(&mut self, run: &RunRow) -> Result<Policy> {
+    pub(crate) fn policy_of(&mut self, run: &RunState) -> Result<Policy> {
         Ok(self.cache.policy(self.ledger.records(), run.policy)?)
     }
 
-    pub(crate) fn set_policy(&mut self, policy: &Policy, signature: Value) -> Result<Id> {
-        let act = Act::Policy { hash: Id(policy.rules().hash) };
-        Ok(self.append_alone(act, signature.with("text", policy.text().into()))?.id)
+    pub(crate) fn set_policy(&mut self, policy: &Policy, signature: Signature) -> Result<Id> {
+        let act = Act::Policy { hash: Id(policy.declared().hash) };
+        Ok(self.append_alone(act, PolicyText { text: policy.text().into(), signature })?.id)
     }
 
     /// Adds an event to a run, and brings `run` up to date.
     pub(crate) fn append(
         &mut self,
-        run: &mut RunRow,
+        run: &mut RunState,
         origin: Origin,
         act: Act,
-        content: Value,
+        content: impl Content,
     ) -> Result<Rc<Event>> {
         let event = self.next_event(Some(run.position), Some(run.last), origin, act, content)?;
         self.ledger.apply(&event, Some(run))?;
@@ -72,8 +79,8 @@ impl Session<'_> {
         Ok(event)
     }
 
-    /// Adds an operator's event that belongs to no run.
-    pub(crate) fn append_alone(&mut self, act: Act, content: Value) -> Result<Rc<Event>> {
+    /// Adds an event that belongs to no run.
+    pub(crate) fn append_alone(&mut self, act: Act, content: impl Content) -> Result<Rc<Event>> {
         let event = self.next_event(None, None, Origin::Trusted, act, content)?;
         self.ledger.apply(&event, None)?;
         Ok(event)
@@ -85,16 +92,15 @@ impl Session<'_> {
         previous: Option<Position>,
         origin: Origin,
         act: Act,
-        content: Value,
+        content: impl Content,
     ) -> Result<Rc<Event>> {
-        let body = if content.is_null() { Body::Empty } else { salted(&content)? };
+        let body = content.to_store().map_or(Ok(Body::Empty), salted)?;
         let header = Header { time: self.now(), run, previous, origin, act };
         Ok(Rc::new(Event::after(self.ledger.head(), header, body)?.knowing(content)))
     }
 }
 
-fn salted(content: &Value) -> Result<Body> {
-    let json = content.to_json();
+fn salted(json: String) -> Result<Body> {
     limits::check("the record, once escaped,", json.len(), limits::CONTENT_BYTES, "bytes")?;
     let mut salt = [0; 16];
     getrandom::fill(&mut salt)
@@ -102,18 +108,8 @@ fn salted(content: &Value) -> Result<Body> {
     Ok(Body::Kept { salt: u128::from_be_bytes(salt), json })
 }
 
-pub(crate) fn require_open(id: RunId, run: Option<RunRow>) -> Result<RunRow> {
-    match run {
-        Some(run) if run.open => Ok(run),
-        Some(_) => {
-            RefusalCode::RunClosed.refuse(format!("the run {id:.12} is closed; begin another"))
-        }
-        None => RefusalCode::UnknownRun.refuse(format!("this store has no run {id:.12}")),
-    }
-}
-
-/// A reply, summary, conclusion or reason, as content.
-pub(crate) fn text_value(what: &str, text: &str) -> Result<Value> {
+/// A reply, summary, conclusion or reason, if it is not too long to store.
+pub(crate) fn bounded(what: &str, text: &str) -> Result<String> {
     limits::check(what, text.len(), limits::TEXT_BYTES, "bytes")?;
     Ok(text.into())
 }

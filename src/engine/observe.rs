@@ -1,60 +1,52 @@
 //! Observing and revealing (rules 1 to 3).
 
-use super::Session;
-use super::runs::lineage;
-use super::seen::{self, Seen};
-use crate::ledger::{Marks, Records, RunRow};
-use crate::model::event::{Act, Doubt, Event, Observe};
-use crate::model::{
-    EvidenceHash, Handle, Origin, RefusalCode, Result, RunId, Value, Verdict, text,
-};
-use crate::policy::Rules;
+use super::Executor;
+use crate::ledger::Records;
+use crate::model::content::{Exchange, Version};
+use crate::model::event::{Act, Event, Observe};
+use crate::model::state::{Marks, RunState};
+use crate::model::{EvidenceHash, Failure, Handle, Origin, Result, RunId, Value, text};
 use crate::protocol::{Observation, Observed, Revealed};
-use crate::rules::document::Version;
+use crate::rules::observing::{self, read_result, unknown_handle, wrong_decision};
 use crate::rules::prompt;
+use crate::rules::seen::{self, Seen};
 
-impl Session<'_> {
+impl Executor<'_> {
     pub(crate) fn observe(&mut self, run: RunId, observation: Observation) -> Result<Observed> {
         let mut run = self.open_run(run)?;
         let Observation { source, body, args, failed, withheld, decision } = observation;
         text::check_name("the source", &source)?;
         let (mut body, args) = (body?, args?);
         let policy = self.policy_of(&run)?;
-        let (rules, records) = (policy.rules(), self.ledger.records());
+        let (policy, records) = (policy.declared(), self.ledger.records());
 
-        let decision =
-            decision.map(|id| records.find(id.0)?.ok_or_else(wrong_decision)).transpose()?;
+        let decision = decision
+            .map(|id| Ok::<_, Failure>(records.find(id.0)?.ok_or_else(wrong_decision)?))
+            .transpose()?;
         let caller = caller_origin(records, &run, decision.as_deref(), &source, &args)?;
-        let doubt = if failed {
-            Some(Doubt::Failed)
-        } else if records.is_source_revoked(&source)? {
-            Some(Doubt::SourceRevoked)
-        } else {
-            read_fields(rules, &source, &mut body).err()
-        };
+        let is_revoked = records.is_source_revoked(&source)?;
+        let doubt = read_result(policy.sources.get(&source), failed, is_revoked, &mut body);
         let decision = decision.map(|decision| decision.position);
         let mut observe =
             Observe { source, doubt, withheld, decision, caller, outdates: Vec::new() };
 
-        let labels = seen::labels(rules, &observe);
+        let labels = seen::labels(policy, &observe);
         let origin = labels.shown_origin(&body, withheld);
-        let version = rules
+        let version = policy
             .document_field(&observe.source)
             .filter(|_| doubt.is_none())
             .and_then(|path| Version::of(&run.tenant, &observe.source, path, labels, &body));
-        let mut content = Value::object([("args", args), ("body", body)]);
+        let mut content = Exchange { args, body, ..Exchange::default() };
         if let Some((version, named_by)) = version {
             observe.outdates = records.outdated_by(version, named_by)?;
-            content = content
-                .with("documents", Value::Array(vec![version.to_value()]))
-                .with("document_origin", named_by.as_str().into());
+            (content.documents, content.document_origin) = (vec![version], Some(named_by));
         }
 
         let event = self.append(&mut run, origin, Act::Observe(observe), content)?;
         let id = event.id;
         Ok(Observed {
             id: EvidenceHash(id),
-            text: Seen::new(event, false, Marks::default())?.text(rules),
+            text: Seen::new(event, false, Marks::default())?.text(policy),
             handle: withheld.then_some(Handle(id)),
             run_origin: run.origin,
         })
@@ -68,69 +60,31 @@ impl Session<'_> {
         let origin = revealed_origin(records, &run, &item)?;
         let act = Act::Reveal { item: item.position };
         let text = match item.observe() {
-            Some(_) => Seen::new(item, true, Marks::default())?.text(policy.rules()),
-            None => prompt::conclusion(origin, &item.content()["text"]),
+            Some(_) => Seen::new(item, true, Marks::default())?.text(policy.declared()),
+            None => prompt::conclusion(origin, &item.said()?.text),
         };
-        self.append(&mut run, origin, act, Value::Null)?;
+        self.append(&mut run, origin, act, ())?;
         Ok(Revealed { text, run_origin: run.origin })
     }
 }
 
-/// The model is then shown the fields and not the string, which could also hold comments that
-/// no field accounts for.
-fn read_fields(rules: &Rules, source: &str, body: &mut Value) -> Result<(), Doubt> {
-    let format = rules.sources.get(source).and_then(|source| source.format);
-    if let (Some(format), Value::String(text)) = (format, &*body) {
-        *body = Value::read(text, format).map_err(|_| Doubt::Unparsed)?;
-    }
-    Ok(())
-}
-
-/// The origin that the run had when it made the call.
 pub(super) fn caller_origin(
     records: Records<'_>,
-    run: &RunRow,
+    run: &RunState,
     decision: Option<&Event>,
     source: &str,
     args: &Value,
 ) -> Result<Origin> {
-    let Some(decision) = decision else { return Ok(run.origin) };
-    let (marks, call) = (records.marks(decision.position)?, decision.content());
-    let allowed = matches!(&decision.header.act, Act::Decide(d) if d.verdict == Verdict::Allow);
-    let same_call = call["action"].text() == source && call["args"] == *args;
-    if !allowed || decision.header.run != Some(run.position) || marks.answered {
-        return Err(wrong_decision());
-    }
-    // An erased decision cannot be compared. It was reached, so it improves nothing.
-    if !same_call && !decision.is_erased() {
-        return Err(wrong_decision());
-    }
-    Ok(if marks.reached { Origin::Untrusted } else { decision.header.origin })
+    let marks = decision.map(|decision| records.marks(decision.position)).transpose()?;
+    observing::caller_origin(run, decision.zip(marks), source, args)
 }
 
-fn wrong_decision() -> crate::model::Failure {
-    let rule = "an observation may name, once, a decision of its own run that allowed the same \
-                source with the same arguments";
-    RefusalCode::WrongDecision.because(format!("that decision does not fit: {rule}")).into()
-}
-
-/// The origin that `run` takes on by revealing `item`, if it may.
-pub(super) fn revealed_origin(records: Records<'_>, run: &RunRow, item: &Event) -> Result<Origin> {
-    let (owner, origin) = match (&item.header.act, item.header.run) {
-        (Act::Observe(observe), owner) if observe.withheld => (owner, Origin::Untrusted),
-        (Act::Conclude, Some(child)) => (records.run(child)?.parent, item.header.origin),
-        _ => return Err(unknown_handle()),
-    };
-    let lineage = lineage(records, run)?;
-    if !owner.is_some_and(|owner| lineage.contains(&owner)) {
-        return Err(unknown_handle());
-    }
-    if records.marks(item.position)?.revoked {
-        return RefusalCode::Revoked.refuse("an operator has revoked what this handle held");
-    }
-    Ok(origin)
-}
-
-fn unknown_handle() -> crate::model::Failure {
-    RefusalCode::UnknownHandle.because("that is not a handle of this run or of its parents").into()
+pub(super) fn revealed_origin(
+    records: Records<'_>,
+    run: &RunState,
+    item: &Event,
+) -> Result<Origin> {
+    let maker = records.run(item.header.run.ok_or_else(unknown_handle)?)?;
+    let (marks, lineage) = (records.marks(item.position)?, records.lineage(run)?);
+    Ok(observing::revealed_origin(item, marks, &maker, &lineage)?)
 }

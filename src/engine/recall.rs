@@ -1,11 +1,11 @@
 //! Recalling (rules 8 and 9).
 
-use super::Session;
+use super::Executor;
 use crate::ledger::Records;
 use crate::model::event::Act;
 use crate::model::memory::Topic;
 use crate::model::time::Millis;
-use crate::model::{Memory, Origin, Result, RunId, Value, limits};
+use crate::model::{Memory, Origin, Result, RunId, limits};
 use crate::protocol::{Query, Recalled};
 use crate::rules::prompt;
 
@@ -20,7 +20,7 @@ pub(crate) fn look_up(
     Ok(records.best_claims(topic, query.clean, query.limit, now)?)
 }
 
-impl Session<'_> {
+impl Executor<'_> {
     pub(crate) fn recall(&mut self, run: RunId, query: &Query) -> Result<Recalled> {
         let mut run = self.open_run(run)?;
         let records = self.ledger.records();
@@ -32,7 +32,7 @@ impl Session<'_> {
         if !new.is_empty() {
             let origin = Origin::worst(new.iter().map(|memory| memory.origin));
             let act = Act::Recall { claims: new.iter().map(|memory| memory.position).collect() };
-            self.append(&mut run, origin, act, Value::Null)?;
+            self.append(&mut run, origin, act, ())?;
         }
         Ok(Recalled { text: prompt::claims(&claims), claims, run_origin: run.origin })
     }

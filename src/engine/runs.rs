@@ -1,47 +1,36 @@
 //! Beginning and ending runs (rule 14).
 
-use super::seen::Seen;
-use super::{Session, text_value};
-use crate::ledger::{Records, RunRow};
-use crate::model::event::{Act, Position, Sight, Start};
+use super::{Executor, bounded};
+use crate::ledger::Records;
+use crate::model::content::Said;
+use crate::model::event::{Act, Sight, Start};
+use crate::model::state::RunState;
 use crate::model::{
     DEFAULT_TENANT, Error, EvidenceHash, Handle, Id, Origin, RefusalCode, Result, RunId, Scope,
-    Value, limits, text,
+    limits, text,
 };
 use crate::rules::claim::unknown_evidence;
-use crate::rules::prompt;
+use crate::rules::{prompt, runs};
 
-/// The origin with which a run starts.
 pub(super) fn starting_origin(records: Records<'_>, start: &Start) -> Result<Origin, Error> {
-    Ok(match start {
-        Start::Fresh | Start::Restart { .. } => Origin::Trusted,
-        Start::Child { parent } => records.run(*parent)?.origin,
-        Start::Verifier { given, .. } => {
-            let origins = given.iter().map(|sight| Ok(Seen::load(records, *sight)?.origin()));
-            Origin::worst(origins.collect::<Result<Vec<_>, Error>>()?)
-        }
-    })
-}
-
-/// The run, its parent, and so on up.
-pub(super) fn lineage(records: Records<'_>, run: &RunRow) -> Result<Vec<Position>, Error> {
-    let (mut lineage, mut next) = (vec![run.position], run.parent);
-    while let Some(parent) = next {
-        lineage.push(parent);
-        next = records.run(parent)?.parent;
-    }
-    Ok(lineage)
+    let given = match start {
+        Start::Verifier { given, .. } => &given[..],
+        _ => &[],
+    };
+    let given = given.iter().map(|sight| Ok(records.seen(*sight)?.origin()));
+    let given = given.collect::<Result<Vec<_>, Error>>()?;
+    Ok(runs::starting_origin(start, records.elder(start)?.as_ref(), &given))
 }
 
 /// A child's own constraints may be a tainted parent's words, so only these go on to a run that
 /// starts afresh.
-pub(super) fn root_constraints(records: Records<'_>, run: &RunRow) -> Result<Vec<String>, Error> {
-    let root = records.event(lineage(records, run)?.pop().unwrap_or(run.position))?;
-    Ok(Scope::from_content(root.content()).constraints)
+pub(super) fn root_constraints(records: Records<'_>, run: &RunState) -> Result<Vec<String>, Error> {
+    let root = records.event(records.lineage(run)?.pop().unwrap_or(run.position))?;
+    Ok(root.scope()?.constraints.clone())
 }
 
-impl Session<'_> {
-    pub(crate) fn begin(&mut self, scope: &Scope) -> Result<RunId> {
+impl Executor<'_> {
+    pub(crate) fn begin(&mut self, scope: Scope) -> Result<RunId> {
         let tenant = text::key("the tenant", scope.tenant.as_deref().unwrap_or(DEFAULT_TENANT))?;
         let policy = self.ledger.records().current_policy()?;
         Ok(RunId(self.start(tenant, policy, scope, Start::Fresh)?.id))
@@ -51,7 +40,7 @@ impl Session<'_> {
         let parent = self.open_run(parent)?;
         let scope = self.narrow(&parent, scope)?;
         let start = Start::Child { parent: parent.position };
-        Ok(RunId(self.start(parent.tenant, parent.policy, &scope, start)?.id))
+        Ok(RunId(self.start(parent.tenant, parent.policy, scope, start)?.id))
     }
 
     /// Gives the new run and the text for its model.
@@ -60,7 +49,7 @@ impl Session<'_> {
         parent: RunId,
         scope: Scope,
         evidence: &[EvidenceHash],
-    ) -> Result<(RunRow, String)> {
+    ) -> Result<(RunState, String)> {
         let parent = self.open_run(parent)?;
         limits::check("the evidence", evidence.len(), limits::EVIDENCE, "items")?;
         let own = scope.constraints.clone();
@@ -78,12 +67,12 @@ impl Session<'_> {
             };
             if !given.contains(&seen.sight()) {
                 given.push(seen.sight());
-                parts.push(seen.text(context.policy.rules()));
+                parts.push(seen.text(context.policy.declared()));
             }
         }
         let echoes = context.echoes(records, given.iter().map(|sight| sight.observation))?;
         let start = Start::Verifier { parent: parent.position, given, echoes };
-        Ok((self.start(parent.tenant, parent.policy, &scope, start)?, prompt::join(parts)))
+        Ok((self.start(parent.tenant, parent.policy, scope, start)?, prompt::join(parts)))
     }
 
     pub(crate) fn conclude(&mut self, run: RunId, text: &str) -> Result<Handle> {
@@ -91,7 +80,7 @@ impl Session<'_> {
         if run.parent.is_none() {
             return RefusalCode::NotAChild.refuse("only a child run has a parent to conclude for");
         }
-        let content = Value::object([("text", text_value("the conclusion", text)?)]);
+        let content = Said { text: bounded("the conclusion", text)?, ungrounded: None };
         let origin = run.origin;
         Ok(Handle(self.append(&mut run, origin, Act::Conclude, content)?.id))
     }
@@ -99,37 +88,30 @@ impl Session<'_> {
     pub(crate) fn close(&mut self, run: RunId) -> Result<()> {
         let mut run = self.open_run(run)?;
         let origin = run.origin;
-        self.append(&mut run, origin, Act::Close, Value::Null).map(drop)
+        self.append(&mut run, origin, Act::Close, ()).map(drop)
     }
 
-    fn narrow(&mut self, parent: &RunRow, mut scope: Scope) -> Result<Scope> {
-        if scope.tenant.as_deref().is_some_and(|tenant| text::fold(tenant) != parent.tenant) {
-            return RefusalCode::ScopeWidened.refuse("a child run has its parent's tenant");
-        }
+    fn narrow(&mut self, parent: &RunState, scope: Scope) -> Result<Scope> {
         let records = self.ledger.records();
-        limits::check(
-            "the depth of child runs",
-            lineage(records, parent)?.len(),
-            limits::RUN_DEPTH,
-            "levels",
-        )?;
-        scope.strict |= parent.strict;
-        Ok(scope.within(&self.cache.context(records, parent)?.scope)?)
+        let depth = records.lineage(parent)?.len();
+        limits::check("the depth of child runs", depth, limits::RUN_DEPTH, "levels")?;
+        Ok(runs::narrow(scope, parent, &self.cache.context(records, parent)?.scope)?)
     }
 
     pub(super) fn start(
         &mut self,
         tenant: String,
         policy: Id,
-        scope: &Scope,
+        scope: Scope,
         start: Start,
-    ) -> Result<RunRow> {
+    ) -> Result<RunState> {
+        scope.check_limits()?;
         let origin = starting_origin(self.ledger.records(), &start)?;
         let act = Act::Begin { tenant, policy, strict: scope.strict, start };
         let own_position = self.ledger.head().position + 1;
-        let event = self.next_event(Some(own_position), None, origin, act, scope.to_content()?)?;
+        let event = self.next_event(Some(own_position), None, origin, act, scope)?;
         self.ledger.apply(&event, None)?;
-        let run = RunRow::begun_by(&event, self.ledger.records())?;
+        let run = self.ledger.records().begun_by(&event)?;
         self.cache.begin(self.ledger.records(), &run, &event)?;
         Ok(run)
     }

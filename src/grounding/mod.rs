@@ -7,39 +7,11 @@ pub(crate) mod meaning;
 mod needle;
 pub(crate) mod scan;
 
-use serde::Serialize;
-
 pub(crate) use lexicon::{Lexicon, has_amount_or_identifier};
 pub(crate) use needle::Needle;
 
 use crate::model::Value;
-use crate::model::words::words;
-
-words! {
-    /// What sort of value the model stated.
-    pub enum ValueKind {
-        /// A sum of money, such as `$1,845.00`.
-        Amount = "amount",
-        /// Any other number.
-        Number = "number",
-        /// An order number, a booking reference, an email address, a URL or the like.
-        Identifier = "identifier",
-        /// A date or a time of day.
-        Date = "date",
-        /// Words given as those of a policy or of terms.
-        Rule = "rule",
-    }
-}
-
-/// A value in the model's words that its run was never shown.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Ungrounded {
-    /// The value as the model wrote it.
-    pub value: String,
-    /// What sort of value it is.
-    pub kind: ValueKind,
-}
+use crate::protocol::{Ungrounded, ValueKind};
 
 /// Who a run heard something from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -4,55 +4,51 @@
 //! Within a lane the expired claims come last, so the best `n` claims of a topic are among the
 //! first `n` of each lane, however many claims the topic holds.
 
-use std::cmp::Reverse;
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
+use super::Records;
 use super::keys::{self, Key};
-use super::{Marks, Records};
+use crate::model::content::Statement;
 use crate::model::event::Event;
 use crate::model::memory::Topic;
+use crate::model::state::Marks;
 use crate::model::time::Millis;
 use crate::model::{ClaimId, Error, Id, Kind, Memory, Origin, Quarantine};
+use crate::rules::recall::{Flaws, QUARANTINED, best, is_expired, quarantine, rank};
 use crate::storage::Table;
 
-const QUARANTINED: u8 = 0b1000;
 /// A rank and a lifetime.
 const LANE_BYTES: usize = 9;
 
-fn rank(quarantined: bool, origin: Origin, kind: Kind) -> u8 {
-    u8::from(quarantined) * QUARANTINED + origin as u8 * 2 + u8::from(kind == Kind::Inference)
-}
-
 impl Memory {
-    fn rank(&self) -> u8 {
-        rank(self.quarantined(), self.origin, self.kind)
-    }
-
     /// `None` if the event is not a claim, or was erased.
-    pub(crate) fn of(event: &Event, marks: Marks, now: Millis) -> Option<Self> {
-        let (key, value) = row(event, marks)?;
-        let mut memory = read(&key, &value, &Arc::new(Topic::of_claim(event.content())), now)?;
+    pub(crate) fn of(event: &Event, marks: Marks, now: Millis) -> Result<Option<Self>, Error> {
+        let Some(statement) = event.statement()? else { return Ok(None) };
+        let (key, value) = row(event, &statement, marks).ok_or_else(bad_row)?;
+        let topic = Arc::new(statement.topic.clone());
+        let mut memory = read(&key, &value, &topic, now).ok_or_else(bad_row)?;
         memory.reasons.extend(marks.revoked.then_some(Quarantine::Revoked));
-        Some(memory)
+        Ok(Some(memory))
     }
 }
 
 /// A copy of all that recall returns, so that it reads no other row. The layout is fixed, since
 /// decoding by serde took a fifth of a lookup.
-pub(super) fn row(event: &Event, marks: Marks) -> Option<(Key, Vec<u8>)> {
-    let (filing, content, origin) = (event.filing()?, event.content(), event.header.origin);
+pub(super) fn row(event: &Event, statement: &Statement, marks: Marks) -> Option<(Key, Vec<u8>)> {
+    let (filing, origin) = (event.filing()?, event.header.origin);
     let stale = filing.stale || marks.stale;
-    let quarantined = origin != Origin::Trusted || filing.ungrounded || stale;
-    let key = keys::claims(&Topic::of_claim(content))
+    let flaws = Flaws { ungrounded: filing.ungrounded, stale, expired: false };
+    let quarantined = quarantine(origin, flaws).next().is_some();
+    let key = keys::claims(&statement.topic)
         .bytes(&[rank(quarantined, origin, filing.kind)])
         .number(filing.lifetime.unwrap_or(0))
         .number(!event.header.time)
         .number(!event.position);
 
-    let mut text = content["type"].as_str()?.to_owned();
+    let mut text = statement.claim_type.clone();
     let type_bytes = u32::try_from(text.len()).ok()?.to_be_bytes();
-    content["fields"].write(&mut text);
+    statement.fields.write(&mut text);
     let flaws = u8::from(filing.ungrounded) + u8::from(stale) * 2;
     let labels = [filing.kind as u8, origin as u8, filing.cited_origin as u8, flaws];
     Some((key, [&event.id.0[..], &labels, &type_bytes, text.as_bytes()].concat()))
@@ -66,13 +62,8 @@ fn read(key: &[u8], value: &[u8], topic: &Arc<Topic>, now: Millis) -> Option<Mem
     let (type_bytes, text) = rest.split_first_chunk()?;
     let (type_bytes, text) = (u32::from_be_bytes(*type_bytes) as usize, str::from_utf8(text).ok()?);
     let origin = *Origin::ALL.get(usize::from(origin))?;
-    let reasons = [
-        (origin == Origin::Steered, Quarantine::Steered),
-        (origin == Origin::Untrusted, Quarantine::Untrusted),
-        (flaws & 1 != 0, Quarantine::Ungrounded),
-        (flaws & 2 != 0, Quarantine::Stale),
-        (is_expired(!time, Some(lifetime).filter(|set| *set > 0), now), Quarantine::Expired),
-    ];
+    let expired = is_expired(!time, Some(lifetime).filter(|set| *set > 0), now);
+    let flaws = Flaws { ungrounded: flaws & 1 != 0, stale: flaws & 2 != 0, expired };
     Some(Memory {
         id: ClaimId(Id(*id)),
         position: !position,
@@ -82,17 +73,13 @@ fn read(key: &[u8], value: &[u8], topic: &Arc<Topic>, now: Millis) -> Option<Mem
         kind: *[Kind::Fact, Kind::Inference, Kind::Endorsed].get(usize::from(kind))?,
         origin,
         cited_origin: *Origin::ALL.get(usize::from(cited_origin))?,
-        reasons: reasons.iter().filter(|(holds, _)| *holds).map(|(_, why)| *why).collect(),
+        reasons: quarantine(origin, flaws).collect(),
         time: !time,
     })
 }
 
 fn bad_row() -> Error {
     Error::damaged("a claim's row is not well formed")
-}
-
-pub(crate) fn is_expired(filed: Millis, lifetime: Option<u64>, now: Millis) -> bool {
-    lifetime.is_some_and(|lifetime| now.saturating_sub(filed) >= lifetime)
 }
 
 impl Records<'_> {
@@ -137,11 +124,7 @@ impl Records<'_> {
                 Ok(Break(()))
             })?;
         }
-        // Filter before the limit, or a flood of quarantined claims would hide a clean one.
-        found.retain(|memory| !(clean && memory.quarantined()));
-        found.sort_by_key(|memory| (memory.rank(), Reverse((memory.time, memory.position))));
-        found.truncate(limit);
-        Ok(found)
+        Ok(best(found, clean, limit))
     }
 
     /// Visits every claim that recall could return.

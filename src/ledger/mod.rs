@@ -3,6 +3,7 @@
 //! The state table changes only in [`Ledger::apply`], as a function of the event applied. Live
 //! calls, `import` and `verify` all go through it.
 
+mod chain;
 mod claims;
 mod keys;
 mod prune;
@@ -16,15 +17,15 @@ use std::rc::Rc;
 
 use recent::Recent;
 
-use crate::model::event::{Act, Body, Entry, Event, Gap, Head, Header, Position, Start, Subject};
-use crate::model::{Error, Origin};
+use crate::model::Error;
+use crate::model::event::{Act, Entry, Event, Gap, Head, Position, Subject};
+use crate::model::state::{Marks, RunState};
+use crate::rules::revocation::{Hit, marks_after, restores};
 use crate::storage::{Table, View, Writer};
 
-pub(crate) use claims::is_expired;
-pub(crate) use prune::GapHash;
+pub(crate) use chain::GapHash;
 pub(crate) use reach::Reach;
 pub(crate) use records::Records;
-pub(crate) use rows::{Marks, RunRow};
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -65,7 +66,7 @@ impl<'t> Ledger<'t> {
 
     /// Appends an event that follows the head. `run` is the state of its run before it, if it
     /// goes on with one.
-    pub(crate) fn apply(&mut self, event: &Rc<Event>, run: Option<&mut RunRow>) -> Result<()> {
+    pub(crate) fn apply(&mut self, event: &Rc<Event>, run: Option<&mut RunState>) -> Result<()> {
         self.put_event(event)?;
         self.recent.add(event);
         self.head = Head { position: event.position, id: event.id };
@@ -73,17 +74,14 @@ impl<'t> Ledger<'t> {
             self.writer.put(Table::State, &key, &value)?;
         }
         if let Some(run) = run {
-            run.last = event.position;
-            run.origin = run.origin.max(event.header.origin);
-            run.failed |= event.header.act == Act::Reply { fails_run: true };
-            run.open &= !matches!(event.header.act, Act::Conclude | Act::Close);
+            run.follow(event);
             self.put_run(run)?;
         }
         match &event.header.act {
             Act::Policy { hash } => {
                 self.writer.put_record(Table::State, &keys::current_policy(), hash)
             }
-            Act::Begin { .. } => self.put_run(&RunRow::begun_by(event, self.records())?),
+            Act::Begin { .. } => self.put_run(&self.records().begun_by(event)?),
             Act::Observe(observe) => {
                 self.mark_all(observe.decision, |marks| marks.answered = true)?;
                 self.mark_all(observe.outdates.iter().copied(), |marks| marks.stale = true)
@@ -106,32 +104,18 @@ impl<'t> Ledger<'t> {
         let reach = Reach::of(self.records(), subject, erase)?;
         for &position in reach.runs.keys() {
             let mut run = self.records().run(position)?;
-            // Without its scope it cannot go on.
-            run.open &= !(erase && reach.revoked.contains(&position));
-            run.origin = Origin::Untrusted;
-            run.revoked_at = Some(self.head.position);
+            run.reach(self.head.position, erase && reach.revoked.contains(&position));
             self.put_run(&run)?;
         }
         for &position in reach.revoked.union(&reach.reached) {
             let event = self.records().event(position)?;
             let before = self.records().marks(position)?;
-            let mut marks = before;
-            marks.revoked |= reach.revoked.contains(&position);
-            marks.reached |= reach.reached.contains(&position);
-            marks.erased |= erase
-                && match event.header.act {
-                    // A scope is the host's word, and derives from nothing that a run saw.
-                    Act::Begin { .. } => reach.revoked.contains(&position),
-                    Act::Approve { .. } => false,
-                    _ => event.body != Body::Empty,
-                };
-            marks.revoked |= marks.erased;
-            self.remark(&event, before, marks)?;
-            if marks.revoked && !before.revoked {
-                // Poison that pushed a claim aside no longer does.
-                let superseded = event.filing().and_then(|filing| filing.supersedes);
-                self.mark_all(superseded, |old| old.superseded = old.superseded.saturating_sub(1))?;
-            }
+            let (revoked, reached) =
+                (reach.revoked.contains(&position), reach.reached.contains(&position));
+            let after = marks_after(&event, before, Hit { revoked, reached, erasing: erase });
+            self.remark(&event, before, after)?;
+            let restored = restores(&event, before, after);
+            self.mark_all(restored, |old| old.superseded = old.superseded.saturating_sub(1))?;
         }
         Ok(())
     }
@@ -178,37 +162,11 @@ impl<'t> Ledger<'t> {
         self.writer.put_record(Table::Log, &position.to_be_bytes(), entry)
     }
 
-    fn put_run(&mut self, run: &RunRow) -> Result<()> {
+    fn put_run(&mut self, run: &RunState) -> Result<()> {
         if self.recent.run.as_ref().is_some_and(|held| held.position != run.position) {
             self.flush()?;
         }
         self.recent.run = Some(run.clone());
         Ok(())
-    }
-}
-
-impl RunRow {
-    pub(crate) fn begun_by(event: &Event, records: Records<'_>) -> Result<Self> {
-        let Header { origin, act: Act::Begin { tenant, policy, strict, start }, .. } =
-            &event.header
-        else {
-            return Err(Error::damaged("a run does not start with its beginning"));
-        };
-        let elder = start.elder().map(|elder| records.run(elder)).transpose()?;
-        let is_child = matches!(start, Start::Child { .. });
-        Ok(Self {
-            position: event.position,
-            id: event.id,
-            tenant: tenant.clone(),
-            policy: *policy,
-            family: elder.as_ref().map_or(event.position, |elder| elder.family),
-            parent: start.elder().filter(|_| !matches!(start, Start::Restart { .. })),
-            origin: *origin,
-            open: true,
-            strict: *strict,
-            failed: is_child && elder.is_some_and(|parent| parent.failed),
-            last: event.position,
-            revoked_at: None,
-        })
     }
 }

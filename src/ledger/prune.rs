@@ -7,27 +7,12 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow::{Break, Continue};
 
-use super::{Ledger, Records, Result, is_expired, keys, rows};
+use super::{GapHash, Ledger, Records, Result, keys, rows};
 use crate::model::event::{Act, Entry, Event, Gap, Head, Position};
 use crate::model::time::Millis;
 use crate::model::{Id, Origin};
-use crate::rules::document::Version;
+use crate::rules::recall::is_expired;
 use crate::storage::Table;
-
-/// Binds a prune event to the gaps, or anyone could replace events with a gap of their own.
-#[derive(Clone, Default)]
-pub(crate) struct GapHash(blake3::Hasher);
-
-impl GapHash {
-    pub(crate) fn add(&mut self, gap: &Gap) {
-        self.0.update(&gap.first.to_be_bytes()).update(&gap.last.to_be_bytes());
-        self.0.update(&gap.id_before.0).update(&gap.id.0);
-    }
-
-    pub(crate) fn finish(&self) -> Id {
-        Id(self.0.finalize().into())
-    }
-}
 
 const BATCH: usize = 64;
 
@@ -68,7 +53,7 @@ impl Records<'_> {
                 needs.entry(unit).or_default().extend(unit_at(drawn_on)?);
             }
             // Without the newest version, a claim filed later on this one would not be stale.
-            for version in Version::listed_in(event.content()) {
+            for version in event.documents()? {
                 for origin in Origin::ALL {
                     if let Some((newest, _)) = self.newest_version(version, origin)? {
                         needs.entry(unit).or_default().extend(unit_at(newest)?);

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Records, keys};
 use crate::model::Error;
 use crate::model::event::{Act, Event, Position, Subject};
+use crate::rules::revocation::{cuts_its_run, falls_with_its_run, spreads};
 
 #[derive(Default)]
 pub(crate) struct Reach {
@@ -64,11 +65,10 @@ impl Reach {
                 self.revoked.extend(own.observe().map(|_| own.position));
             }
         }
-        // A claim was never shown to the run that wrote it, so that run's other work stays.
-        Ok(if event.filing().is_some() {
-            Step::Spread(event.position)
-        } else {
+        Ok(if cuts_its_run(event) {
             Step::Cut(event.position)
+        } else {
+            Step::Spread(event.position)
         })
     }
 
@@ -97,15 +97,8 @@ impl Reach {
             let event = event?;
             let position = event.position;
             self.reached.insert(position);
-            match event.header.act {
-                Act::Claim(_) | Act::Conclude => {
-                    self.revoked.insert(position);
-                    steps.push(Step::Spread(position));
-                }
-                // Its values may be true, but the poison chose them for a verifier or a restart.
-                Act::Observe(_) => steps.push(Step::Spread(position)),
-                _ => {}
-            }
+            self.revoked.extend(falls_with_its_run(&event).then_some(position));
+            steps.extend(spreads(&event).then_some(Step::Spread(position)));
             if position == from {
                 break;
             }

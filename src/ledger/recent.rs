@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::RunRow;
 use crate::model::event::{Body, Event};
+use crate::model::state::RunState;
 
 const EVENTS: usize = 32;
 const EVENT_BYTES: usize = 16 << 10;
@@ -12,7 +12,7 @@ const EVENT_BYTES: usize = 16 << 10;
 #[derive(Default)]
 pub(super) struct Recent {
     /// The state of the run in use. It goes to the table when another run is used, or at the end.
-    pub run: Option<RunRow>,
+    pub run: Option<RunState>,
     /// None of these has a mark: they are all forgotten when any event gets one.
     events: VecDeque<Rc<Event>>,
 }

@@ -4,12 +4,14 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::Recent;
 use super::keys::{self, Key};
-use super::{Marks, Recent, RunRow};
-use crate::model::event::{Act, Entry, Event, Head, Position, Start};
+use crate::model::content::Version;
+use crate::model::event::{Act, Entry, Event, Head, Position, Sight, Start};
+use crate::model::state::{Marks, RunState};
 use crate::model::{Error, Id, Origin};
 use crate::policy::Policy;
-use crate::rules::document::Version;
+use crate::rules::seen::Seen;
 use crate::storage::{Flow, Table, View, codec};
 
 type Result<T> = std::result::Result<T, Error>;
@@ -104,13 +106,13 @@ impl Records<'_> {
         Ok(found)
     }
 
-    pub(crate) fn try_run(self, position: Position) -> Result<Option<RunRow>> {
+    pub(crate) fn try_run(self, position: Position) -> Result<Option<RunState>> {
         let held = self.recent.and_then(|recent| recent.run.as_ref());
         if let Some(run) = held.filter(|run| run.position == position) {
             return Ok(Some(run.clone()));
         }
         self.view.get(Table::State, &keys::runs().number(position), |row| {
-            let run: RunRow = codec::decode(row)?;
+            let run: RunState = codec::decode(row)?;
             if run.parent >= Some(position) {
                 return Err(Error::damaged(format!("run {position} is older than its parent")));
             }
@@ -118,12 +120,45 @@ impl Records<'_> {
         })
     }
 
-    pub(crate) fn run(self, position: Position) -> Result<RunRow> {
+    pub(crate) fn run(self, position: Position) -> Result<RunState> {
         self.try_run(position)?.ok_or_else(|| Error::damaged(format!("run {position} is missing")))
     }
 
+    /// The run that this one was started from.
+    pub(crate) fn elder(self, start: &Start) -> Result<Option<RunState>> {
+        start.elder().map(|elder| self.run(elder)).transpose()
+    }
+
+    pub(crate) fn begun_by(self, event: &Event) -> Result<RunState> {
+        let elder = match &event.header.act {
+            Act::Begin { start, .. } => self.elder(start)?,
+            _ => None,
+        };
+        RunState::begun_by(event, elder.as_ref())
+            .ok_or_else(|| Error::damaged("a run does not start with its beginning"))
+    }
+
+    /// The run, its parent, and so on up.
+    pub(crate) fn lineage(self, run: &RunState) -> Result<Vec<Position>> {
+        let (mut lineage, mut next) = (vec![run.position], run.parent);
+        while let Some(parent) = next {
+            lineage.push(parent);
+            next = self.run(parent)?.parent;
+        }
+        Ok(lineage)
+    }
+
+    pub(crate) fn seen(self, sight: Sight) -> Result<Seen> {
+        Seen::new(self.event(sight.observation)?, sight.revealed, self.marks(sight.observation)?)
+    }
+
+    /// An observation as its own run first saw it.
+    pub(crate) fn observation(self, position: Position) -> Result<Seen> {
+        self.seen(Sight { observation: position, revealed: false })
+    }
+
     /// Reads the table alone, so it is not for a transaction that has changed a run.
-    pub(crate) fn each_run(self, mut visit: impl FnMut(RunRow) -> Result<()>) -> Result<()> {
+    pub(crate) fn each_run(self, mut visit: impl FnMut(RunState) -> Result<()>) -> Result<()> {
         let prefix = keys::runs();
         self.view
             .scan(Table::State, &prefix, &prefix, |_, row| visit(codec::decode(row)?).map(Continue))
@@ -172,7 +207,7 @@ impl Records<'_> {
         let position = self.positions(&keys::policies(hash))?.pop();
         let event =
             self.event(position.ok_or_else(|| Error::damaged("a run's policy is missing"))?)?;
-        event.content()["text"].text().parse().map_err(Error::damaged)
+        event.policy_text()?.text.parse().map_err(Error::damaged)
     }
 
     pub(crate) fn observations_of(self, source: &str) -> Result<Vec<Position>> {
@@ -245,39 +280,5 @@ impl Records<'_> {
             Ok(Continue(()))
         })?;
         Ok(positions)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{Result, Run, Scope, Store};
-
-    #[test]
-    fn a_circle_of_links_is_damage_and_not_an_endless_walk() {
-        let forgeries: [fn(&mut Event, &mut RunRow); 2] = [
-            |begin, _| begin.header.previous = Some(begin.position),
-            |_, run| run.parent = Some(run.position),
-        ];
-        for forge in forgeries {
-            let run = Store::in_memory().unwrap().begin(Scope::new()).unwrap();
-            rewrite(&run, forge).unwrap();
-            assert_eq!(run.restart().unwrap_err().code(), "damaged");
-        }
-    }
-
-    fn rewrite(run: &Run, forge: fn(&mut Event, &mut RunRow)) -> Result<()> {
-        let (engine, mut row) = (&run.store.engine, run.store.run_row(run.id)?);
-        let at = row.position;
-        let mut begin = engine.read(|records| Ok(Event::clone(&*records.event(at)?)))?;
-        forge(&mut begin, &mut row);
-        engine.maintain(|storage| {
-            let transaction = storage.write()?;
-            let mut writer = transaction.writer()?;
-            writer.put(Table::Log, &at.to_be_bytes(), &codec::encode(&Entry::Event(&begin))?)?;
-            writer.put(Table::State, &keys::runs().number(at), &codec::encode(&row)?)?;
-            drop(writer);
-            transaction.commit()
-        })
     }
 }

@@ -1,6 +1,8 @@
 //! The two ways in which a call can fail: the store could not do its job, or the request broke a
 //! rule. A denied action is neither: it is a [`Decision`](crate::Decision).
 
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::{fmt, io};
 
 use crate::model::words::words;
@@ -125,11 +127,26 @@ impl RefusalCode {
 }
 
 /// The store could not do its job.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+/// Its [`source`](std::error::Error::source) is the fault of the operating system, or of the
+/// storage engine, that led to it.
+#[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    /// Nothing changes a cause, so a panic cannot leave one half changed.
+    cause: Option<Arc<AssertUnwindSafe<Box<dyn std::error::Error + Send + Sync>>>>,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&*self.cause.as_ref()?.0)
+    }
 }
 
 impl Error {
@@ -144,7 +161,15 @@ impl Error {
         ErrorKind::Damaged.because(format!("{}{what}", Self::DAMAGED))
     }
 
-    pub(crate) fn io(doing: impl fmt::Display, cause: &io::Error) -> Self {
+    pub(crate) fn caused_by(self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { cause: Some(Arc::new(AssertUnwindSafe(Box::new(cause)))), ..self }
+    }
+
+    pub(crate) fn reworded(self, reword: impl FnOnce(&str) -> String) -> Self {
+        Self { message: reword(&self.message), ..self }
+    }
+
+    pub(crate) fn io(doing: impl fmt::Display, cause: io::Error) -> Self {
         use io::ErrorKind::{AlreadyExists, FileTooLarge, NotFound, QuotaExceeded, StorageFull};
         let (kind, advice) = match cause.kind() {
             NotFound => (ErrorKind::NotFound, ""),
@@ -154,7 +179,7 @@ impl Error {
             }
             _ => (ErrorKind::Io, ""),
         };
-        kind.because(format!("cannot {doing}: {cause}{advice}"))
+        kind.because(format!("cannot {doing}: {cause}{advice}")).caused_by(cause)
     }
 }
 
@@ -188,6 +213,6 @@ words! {
 
 impl ErrorKind {
     pub(crate) fn because(self, message: impl Into<String>) -> Error {
-        Error { kind: self, message: message.into() }
+        Error { kind: self, message: message.into(), cause: None }
     }
 }

@@ -3,13 +3,15 @@
 //! An event has a header, which says how it relates to other events and is kept for good, and
 //! content, which holds all that a person or model wrote and can be erased.
 
+use std::any::Any;
 use std::cell::OnceCell;
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::shape::Shape;
 use crate::model::time::Millis;
 use crate::model::{Error, Id, Kind, Origin, Value, Verdict};
-use crate::storage::codec;
 
 /// An event's place in the log, from 1.
 pub(crate) type Position = u64;
@@ -222,7 +224,7 @@ pub(crate) struct Event {
     pub header: Header,
     pub body: Body,
     #[serde(skip)]
-    content: OnceCell<Value>,
+    content: OnceCell<Rc<dyn Any>>,
 }
 
 /// The end of the log.
@@ -237,22 +239,13 @@ impl Head {
 }
 
 impl Event {
-    /// The event that follows `head`. Its id hashes the head's, which makes the log a chain.
-    pub(crate) fn after(head: Head, header: Header, body: Body) -> Result<Self, Error> {
-        let position =
-            head.position.checked_add(1).ok_or_else(|| Error::damaged("the log is full"))?;
-        let hashed = codec::encode(&(head.id, position, &header, body.commitment()))?;
-        let id = Id(blake3::hash(&hashed).into());
-        Ok(Self::unchecked(position, id, header, body))
-    }
-
     pub(crate) fn unchecked(position: Position, id: Id, header: Header, body: Body) -> Self {
         Self { position, id, header, body, content: OnceCell::new() }
     }
 
     /// Spares parsing content that the caller has at hand.
-    pub(crate) fn knowing(self, content: Value) -> Self {
-        Self { content: content.into(), ..self }
+    pub(crate) fn knowing(self, content: impl Any) -> Self {
+        Self { content: OnceCell::from(Rc::new(content) as Rc<dyn Any>), ..self }
     }
 
     pub(crate) fn erased(&self) -> Self {
@@ -264,12 +257,37 @@ impl Event {
         matches!(self.body, Body::Erased { .. })
     }
 
-    /// `null` if there is none, or it was erased.
-    pub(crate) fn content(&self) -> &Value {
-        self.content.get_or_init(|| match &self.body {
-            Body::Kept { json, .. } => Value::read_stored(json).unwrap_or_default(),
-            Body::Empty | Body::Erased { .. } => Value::Null,
-        })
+    /// `None` if it was erased. Content of any other shape than `T` is damage.
+    pub(super) fn content<T: Shape + Any>(&self) -> Result<Option<Rc<T>>, Error> {
+        let malformed = |why: &dyn std::fmt::Display| {
+            Error::damaged(format!("the content is malformed: {why}"))
+        };
+        let content = match (self.content.get(), &self.body) {
+            (_, Body::Erased { .. }) => return Ok(None),
+            (_, Body::Empty) => return Err(malformed(&"there is none")),
+            (Some(known), _) => known,
+            (None, Body::Kept { json, .. }) => {
+                let read =
+                    Value::read_stored(json).and_then(|v| T::read(v).map_err(|m| m.of("it")));
+                let read = read.map_err(|why| malformed(&why))?;
+                self.content.get_or_init(|| Rc::new(read))
+            }
+        };
+        Rc::clone(content).downcast().map(Some).map_err(|_| malformed(&"it is of another kind"))
+    }
+
+    pub(super) fn check_bare(&self) -> Result<(), Error> {
+        match self.body {
+            Body::Empty => Ok(()),
+            _ => Err(Error::damaged("the content is malformed: there should be none")),
+        }
+    }
+
+    pub(crate) fn decide(&self) -> Option<&Decide> {
+        match &self.header.act {
+            Act::Decide(decide) => Some(decide),
+            _ => None,
+        }
     }
 
     pub(crate) fn observe(&self) -> Option<&Observe> {

@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::model::{Refusal, RefusalCode};
+use crate::model::shape::{Misfit, Shape};
+use crate::model::{Refusal, RefusalCode, Value};
 
 /// The id of any record. Every other id type converts into it.
 ///
@@ -85,6 +86,16 @@ macro_rules! typed_ids {
             }
         }
 
+        impl Shape for $name {
+            fn read(value: Value) -> Result<Self, Misfit> {
+                Id::read(value).map(Self)
+            }
+
+            fn write(&self, out: &mut String) {
+                self.0.write(out);
+            }
+        }
+
         impl FromStr for $name {
             type Err = Refusal;
 
@@ -112,7 +123,7 @@ typed_ids! {
 impl EvidenceHash {
     /// A claim's field whose value the store copies from `path` in this observation.
     /// [`Memory`](crate::Memory) has an example.
-    pub fn quote(self, path: &str) -> crate::model::Value {
-        crate::model::Value::object([("quote", self.to_string().into()), ("path", path.into())])
+    pub fn quote(self, path: &str) -> Value {
+        Value::object([("quote", self.to_string().into()), ("path", path.into())])
     }
 }

@@ -57,15 +57,6 @@ impl Topic {
             fault_family: text::key("the fault family", fault_family)?,
         })
     }
-
-    pub(crate) fn of_claim(content: &Value) -> Self {
-        let part = |name| content[name].text().to_owned();
-        Self {
-            tenant: part("tenant"),
-            service: part("service"),
-            fault_family: part("fault_family"),
-        }
-    }
 }
 
 /// A claim as the store holds it, with the labels that the store computed.

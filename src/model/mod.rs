@@ -1,5 +1,6 @@
 //! The things that every other folder speaks of: ids, origins, scopes, events, values and limits.
 
+pub(crate) mod content;
 mod decision;
 mod error;
 pub(crate) mod event;
@@ -8,6 +9,8 @@ pub mod limits;
 pub(crate) mod memory;
 mod origin;
 mod scope;
+pub(crate) mod shape;
+pub(crate) mod state;
 pub(crate) mod text;
 pub(crate) mod time;
 pub(crate) mod value;

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{Refusal, RefusalCode, Value, limits, text};
+use crate::model::shape::{Shape, shaped};
+use crate::model::{Refusal, limits, text};
 
 /// The tenant of a run, or of a lookup, that names none.
 pub const DEFAULT_TENANT: &str = "default";
@@ -79,57 +80,11 @@ impl Scope {
         Self { strict: true, ..self }
     }
 
-    /// The part of this scope that lies within `parent`'s.
-    pub(crate) fn within(mut self, parent: &Self) -> Result<Self, Refusal> {
-        if self.user.is_some() && parent.user.is_some() && self.user != parent.user {
-            return Err(RefusalCode::ScopeWidened.because("a child run has its parent's user"));
-        }
-        self.user = self.user.or_else(|| parent.user.clone());
-        if let Some(allowed) = &parent.tools {
-            self.tools = Some(self.tools.map_or_else(|| allowed.clone(), |own| &own & allowed));
-        }
-        for (name, allowed) in &parent.resources {
-            let own = self.resources.entry(name.clone()).or_insert_with(|| allowed.clone());
-            own.retain(|value| allowed.contains(value));
-        }
-        self.constraints.retain(|own| !parent.constraints.contains(own));
-        self.constraints.splice(..0, parent.constraints.iter().cloned());
-        Ok(self)
-    }
-
-    /// The content of a run's first event. The tenant and strictness are in its header.
-    pub(crate) fn to_content(&self) -> Result<Value, Refusal> {
+    pub(crate) fn check_limits(&self) -> Result<(), Refusal> {
         self.user.iter().try_for_each(|user| text::check_name("the user", user))?;
-        let list = |names: &BTreeSet<String>| names.iter().map(String::as_str).collect::<Value>();
-        let resources = self.resources.iter().map(|(name, values)| (name.clone(), list(values)));
-        let entries = [
-            ("user", self.user.as_deref().map(Value::from)),
-            ("tools", self.tools.as_ref().map(list)),
-            ("resources", Some(Value::Object(resources.collect())).filter(|all| !all.is_void())),
-            ("constraints", Some(self.pinned()).filter(|all| !all.is_void())),
-        ];
-        let given = entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
-        let content = Value::Object(given.collect());
-        limits::check("the scope", content.to_json().len(), limits::SCOPE_BYTES, "bytes")?;
-        Ok(content)
-    }
-
-    pub(crate) fn from_content(content: &Value) -> Self {
-        fn texts<C: FromIterator<String>>(list: &Value) -> C {
-            list.items().iter().map(|item| item.text().to_owned()).collect()
-        }
-        let resources =
-            content["resources"].entries().map(|(name, all)| (name.clone(), texts(all)));
-        Self {
-            user: content["user"].as_str().map(str::to_owned),
-            tools: (!content["tools"].is_null()).then(|| texts(&content["tools"])),
-            resources: resources.collect(),
-            constraints: texts(&content["constraints"]),
-            ..Self::default()
-        }
-    }
-
-    fn pinned(&self) -> Value {
-        self.constraints.iter().map(String::as_str).collect()
+        limits::check("the scope", self.json().len(), limits::SCOPE_BYTES, "bytes")
     }
 }
+
+// The content of a run's first event. The tenant and strictness are in its header.
+shaped!(impl Scope {} optional { constraints, resources, tools, user } ..Scope::new());

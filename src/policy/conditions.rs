@@ -110,6 +110,7 @@ fn reading(
         pairs.map(BTreeMap::from_iter)
     })?;
     let reading = Reading {
+        place: node.place(),
         same: same.unwrap_or_default(),
         with: node.optional("with", |with| with.map(Node::value))?.unwrap_or_default(),
         free: node.optional("free", Node::strings)?.unwrap_or_default(),
@@ -127,6 +128,7 @@ fn reading(
 fn argument(node: &Node<'_>, what: &str, path: Path, declared: &Declared<'_>) -> Parsed<Argument> {
     let origins = [Origin::Trusted, Origin::Steered, Origin::Untrusted].map(|o| (o.as_str(), o));
     let argument = Argument {
+        place: node.place(),
         path,
         optional: node.optional("optional", Node::bool)?.unwrap_or(false),
         absent: node.optional("absent", Node::bool)?.unwrap_or(false),

@@ -26,9 +26,9 @@ use crate::model::{Error, Origin, Refusal, RefusalCode, Result, Value, Verdict, 
 /// assert!(mistake.to_string().ends_with("did you mean \"trusted\"?"));
 /// ```
 #[derive(Clone)]
-pub struct Policy(Arc<Rules>);
+pub struct Policy(Arc<Declarations>);
 
-pub(crate) struct Rules {
+pub(crate) struct Declarations {
     text: String,
     pub hash: [u8; 32],
     pub sources: BTreeMap<String, Source>,
@@ -89,7 +89,11 @@ pub(crate) enum Condition {
     Argument(Argument),
 }
 
+/// Where a condition starts in the policy's text, which tells it from every other.
+pub(crate) type Place = usize;
+
 pub(crate) struct Reading {
+    pub place: Place,
     pub source: String,
     /// Each argument of the reading, and the action's argument that it must equal.
     pub same: BTreeMap<String, Path>,
@@ -101,6 +105,7 @@ pub(crate) struct Reading {
 }
 
 pub(crate) struct Argument {
+    pub place: Place,
     pub path: Path,
     pub optional: bool,
     pub absent: bool,
@@ -148,12 +153,12 @@ impl Policy {
         let mut bytes = Vec::new();
         fs::File::open(path)
             .and_then(|file| file.take(limits::POLICY_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|cause| Error::io(format!("read the policy {name}"), &cause))?;
+            .map_err(|cause| Error::io(format!("read the policy {name}"), cause))?;
         limits::check(&name, bytes.len(), limits::POLICY_BYTES, "bytes")?;
         let text = decode(bytes).ok_or_else(|| {
             RefusalCode::InvalidPolicy.because(format!("{name}: not UTF-8 text; save it as UTF-8"))
         })?;
-        Ok(Self(Arc::new(parse::rules(&name, &text)?)))
+        Ok(Self(Arc::new(parse::declarations(&name, &text)?)))
     }
 
     /// The policy's TOML, without a byte order mark and with `\n` line ends.
@@ -191,22 +196,33 @@ impl Policy {
         self.0.claims.get(claim_type).map(schema::of)
     }
 
-    pub(crate) fn rules(&self) -> &Rules {
+    pub(crate) fn declared(&self) -> &Declarations {
         &self.0
     }
 }
 
-impl Rules {
+impl Declarations {
     pub(crate) fn document_field(&self, source: &str) -> Option<&Path> {
         self.sources.get(source)?.document.as_ref()
     }
 
     pub(crate) fn readings(&self) -> impl Iterator<Item = &Reading> {
-        self.actions.values().flat_map(|action| &action.require).filter_map(|condition| {
-            match condition {
-                Condition::Reading(reading) => Some(reading),
-                Condition::Argument(_) => None,
-            }
+        self.actions.values().flat_map(Action::readings)
+    }
+}
+
+impl Action {
+    pub(crate) fn readings(&self) -> impl Iterator<Item = &Reading> {
+        self.require.iter().filter_map(|condition| match condition {
+            Condition::Reading(reading) => Some(reading),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn arguments(&self) -> impl Iterator<Item = &Argument> {
+        self.require.iter().filter_map(|condition| match condition {
+            Condition::Argument(argument) => Some(argument),
+            _ => None,
         })
     }
 }
@@ -227,7 +243,7 @@ impl FromStr for Policy {
 
     fn from_str(text: &str) -> Result<Self, Refusal> {
         limits::check("the policy", text.len(), limits::POLICY_BYTES, "bytes")?;
-        Ok(Self(Arc::new(parse::rules("policy", text)?)))
+        Ok(Self(Arc::new(parse::declarations("policy", text)?)))
     }
 }
 

@@ -38,6 +38,10 @@ impl<'a> Node<'a> {
         self.file.fault(&self.value.span(), message.as_ref())
     }
 
+    pub(super) fn place(&self) -> super::Place {
+        self.value.span().start
+    }
+
     /// A fault about a `name` that is not among `known`, with the likeliest one as help.
     pub(super) fn unknown<'k>(
         &self,

@@ -9,7 +9,8 @@ use toml::de::{DeTable, DeValue};
 use super::conditions::{self, Declared};
 use super::node::{File, Node, Parsed};
 use super::{
-    Action, Allow, ClaimType, Condition, Field, FieldType, Rules, Slot, Source, is_host_voice,
+    Action, Allow, ClaimType, Condition, Declarations, Field, FieldType, Slot, Source,
+    is_host_voice,
 };
 use crate::model::Verdict;
 use crate::model::value::{Format, Path, quoted};
@@ -19,7 +20,7 @@ const DEFAULT_APPROVAL_EXPIRY: Duration = Duration::from_secs(15 * 60);
 
 pub(super) type Sources = BTreeMap<String, Source>;
 
-pub(super) fn rules(name: &str, text: &str) -> Parsed<Rules> {
+pub(super) fn declarations(name: &str, text: &str) -> Parsed<Declarations> {
     // The same policy has the same hash wherever it was saved.
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let file = File { name, text: &text };
@@ -29,7 +30,7 @@ pub(super) fn rules(name: &str, text: &str) -> Parsed<Rules> {
     top.keys("the policy", &["sources", "claims", "actions", "scratchpad", "approval_expires"])?;
 
     let sources = section(&top, "sources", source)?;
-    Ok(Rules {
+    Ok(Declarations {
         hash: blake3::hash(text.as_bytes()).into(),
         claims: section(&top, "claims", claim_type)?,
         actions: section(&top, "actions", |node| action(node, &sources))?,

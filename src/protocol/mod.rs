@@ -1,8 +1,10 @@
 //! Requests and responses.
 
+mod findings;
 mod replies;
 pub(crate) mod requests;
 
+pub use findings::{Finding, FindingKind, Ungrounded, ValueKind};
 pub use replies::{
     Call, Compacted, Grounding, Observed, Recalled, Revealed, Scratchpad, ScratchpadEntry,
 };

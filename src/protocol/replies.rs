@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::advice::Finding;
-use crate::grounding::Ungrounded;
 use crate::model::{EvidenceHash, Handle, Memory, Origin, Value};
+use crate::protocol::Finding;
+use crate::protocol::Ungrounded;
 
 /// The answer to [`Run::observe`].
 #[derive(Clone, Debug, Serialize)]

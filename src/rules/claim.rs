@@ -6,7 +6,7 @@ use super::origin::Label;
 use crate::model::text::{excerpt, list, suggestion};
 use crate::model::value::{Path, quoted};
 use crate::model::{Id, Kind, Number, Origin, Refusal, RefusalCode, Value};
-use crate::policy::{ClaimType, FieldType, Rules};
+use crate::policy::{ClaimType, Declarations, FieldType};
 
 /// A field of the form `{"quote": ID, "path": PATH}`.
 pub(crate) struct Quote<'a> {
@@ -29,9 +29,12 @@ pub(crate) struct Provenance {
     pub cited_origin: Origin,
 }
 
-pub(crate) fn declared_type<'r>(rules: &'r Rules, name: &str) -> Result<&'r ClaimType, Refusal> {
-    rules.claims.get(name).ok_or_else(|| {
-        let (name, known) = (excerpt(name), list(rules.claims.keys()));
+pub(crate) fn declared_type<'r>(
+    policy: &'r Declarations,
+    name: &str,
+) -> Result<&'r ClaimType, Refusal> {
+    policy.claims.get(name).ok_or_else(|| {
+        let (name, known) = (excerpt(name), list(policy.claims.keys()));
         RefusalCode::UnknownType
             .because(format!("the policy declares no claim type {name}; it has [{known}]"))
     })

@@ -1,12 +1,17 @@
-//! The rules, as pure functions: nothing here does I/O or reads a clock.
+//! The rules, as pure functions of what was loaded first: nothing here does I/O or reads a clock.
 
+pub(crate) mod approvals;
 pub(crate) mod claim;
-mod conditions;
 pub(crate) mod document;
 pub(crate) mod gate;
 mod links;
+pub(crate) mod observing;
 pub(crate) mod origin;
 pub(crate) mod places;
 pub(crate) mod prompt;
+pub(crate) mod recall;
+pub(crate) mod revocation;
+pub(crate) mod runs;
+pub(crate) mod seen;
 mod spelling;
 pub(crate) mod tokens;

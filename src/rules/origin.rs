@@ -2,7 +2,7 @@
 
 use crate::model::value::{Path, Step};
 use crate::model::{Origin, Value};
-use crate::policy::{Rules, Source, is_host_voice};
+use crate::policy::{Declarations, Source, is_host_voice};
 
 /// Who can write a field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,8 +25,13 @@ pub(crate) struct Labels<'a> {
 }
 
 impl<'a> Labels<'a> {
-    pub(crate) fn new(rules: &'a Rules, source: &str, believed: bool, caller: Origin) -> Self {
-        let declared = rules.sources.get(source).filter(|_| believed);
+    pub(crate) fn new(
+        policy: &'a Declarations,
+        source: &str,
+        believed: bool,
+        caller: Origin,
+    ) -> Self {
+        let declared = policy.sources.get(source).filter(|_| believed);
         Self { source: declared, host_voice: is_host_voice(source), caller }
     }
 

@@ -29,8 +29,8 @@ pub(crate) fn observation(shown: &Shown<'_>) -> String {
     text
 }
 
-pub(crate) fn conclusion(origin: Origin, text: &Value) -> String {
-    format!("[conclusion of a sub-agent, not evidence: origin=\"{origin}\"]\n> {text}")
+pub(crate) fn conclusion(origin: Origin, text: &str) -> String {
+    format!("[conclusion of a sub-agent, not evidence: origin=\"{origin}\"]\n> {}", quoted(text))
 }
 
 pub(crate) fn claims(claims: &[Memory]) -> String {
@@ -72,8 +72,11 @@ pub(crate) fn scratchpad(entries: &Scratchpad) -> String {
     section("scratchpad, copied by the store from trusted fields", lines)
 }
 
-pub(crate) fn summary(summary: &Value) -> String {
-    format!("[summary written by the model: not evidence, and not the user's words]\n> {summary}")
+pub(crate) fn summary(summary: &str) -> String {
+    format!(
+        "[summary written by the model: not evidence, and not the user's words]\n> {}",
+        quoted(summary)
+    )
 }
 
 pub(crate) fn refetch(calls: &[Call]) -> String {

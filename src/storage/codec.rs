@@ -18,15 +18,17 @@ pub(crate) fn encode(record: &impl Serialize) -> Result<Vec<u8>> {
 }
 
 pub(super) fn encode_into(record: &impl Serialize, bytes: &mut Vec<u8>) -> Result<()> {
-    bincode::serde::encode_into_std_write(record, bytes, config())
-        .map(drop)
-        .map_err(|cause| ErrorKind::Io.because(format!("cannot encode a record: {cause}")))
+    bincode::serde::encode_into_std_write(record, bytes, config()).map(drop).map_err(|cause| {
+        ErrorKind::Io.because(format!("cannot encode a record: {cause}")).caused_by(cause)
+    })
 }
 
 pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
     match bincode::serde::borrow_decode_from_slice(bytes, config()) {
         Ok((record, length)) if length == bytes.len() => Ok(record),
         Ok(_) => Err(Error::damaged("a record has bytes after its end")),
-        Err(cause) => Err(Error::damaged(format!("a record cannot be decoded: {cause}"))),
+        Err(cause) => {
+            Err(Error::damaged(format!("a record cannot be decoded: {cause}")).caused_by(cause))
+        }
     }
 }

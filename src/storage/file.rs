@@ -55,7 +55,7 @@ impl Storage {
     ) -> Result<Self> {
         let name = path.display();
         let path = fs::canonicalize(path)
-            .map_err(|cause| Error::io(format!("open the store {name}"), &cause))?;
+            .map_err(|cause| Error::io(format!("open the store {name}"), cause))?;
         let open = {
             let path = path.clone();
             move |check_pages| {
@@ -74,7 +74,7 @@ impl Storage {
             opened => opened,
         };
         let database =
-            database.map_err(|error| error.kind().because(format!("{name}: {error}")))?;
+            database.map_err(|error| error.reworded(|what| format!("{name}: {what}")))?;
         let mut storage = Self::new(database, cache_bytes);
         storage.reopen = Some(Box::new(move || open(false)));
         storage.path = Some(path);
@@ -149,7 +149,7 @@ pub(crate) struct NewFile {
 
 impl NewFile {
     pub(crate) fn new(path: &Path, cache_bytes: usize) -> Result<(Self, Storage)> {
-        let fault = |cause| cannot_create(path, &cause);
+        let fault = |cause| cannot_create(path, cause);
         if fs::symlink_metadata(path).is_ok() {
             return Err(fault(std::io::Error::new(
                 std::io::ErrorKind::AlreadyExists,
@@ -164,16 +164,16 @@ impl NewFile {
     /// Call it once the storage has been dropped.
     pub(crate) fn publish(self) -> Result<()> {
         let Self { temporary, path } = self;
-        temporary.persist_noclobber(&path).map_err(|cause| cannot_create(&path, &cause.error))?;
+        temporary.persist_noclobber(&path).map_err(|cause| cannot_create(&path, cause.error))?;
         // The new name is durable only once its folder is. Windows cannot open a folder to sync.
         #[cfg(unix)]
         fs::File::open(folder(&path))
             .and_then(|folder| folder.sync_all())
-            .map_err(|cause| cannot_create(&path, &cause))?;
+            .map_err(|cause| cannot_create(&path, cause))?;
         Ok(())
     }
 }
 
-fn cannot_create(path: &Path, cause: &std::io::Error) -> Error {
+fn cannot_create(path: &Path, cause: std::io::Error) -> Error {
     Error::io(format!("create {}", path.display()), cause)
 }

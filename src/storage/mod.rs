@@ -74,7 +74,7 @@ impl Storage {
         // Beside the store if possible: the system's temporary folder may be small, or be memory.
         let file = tempfile::tempfile_in(file::folder(path))
             .or_else(|_| tempfile::tempfile())
-            .map_err(|cause| Error::io("create a temporary file", &cause))?;
+            .map_err(|cause| Error::io("create a temporary file", cause))?;
         Self::empty(redb::backends::FileBackend::new(file), self.cache_bytes / 2)
     }
 
@@ -171,24 +171,24 @@ impl<E: Into<redb::Error>> From<E> for Fault {
         use redb::Error as Redb;
         Self(match cause.into() {
             Redb::Io(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
-                Error::damaged("the file is cut short")
+                Error::damaged("the file is cut short").caused_by(cause)
             }
             Redb::Io(cause) if cause.kind() == io::ErrorKind::InvalidData => {
-                ErrorKind::NotAStore.because("the file is not a HearsayDB store")
+                ErrorKind::NotAStore.because("the file is not a HearsayDB store").caused_by(cause)
             }
-            Redb::Io(cause) => Error::io("read or write the store", &cause),
+            Redb::Io(cause) => Error::io("read or write the store", cause),
             cause @ (Redb::DatabaseAlreadyOpen
             | Redb::LockProtocolMismatch
             | Redb::TransactionInProgress) => {
-                ErrorKind::Busy.because(format!("the store is in use: {cause}"))
+                ErrorKind::Busy.because(format!("the store is in use: {cause}")).caused_by(cause)
             }
             // Not `Io`, or each read that a reopening cut short would ask for another.
             Redb::DatabaseClosed => ErrorKind::Busy
                 .because("the store was opened again during this call, after a fault; call again"),
-            cause @ (Redb::PreviousIo | Redb::Backend(_) | Redb::Unsupported) => {
-                ErrorKind::Io.because(format!("cannot read or write the store: {cause}"))
-            }
-            cause => Error::damaged(cause),
+            cause @ (Redb::PreviousIo | Redb::Backend(_) | Redb::Unsupported) => ErrorKind::Io
+                .because(format!("cannot read or write the store: {cause}"))
+                .caused_by(cause),
+            cause => Error::damaged(&cause).caused_by(cause),
         })
     }
 }

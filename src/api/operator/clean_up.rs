@@ -81,10 +81,10 @@ impl Operator {
     /// before it saw the target stays.
     pub fn revoke(&self, target: Target, reason: &str) -> Result<Impact> {
         let signature = self.signature(reason)?;
-        self.engine.write(|session| {
-            let subject = subject(session.ledger.records(), target)?;
-            let impact = impact(session.ledger.records(), &subject, false)?;
-            session.append_alone(Act::Revoke(subject), signature)?;
+        self.engine.write(|executor| {
+            let subject = subject(executor.ledger.records(), target)?;
+            let impact = impact(executor.ledger.records(), &subject, false)?;
+            executor.append_alone(Act::Revoke(subject), signature)?;
             Ok(impact)
         })
     }
@@ -96,16 +96,16 @@ impl Operator {
     /// gone from every read but may linger in free pages, until `compact` or `erase` is run again.
     pub fn erase(&self, id: impl Into<Id>, reason: &str) -> Result<Impact> {
         let signature = self.signature(reason)?;
-        let impact = self.engine.write(|session| {
-            let event = find(session.ledger.records(), id.into())?;
+        let impact = self.engine.write(|executor| {
+            let event = find(executor.ledger.records(), id.into())?;
             let is_of_a_run =
                 event.header.run.is_some() && !matches!(event.header.act, Act::Approve { .. });
             if event.body == Body::Empty || !(is_of_a_run || event.filing().is_some()) {
                 return wrong_kind(&event, "a run, or what a run observed, claimed, asked or said");
             }
             let subject = Subject::Event(event.position);
-            let impact = impact(session.ledger.records(), &subject, true)?;
-            session.append_alone(Act::Erase(subject), signature)?;
+            let impact = impact(executor.ledger.records(), &subject, true)?;
+            executor.append_alone(Act::Erase(subject), signature)?;
             Ok(impact)
         })?;
         self.compact().map(|()| impact)
@@ -121,13 +121,13 @@ impl Operator {
     /// space, and [`compact`](Self::compact) gives it back to the disk.
     pub fn prune(&self, idle_for: Duration, reason: &str) -> Result<Pruned> {
         let signature = self.signature(reason)?;
-        self.engine.write_alone(|session| {
-            let doomed = self.doomed(session.ledger.records(), idle_for)?;
+        self.engine.write_alone(|executor| {
+            let doomed = self.doomed(executor.ledger.records(), idle_for)?;
             if !doomed.is_empty() {
-                let gaps = session.ledger.prune(&doomed)?;
-                session.append_alone(Act::Prune { gaps }, signature)?;
+                let gaps = executor.ledger.prune(&doomed)?;
+                executor.append_alone(Act::Prune { gaps }, signature)?;
             }
-            Ok(Pruned { events: doomed.len() as u64, head: session.ledger.head().id })
+            Ok(Pruned { events: doomed.len() as u64, head: executor.ledger.head().id })
         })
     }
 
@@ -185,11 +185,12 @@ fn impact(records: Records<'_>, subject: &Subject, erasing: bool) -> Result<Impa
         match (&event.header.act, event.header.run) {
             (Act::Claim(_) | Act::Endorse { .. }, _) => impact.claims.push(ClaimId(event.id)),
             (Act::Decide(decide), Some(run)) if decide.verdict == Verdict::Allow => {
+                let asked = event.asked()?;
                 impact.actions.push(AllowedAction {
                     id: DecisionId(event.id),
                     run: RunId(records.run(run)?.id),
-                    action: event.content()["action"].text().to_owned(),
-                    args: event.content()["args"].clone(),
+                    action: asked.action.clone(),
+                    args: asked.args.clone(),
                 });
             }
             _ => {}

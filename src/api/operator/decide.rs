@@ -1,10 +1,15 @@
 //! Approving, endorsing and setting the policy (rules 7 and 12).
 
+use std::collections::BTreeMap;
+
 use super::{Operator, find, wrong_kind};
-use crate::ledger::Marks;
+use crate::engine::memory;
+use crate::model::content::Statement;
 use crate::model::event::Act;
-use crate::model::{Error, Id, Memory, RefusalCode, Result, Verdict};
+use crate::model::state::Marks;
+use crate::model::{Id, Memory, RefusalCode, Result};
 use crate::policy::Policy;
+use crate::rules::approvals::check_waits;
 
 impl Operator {
     /// Approves an `ask`, and gives the approval's id. The host then authorizes again: the same
@@ -24,58 +29,46 @@ impl Operator {
     /// ```
     pub fn approve(&self, decision: impl Into<Id>, reason: &str) -> Result<Id> {
         let signature = self.signature(reason)?;
-        self.engine.write(|session| {
-            let records = session.ledger.records();
+        self.engine.write(|executor| {
+            let records = executor.ledger.records();
             let asked = find(records, decision.into())?;
             let (Act::Decide(decide), Some(run)) = (&asked.header.act, asked.header.run) else {
                 return wrong_kind(&asked, "a decision");
             };
             let mut run = records.run(run)?;
-            let obstacles = [
-                (
-                    decide.verdict != Verdict::Ask,
-                    format!("it is \"{}\", not \"ask\"", decide.verdict),
-                ),
-                (records.marks(asked.position)?.answered, "it has been approved before".into()),
-                (asked.is_erased(), "it has been erased".into()),
-                (!run.open, "its run is closed".into()),
-            ];
-            if let Some((_, why)) = obstacles.into_iter().find(|(holds, _)| *holds) {
-                let message = format!("the decision {:.12} cannot be approved: {why}", asked.id);
-                return RefusalCode::NotApprovable.refuse(message);
-            }
+            check_waits(&asked, decide.verdict, records.marks(asked.position)?, &run)?;
             let (origin, act) = (run.origin, Act::Approve { decision: asked.position });
-            Ok(session.append(&mut run, origin, act, signature)?.id)
+            Ok(executor.append(&mut run, origin, act, signature)?.id)
         })
     }
 
     /// Vouches for a claim by writing a trusted copy of it. The original stays as it was, and
     /// whatever revokes the original revokes the copy.
     pub fn endorse(&self, claim: impl Into<Id>, reason: &str) -> Result<Memory> {
-        let mut content = self.signature(reason)?;
-        self.engine.write(|session| {
-            let records = session.ledger.records();
+        let signature = self.signature(reason)?;
+        self.engine.write(|executor| {
+            let records = executor.ledger.records();
             let original = find(records, claim.into())?;
             if original.filing().is_none() {
                 return wrong_kind(&original, "a claim");
             }
-            if records.marks(original.position)?.revoked {
+            let marks = records.marks(original.position)?;
+            let Some(said) = original.statement()?.filter(|_| !marks.revoked) else {
                 let message =
                     format!("the claim {:.12} is revoked, so it cannot be endorsed", original.id);
                 return RefusalCode::Revoked.refuse(message);
-            }
+            };
             // Whoever endorses a stale claim knows of the newer document, and overrules it.
-            let is_stale = records.marks(original.position)?.stale
-                || original.filing().is_some_and(|filing| filing.stale);
-            for (key, value) in original.content().entries() {
-                let is_copied = key != "quotes" && !(is_stale && key == "documents");
-                if is_copied && content[key.as_str()].is_null() {
-                    content = content.with(key, value.clone());
-                }
-            }
-            let copy = session.append_alone(Act::Endorse { claim: original.position }, content)?;
-            let memory = Memory::of(&copy, Marks::default(), session.now());
-            Ok(memory.ok_or_else(|| Error::damaged("a claim has no content"))?)
+            let is_stale = marks.stale || original.filing().is_some_and(|filing| filing.stale);
+            let documents = if is_stale { Vec::new() } else { said.documents.clone() };
+            let content = Statement {
+                signature,
+                documents,
+                quotes: BTreeMap::new(),
+                ..Statement::clone(&said)
+            };
+            let copy = executor.append_alone(Act::Endorse { claim: original.position }, content)?;
+            memory(&copy, Marks::default(), executor.now())
         })
     }
 
@@ -83,6 +76,6 @@ impl Operator {
     /// restarts keep theirs, and nothing stored is relabelled.
     pub fn set_policy(&self, policy: &Policy, reason: &str) -> Result<Id> {
         let signature = self.signature(reason)?;
-        self.engine.write(|session| session.set_policy(policy, signature))
+        self.engine.write(|executor| executor.set_policy(policy, signature))
     }
 }

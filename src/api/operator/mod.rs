@@ -1,9 +1,13 @@
-//! What only an operator may do. It all works on a store that agents have open.
+//! What only an operator may do. It all works on a store that agents have open, and what only
+//! looks taints no run and waits for no writer.
 
 mod clean_up;
 mod decide;
-mod look;
+mod log;
+mod lookup;
+mod overview;
 mod record;
+mod review;
 mod trace;
 mod transfer;
 mod verify;
@@ -13,14 +17,18 @@ use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::engine::{Engine, text_value};
+use crate::engine::{Engine, bounded};
 use crate::ledger::Records;
+use crate::model::content::Signature;
 use crate::model::event::Event;
-use crate::model::{Id, RefusalCode, Result, Value, text};
+use crate::model::state::RunState;
+use crate::model::{Id, RefusalCode, Result, text};
 
 pub use clean_up::{AllowedAction, Impact, Pruned, Target};
-pub use look::{LogFilter, Review, RunSummary, Stats};
+pub use log::LogFilter;
+pub use overview::{RunSummary, Stats};
 pub use record::{Record, RecordKind};
+pub use review::Review;
 pub use trace::Mention;
 pub use verify::Verified;
 pub use why::{TaintedField, Why};
@@ -53,16 +61,12 @@ pub struct Operator {
 }
 
 impl Operator {
-    /// Who acts and why, as the start of an event's content.
-    fn signature(&self, reason: &str) -> Result<Value> {
+    fn signature(&self, reason: &str) -> Result<Signature> {
         text::check_name("the operator's name", &self.name)?;
         if reason.trim().is_empty() {
             return RefusalCode::Malformed.refuse("the reason is blank; say why, for the log");
         }
-        Ok(Value::object([
-            ("by", (&*self.name).into()),
-            ("reason", text_value("the reason", reason)?),
-        ]))
+        Ok(Signature { by: self.name.clone(), reason: bounded("the reason", reason)? })
     }
 }
 
@@ -84,7 +88,7 @@ fn wrong_kind<T>(event: &Event, wanted: &str) -> Result<T> {
 }
 
 /// Open or closed.
-fn run_of(records: Records<'_>, id: crate::model::RunId) -> Result<crate::ledger::RunRow> {
+fn run_of(records: Records<'_>, id: crate::model::RunId) -> Result<RunState> {
     let event = find(records, id.0)?;
     records.try_run(event.position)?.map_or_else(|| wrong_kind(&event, "a run"), Ok)
 }

@@ -5,7 +5,8 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use crate::ledger::Records;
-use crate::model::event::{Act, Doubt, Event, Position, Start, Subject};
+use crate::model::content::Signature;
+use crate::model::event::{Act, Body, Doubt, Event, Position, Start, Subject};
 use crate::model::text::{excerpt, shortened};
 use crate::model::time::{self, Millis};
 use crate::model::value::quoted;
@@ -117,7 +118,7 @@ fn flags(records: Records<'_>, event: &Event, now: Millis) -> Result<Vec<String>
     let marks = records.marks(event.position)?;
     let run = records.try_run(event.position)?;
     let doubt = event.observe().and_then(|observe| observe.doubt);
-    let memory = Memory::of(event, marks, now);
+    let memory = Memory::of(event, marks, now)?;
     let quarantine =
         memory.iter().flat_map(|memory| memory.reasons()).map(|reason| reason.as_str());
     let own = [
@@ -142,15 +143,17 @@ fn link(records: Records<'_>, position: Position) -> Result<Value, Error> {
 }
 
 fn summary(records: Records<'_>, event: &Event) -> Result<String, Error> {
-    let content = event.content();
     let short = |position| link(records, position).map(|id| format!("{:.12}", id.text()));
-    let signed = |what: String| match content["by"].as_str() {
-        Some(by) => format!("{what} by {}: {}", quoted(by), excerpt(content["reason"].text())),
-        None => what,
+    let signed = |what: String| {
+        let Signature { by, reason } = event.signature()?;
+        let signed = format!("{what} by {}: {}", quoted(&by), excerpt(&reason));
+        Ok::<_, Error>(if by.is_empty() { what } else { signed })
     };
     Ok(match &event.header.act {
-        Act::Observe(observe) if content["args"].is_void() => quoted(&observe.source),
-        Act::Observe(observe) => format!("{} with {}", quoted(&observe.source), content["args"]),
+        Act::Observe(observe) => match &event.exchange()?.args {
+            args if args.is_void() => quoted(&observe.source),
+            args => format!("{} with {args}", quoted(&observe.source)),
+        },
         Act::Begin { tenant, start, .. } => match start {
             Start::Fresh => format!("for tenant {}", quoted(tenant)),
             Start::Child { parent } => format!("child of {}", short(*parent)?),
@@ -158,27 +161,29 @@ fn summary(records: Records<'_>, event: &Event) -> Result<String, Error> {
             Start::Restart { of, .. } => format!("restart of {}", short(*of)?),
         },
         _ if event.is_erased() => String::new(),
-        Act::Policy { hash } => signed(format!("{hash:.12}")),
+        Act::Policy { hash } => signed(format!("{hash:.12}"))?,
         Act::Claim(_) | Act::Endorse { .. } => {
             let kind = event.filing().map_or("", |filing| filing.kind.as_str());
-            let (service, family) = (&content["service"], &content["fault_family"]);
-            signed(format!("{kind} under {service} {family}: {}", content["fields"]))
+            let Some(said) = event.statement()? else { return Ok(String::new()) };
+            let (service, family) = (quoted(&said.topic.service), quoted(&said.topic.fault_family));
+            signed(format!("{kind} under {service} {family}: {}", said.fields))?
         }
         Act::Decide(decide) => {
-            format!("{} {} with {}", decide.verdict, content["action"], content["args"])
+            let asked = event.asked()?;
+            format!("{} {} with {}", decide.verdict, quoted(&asked.action), asked.args)
         }
-        Act::Reply { .. } | Act::Summary | Act::Conclude => excerpt(content["text"].text()),
+        Act::Reply { .. } | Act::Summary | Act::Conclude => excerpt(&event.said()?.text),
         Act::Recall { claims } => {
             claims.iter().map(|c| short(*c)).collect::<Result<Vec<_>, _>>()?.join(" ")
         }
         Act::Reveal { item } => short(*item)?,
         Act::Approve { decision: of }
         | Act::Revoke(Subject::Event(of))
-        | Act::Erase(Subject::Event(of)) => signed(format!("of {}", short(*of)?)),
+        | Act::Erase(Subject::Event(of)) => signed(format!("of {}", short(*of)?))?,
         Act::Revoke(Subject::Source(name)) | Act::Erase(Subject::Source(name)) => {
-            signed(format!("of the source {}", quoted(name)))
+            signed(format!("of the source {}", quoted(name)))?
         }
-        Act::Prune { .. } => signed("made".into()),
+        Act::Prune { .. } => signed("made".into())?,
         Act::Close => String::new(),
     })
 }
@@ -220,7 +225,11 @@ fn details(records: Records<'_>, event: &Event) -> Result<Value, Error> {
         _ => Vec::new(),
     };
     let is_internal = |key: &str| matches!(key, "documents" | "document_origin" | "targets");
-    let own = event.content().entries().filter(|(key, _)| !is_internal(key));
+    let content = match &event.body {
+        Body::Kept { json, .. } => Value::read_stored(json).map_err(Error::damaged)?,
+        Body::Empty | Body::Erased { .. } => Value::Null,
+    };
+    let own = content.entries().filter(|(key, _)| !is_internal(key));
     let added = added.into_iter().filter(|(_, value)| !value.is_void());
     let added = added.map(|(key, value)| (key.to_owned(), value));
     Ok(Value::Object(own.map(|(key, value)| (key.clone(), value.clone())).chain(added).collect()))

@@ -7,7 +7,7 @@ use crate::engine::inputs::{self, Input};
 use crate::grounding::Needle;
 use crate::model::value::{Path, Step, quoted};
 use crate::model::{Id, Origin, RefusalCode, Result, RunId, Value, limits};
-use crate::policy::Rules;
+use crate::policy::Declarations;
 use crate::rules::origin::Label;
 
 /// One step of a run at which a value appears.
@@ -62,8 +62,8 @@ impl Operator {
                 let (id, kind, origin) = (event.id, RecordKind::of(&event), event.header.origin);
                 let (written, place) = (String::new(), String::new());
                 let blank = Mention { step, id, kind, written, place, by_model: true, origin };
-                for input in inputs::of(records, policy.rules(), event)? {
-                    mentions.extend(search(&needle, policy.rules(), &input, blank.clone()));
+                for input in inputs::of(records, policy.declared(), event)? {
+                    mentions.extend(search(&needle, policy.declared(), &input, blank.clone()));
                 }
             }
             Ok(mentions)
@@ -72,7 +72,12 @@ impl Operator {
 }
 
 /// The first place in the input that holds the value. A call's arguments come before its result.
-fn search(needle: &Needle, rules: &Rules, input: &Input, blank: Mention) -> Option<Mention> {
+fn search(
+    needle: &Needle,
+    policy: &Declarations,
+    input: &Input,
+    blank: Mention,
+) -> Option<Mention> {
     let mut first = None;
     let mut look = |steps: &[Step<'_>], leaf: &Value, what: &str, by_model, origin| {
         if first.is_none()
@@ -91,7 +96,7 @@ fn search(needle: &Needle, rules: &Rules, input: &Input, blank: Mention) -> Opti
             let (call, result) = (format!("the call to {source}"), format!("what {source} gave"));
             seen.args()
                 .leaves(&mut |steps, leaf| look(steps, leaf, &call, true, seen.observe.caller));
-            let labels = seen.labels(rules);
+            let labels = seen.labels(policy);
             labels.shown(seen.body(), seen.is_withheld(), |steps, leaf, label| {
                 let what = if label == Label::Computed {
                     &format!("what {source} computed")

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::Operator;
-use crate::engine::{Cache, Replay};
+use crate::engine::{Auditor, Cache};
 use crate::ledger::Records;
 use crate::model::event::{Body, Entry, Event, Gap, Header, Position};
 use crate::model::{Error, ErrorKind, Failure, Id, RefusalCode, Result, Value, limits};
@@ -81,7 +81,7 @@ impl Operator {
     /// ```
     pub fn export(&self, out: impl Write) -> Result<Id> {
         let mut out = std::io::BufWriter::new(out);
-        let cannot_write = |cause| Error::io("write the export", &cause);
+        let cannot_write = |cause| Error::io("write the export", cause);
         let mut write = |line: Line<'_>| {
             serde_json::to_writer(&mut out, &line).map_err(|cause| cannot_write(cause.into()))?;
             out.write_all(b"\n").map_err(cannot_write)
@@ -102,21 +102,21 @@ impl Operator {
     /// its head. Every id stays the same. Every origin is computed again, and if one differs from
     /// the export's, nothing is imported.
     pub fn import(&self, mut input: impl BufRead) -> Result<Id> {
-        self.engine.write_alone(|session| {
-            if session.ledger.head().position > 1 {
+        self.engine.write_alone(|executor| {
+            if executor.ledger.head().position > 1 {
                 return RefusalCode::NotEmpty
                     .refuse("the store has records; import into a new one");
             }
-            session.ledger.clear()?;
-            *session.cache = Cache::default();
-            let mut replay = Replay::new(session);
+            executor.ledger.clear()?;
+            *executor.cache = Cache::default();
+            let mut auditor = Auditor::new(executor);
             let (mut head, mut bytes) = (None, Vec::new());
             for number in 1u64.. {
                 bytes.clear();
                 let mut bounded = (&mut input).take(limits::DOCUMENT_BYTES as u64 + 1);
                 if bounded
                     .read_until(b'\n', &mut bytes)
-                    .map_err(|e| Error::io("read the export", &e))?
+                    .map_err(|e| Error::io("read the export", e))?
                     == 0
                 {
                     break;
@@ -127,23 +127,23 @@ impl Operator {
                     limits::DOCUMENT_BYTES,
                     "bytes",
                 )?;
-                import_line(&bytes, &mut head, &mut replay)
+                import_line(&bytes, &mut head, &mut auditor)
                     .map_err(|e| invalid(&format!("line {number}"), e))?;
             }
             let Some(head) = head else {
                 return RefusalCode::InvalidExport.refuse("the export is empty");
             };
-            if replay.head() != head {
+            if auditor.head() != head {
                 return RefusalCode::InvalidExport
                     .refuse("the export is cut short: it does not end at its head");
             }
-            replay.finish().map_err(|failure| invalid("the export", failure))?;
+            auditor.finish().map_err(|failure| invalid("the export", failure))?;
             Ok(head)
         })
     }
 }
 
-fn import_line(bytes: &[u8], head: &mut Option<Id>, replay: &mut Replay<'_, '_>) -> Result<()> {
+fn import_line(bytes: &[u8], head: &mut Option<Id>, auditor: &mut Auditor<'_, '_>) -> Result<()> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
     if bytes.is_empty() {
         return Ok(());
@@ -161,8 +161,8 @@ fn import_line(bytes: &[u8], head: &mut Option<Id>, replay: &mut Replay<'_, '_>)
                 format!("the export has version {version}; upgrade HearsayDB to import it");
             return Err(ErrorKind::NewerFormat.because(message).into());
         }
-        (Line::Event(event), Some(_)) => replay.entry(Entry::Event(event.into_event()?))?,
-        (Line::Gap(gap), Some(_)) => replay.entry(Entry::Gap(gap))?,
+        (Line::Event(event), Some(_)) => auditor.entry(Entry::Event(event.into_event()?))?,
+        (Line::Gap(gap), Some(_)) => auditor.entry(Entry::Gap(gap))?,
         _ => {
             return Err(
                 Error::damaged("an export has one \"hearsay_export\" line, its first").into()

@@ -5,7 +5,7 @@ use std::ops::ControlFlow::Continue;
 use serde::Serialize;
 
 use super::Operator;
-use crate::engine::{Cache, Replay, Session};
+use crate::engine::{Auditor, Cache, Executor};
 use crate::ledger::{Ledger, Records};
 use crate::model::event::Entry;
 use crate::model::{Error, ErrorKind, Id, Result};
@@ -37,18 +37,18 @@ impl Operator {
         let scratch = storage.scratch()?;
         let never_committed = scratch.write()?;
         let ledger = Ledger::new(never_committed.writer()?)?;
-        let mut session =
-            Session { ledger, cache: &mut Cache::default(), clock: &self.engine.clock };
-        let mut replay = Replay::new(&mut session);
+        let mut executor =
+            Executor { ledger, cache: &mut Cache::default(), clock: &self.engine.clock };
+        let mut auditor = Auditor::new(&mut executor);
         let (mut events, mut has_saved_head, mut has_gaps) = (0, false, false);
         records.each_entry(0, |entry| {
             has_saved_head |= saved_head == Some(entry.head().id);
             has_gaps |= matches!(entry, Entry::Gap(_));
             events += u64::from(matches!(entry, Entry::Event(_)));
-            replay.entry(entry).map(Continue)
+            auditor.entry(entry).map(Continue)
         })?;
-        replay.finish()?;
-        compare_indexes(snapshot.view(), session.ledger.flush()?)?;
+        auditor.finish()?;
+        compare_indexes(snapshot.view(), executor.ledger.flush()?)?;
 
         if let Some(saved) = saved_head.filter(|_| !has_saved_head) {
             let pruned = if has_gaps { ", or that head was pruned since" } else { "" };

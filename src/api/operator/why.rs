@@ -9,7 +9,6 @@ use serde::Serialize;
 
 use super::{Operator, Record, RecordKind, find};
 use crate::engine::Cache;
-use crate::engine::seen::Seen;
 use crate::ledger::Records;
 use crate::model::event::{Act, Event, Position, Sight, Start};
 use crate::model::text::shortened;
@@ -17,6 +16,7 @@ use crate::model::time::Millis;
 use crate::model::value::Path;
 use crate::model::{Error, Id, Origin, Result};
 use crate::rules::origin::Label;
+use crate::rules::seen::Seen;
 
 const MOST_FIELDS: usize = 5;
 const MOST_CAUSES: usize = 20;
@@ -98,10 +98,10 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn node(&mut self, cause: Cause, above: Option<Position>, depth: usize) -> Result<Why, Error> {
         let event = self.records.event(cause.position)?;
-        let Record { id, kind, origin, flags, summary, details, .. } =
+        let Record { id, kind, origin, flags, summary, .. } =
             Record::of(self.records, &event, self.now)?;
-        let notes =
-            details["reasons"].items().iter().map(|reason| reason["message"].text().to_owned());
+        let asked = event.decide().map(|_| event.asked()).transpose()?.unwrap_or_default();
+        let notes = asked.reasons.iter().map(|reason| reason.message.clone());
         let (relation, notes) = (cause.relation.to_owned(), notes.collect());
         let mut why = Why {
             relation,
@@ -115,10 +115,9 @@ impl Walk<'_> {
             causes: Vec::new(),
         };
         if event.observe().is_some() {
-            let seen = Seen::load(
-                self.records,
-                Sight { observation: cause.position, revealed: cause.revealed },
-            )?;
+            let seen = self
+                .records
+                .seen(Sight { observation: cause.position, revealed: cause.revealed })?;
             why.origin = seen.origin();
             why.fields = self.untrusted_fields(&seen)?;
             leave_out(&mut why.fields, MOST_FIELDS, "untrusted fields", &mut why.notes);
@@ -234,7 +233,7 @@ impl Walk<'_> {
         let policy =
             self.policies.borrow_mut().policy(self.records, self.records.run(run)?.policy)?;
         let mut fields = Vec::new();
-        seen.labels(policy.rules()).shown(
+        seen.labels(policy.declared()).shown(
             seen.body(),
             seen.is_withheld(),
             |steps, value, label| {

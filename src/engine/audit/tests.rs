@@ -5,9 +5,12 @@ use std::ops::ControlFlow::Continue;
 
 use crate::api::{Store, Target};
 use crate::json;
+use crate::model::event::Entry;
 use crate::model::event::{Act, Body, Doubt, Event, Filing, Head, Observe, Sight, Start, Subject};
+use crate::model::state::RunState;
 use crate::model::{Id, Kind, Origin, Scope};
 use crate::protocol::{Claim, Observation, Query};
+use crate::storage::codec;
 use crate::storage::{Table, Writer};
 
 const POLICY: &str = r#"
@@ -268,4 +271,36 @@ fn verify_finds_a_missing_changed_or_extra_row_in_every_index_and_in_the_log() {
         ];
         assert_eq!(outcomes, ["damaged", "damaged", "damaged", "damaged", "ok"], "{key:?}");
     }
+}
+
+#[test]
+fn a_circle_of_links_is_damage_and_not_an_endless_walk() {
+    let forgeries: [fn(&mut Event, &mut RunState); 2] = [
+        |begin, _| begin.header.previous = Some(begin.position),
+        |_, run| run.parent = Some(run.position),
+    ];
+    for forge in forgeries {
+        let run = Store::in_memory().unwrap().begin(Scope::new()).unwrap();
+        rewrite(&run, forge).unwrap();
+        assert_eq!(run.restart().unwrap_err().code(), "damaged");
+    }
+}
+
+fn rewrite(run: &crate::Run, forge: fn(&mut Event, &mut RunState)) -> crate::Result<()> {
+    let (engine, mut row) = (&run.store.engine, run.store.run_state(run.id)?);
+    let at = row.position;
+    let mut begin = engine.read(|records| Ok(Event::clone(&*records.event(at)?)))?;
+    forge(&mut begin, &mut row);
+    engine.maintain(|storage| {
+        let transaction = storage.write()?;
+        let mut writer = transaction.writer()?;
+        writer.put(Table::Log, &at.to_be_bytes(), &codec::encode(&Entry::Event(&begin))?)?;
+        writer.put(
+            Table::State,
+            &[&b"r"[..], &at.to_be_bytes()].concat(),
+            &codec::encode(&row)?,
+        )?;
+        drop(writer);
+        transaction.commit()
+    })
 }

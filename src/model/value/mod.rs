@@ -19,7 +19,7 @@ use crate::model::{Refusal, RefusalCode, limits};
 
 pub use number::Number;
 pub(crate) use path::{Path, Step};
-pub(crate) use write::quoted;
+pub(crate) use write::{quoted, write_string};
 
 /// A JSON value that keeps every number exactly as it was written.
 ///

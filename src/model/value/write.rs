@@ -54,7 +54,7 @@ pub(crate) fn quoted(text: &str) -> String {
     out
 }
 
-fn write_string(mut text: &str, out: &mut String) {
+pub(crate) fn write_string(mut text: &str, out: &mut String) {
     out.reserve(text.len() + 64);
     out.push('"');
     loop {

@@ -3,24 +3,36 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use crate::ledger::{Marks, Records};
+use crate::model::content::Exchange;
 use crate::model::event::{Doubt, Event, Observe, Sight};
+use crate::model::state::Marks;
 use crate::model::value::Path;
 use crate::model::{Error, Origin, Value};
-use crate::policy::{Rules, is_host_voice};
+use crate::policy::{Declarations, is_host_voice};
 use crate::rules::origin::{Label, Labels};
 use crate::rules::prompt;
 
 pub(crate) struct Seen {
     pub event: Rc<Event>,
     pub observe: Observe,
+    content: Rc<Exchange>,
     pub revealed: bool,
     pub marks: Marks,
 }
 
 /// The labels that an observation had when it was made.
-pub(super) fn labels<'r>(rules: &'r Rules, observe: &Observe) -> Labels<'r> {
-    Labels::new(rules, &observe.source, observe.doubt.is_none(), observe.caller)
+pub(crate) fn labels<'r>(policy: &'r Declarations, observe: &Observe) -> Labels<'r> {
+    Labels::new(policy, &observe.source, observe.doubt.is_none(), observe.caller)
+}
+
+/// The origin of all that a run saw of an observation. Revealing counts as untrusted whatever was
+/// behind the handle, or the run's origin would tell whether anything was.
+pub(crate) fn origin_as_seen(event: &Event, revealed: bool, marks: Marks) -> Origin {
+    let was_chosen = event.observe().is_some_and(|observe| !is_host_voice(&observe.source));
+    if revealed || marks.revoked || (marks.reached && was_chosen) {
+        return Origin::Untrusted;
+    }
+    event.header.origin
 }
 
 impl Seen {
@@ -28,15 +40,7 @@ impl Seen {
         let observe = event.observe().cloned();
         let observe =
             observe.ok_or_else(|| Error::damaged("a link leads to the wrong kind of event"))?;
-        Ok(Self { event, observe, revealed, marks })
-    }
-
-    pub(crate) fn load(records: Records<'_>, sight: Sight) -> Result<Self, Error> {
-        Self::new(
-            records.event(sight.observation)?,
-            sight.revealed,
-            records.marks(sight.observation)?,
-        )
+        Ok(Self { content: event.exchange()?, event, observe, revealed, marks })
     }
 
     pub(crate) fn sight(&self) -> Sight {
@@ -44,11 +48,11 @@ impl Seen {
     }
 
     pub(crate) fn args(&self) -> &Value {
-        &self.event.content()["args"]
+        &self.content.args
     }
 
     pub(crate) fn body(&self) -> &Value {
-        &self.event.content()["body"]
+        &self.content.body
     }
 
     pub(crate) fn is_withheld(&self) -> bool {
@@ -56,30 +60,24 @@ impl Seen {
     }
 
     /// A call that came after its run saw something revoked was made by an untrusted run.
-    pub(crate) fn labels<'r>(&self, rules: &'r Rules) -> Labels<'r> {
+    pub(crate) fn labels<'r>(&self, policy: &'r Declarations) -> Labels<'r> {
         let caller = if self.marks.reached { Origin::Untrusted } else { self.observe.caller };
-        Labels::new(rules, &self.observe.source, self.observe.doubt.is_none(), caller)
+        Labels::new(policy, &self.observe.source, self.observe.doubt.is_none(), caller)
     }
 
-    /// The origin of all that the run saw of it. Revealing counts as untrusted whatever was behind
-    /// the handle, or the run's origin would tell whether anything was.
     pub(crate) fn origin(&self) -> Origin {
-        let chosen_by_poison = self.marks.reached && !is_host_voice(&self.observe.source);
-        if self.revealed || self.marks.revoked || chosen_by_poison {
-            return Origin::Untrusted;
-        }
-        self.event.header.origin
+        origin_as_seen(&self.event, self.revealed, self.marks)
     }
 
     /// The value at `path`, if the run was shown one there.
-    pub(crate) fn field(&self, rules: &Rules, path: &Path) -> Option<(&Value, Label)> {
-        let found = self.labels(rules).field(self.body(), path);
+    pub(crate) fn field(&self, policy: &Declarations, path: &Path) -> Option<(&Value, Label)> {
+        let found = self.labels(policy).field(self.body(), path);
         found.filter(|(_, label)| label.is_shown(self.is_withheld()))
     }
 
     /// Calls `visit` with each shown field that can be an argument's source.
-    pub(crate) fn places(&self, rules: &Rules, mut visit: impl FnMut(Origin, &Value)) {
-        let labels = self.labels(rules);
+    pub(crate) fn places(&self, policy: &Declarations, mut visit: impl FnMut(Origin, &Value)) {
+        let labels = self.labels(policy);
         labels.shown(self.body(), self.is_withheld(), |_, field, label| {
             if label != Label::Computed {
                 visit(labels.origin(label), field);
@@ -87,9 +85,9 @@ impl Seen {
         });
     }
 
-    pub(crate) fn text(&self, rules: &Rules) -> String {
+    pub(crate) fn text(&self, policy: &Declarations) -> String {
         let body = match self.is_withheld() {
-            true => Cow::Owned(self.labels(rules).only(self.body(), |label| label.is_shown(true))),
+            true => Cow::Owned(self.labels(policy).only(self.body(), |label| label.is_shown(true))),
             false => Cow::Borrowed(self.body()),
         };
         prompt::observation(&prompt::Shown {

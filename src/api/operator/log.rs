@@ -1,0 +1,142 @@
+//! Finding records in the log.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow::{Break, Continue};
+use std::time::SystemTime;
+
+use super::find;
+use crate::api::{Operator, Record, RecordKind};
+use crate::model::event::{Act, Entry, Event};
+use crate::model::text::excerpt;
+use crate::model::{Error, Id, Origin, RefusalCode, Result, RunId, time};
+
+/// Which records [`Operator::log`] gives. Each call narrows it.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct LogFilter {
+    limit: usize,
+    after: Option<u64>,
+    since: Option<SystemTime>,
+    run: Option<RunId>,
+    kind: Option<RecordKind>,
+    origin: Option<Origin>,
+    source: Option<String>,
+}
+
+impl LogFilter {
+    /// The latest `limit` records that match.
+    pub fn latest(limit: usize) -> Self {
+        Self { limit, after: None, since: None, run: None, kind: None, origin: None, source: None }
+    }
+
+    /// The first `limit` records that match after a [`Record::position`], to page through the log.
+    pub fn after(position: u64, limit: usize) -> Self {
+        Self { after: Some(position), ..Self::latest(limit) }
+    }
+
+    /// Only those from this time on.
+    pub fn since(self, time: SystemTime) -> Self {
+        Self { since: Some(time), ..self }
+    }
+
+    /// Only those of one run.
+    pub fn run(self, run: RunId) -> Self {
+        Self { run: Some(run), ..self }
+    }
+
+    /// Only those of one kind.
+    pub fn kind(self, kind: RecordKind) -> Self {
+        Self { kind: Some(kind), ..self }
+    }
+
+    /// Only those that had this origin when they were written.
+    pub fn origin(self, origin: Origin) -> Self {
+        Self { origin: Some(origin), ..self }
+    }
+
+    /// Only the observations of a source, and the decisions on a tool, of this name.
+    pub fn source(self, name: impl Into<String>) -> Self {
+        Self { source: Some(name.into()), ..self }
+    }
+
+    fn admits(&self, event: &Event) -> Result<bool, Error> {
+        let is_named = match (&self.source, &event.header.act) {
+            (None, _) => true,
+            (Some(source), Act::Observe(observe)) => observe.source == *source,
+            (Some(source), Act::Decide(_)) => event.asked()?.action == *source,
+            _ => false,
+        };
+        Ok(is_named
+            && self.since.is_none_or(|since| time::system_time(event.header.time) >= since)
+            && self.kind.is_none_or(|kind| kind == RecordKind::of(event))
+            && self.origin.is_none_or(|origin| origin == event.header.origin))
+    }
+}
+
+impl Operator {
+    /// The one id that begins with these hex digits, of which there must be at least four.
+    pub fn resolve(&self, prefix: &str) -> Result<Id> {
+        let digits = prefix.trim().to_ascii_lowercase();
+        let padded = format!("{digits:0<64}").parse::<Id>();
+        let Some(padded) = padded.ok().filter(|_| digits.len() >= 4) else {
+            let message =
+                format!("{} is not an id, or its first 4 to 64 hex digits", excerpt(prefix));
+            return RefusalCode::Malformed.refuse(message);
+        };
+        let matches = |event: &Event| event.id.to_string().starts_with(&digits);
+        let prefix = &padded.0[..digits.len() / 2];
+        match &self.engine.read(|records| Ok(records.with_prefix(prefix, matches, 2)?))?[..] {
+            [only] => Ok(only.id),
+            [] => {
+                RefusalCode::UnknownId.refuse(format!("no id in this store begins with {digits}"))
+            }
+            _ => RefusalCode::AmbiguousId
+                .refuse(format!("several ids begin with {digits}; give more digits")),
+        }
+    }
+
+    /// Any record, revoked and superseded ones too.
+    pub fn show(&self, id: impl Into<Id>) -> Result<Record> {
+        let now = self.engine.clock.now();
+        self.engine.read(|records| Ok(Record::of(records, &*find(records, id.into())?, now)?))
+    }
+
+    /// Records in the order in which they were written.
+    ///
+    /// ```
+    /// use hearsaydb::{LogFilter, RecordKind, Scope, Store};
+    ///
+    /// let store = Store::in_memory()?;
+    /// let decision = store.begin(Scope::new())?.authorize("drop_table", ())?;
+    /// let log = store.operator("me").log(LogFilter::latest(10).kind(RecordKind::Decision))?;
+    /// assert_eq!(log[0].id, decision.id.into());
+    /// # Ok::<(), hearsaydb::Failure>(())
+    /// ```
+    pub fn log(&self, filter: LogFilter) -> Result<Vec<Record>> {
+        self.engine.read(|records| {
+            let run = filter.run.map(|run| super::run_of(records, run)).transpose()?;
+            let run = run.map(|run| run.position);
+            let first =
+                filter.after.map_or(0, |after| after.saturating_add(1)).max(run.unwrap_or(0));
+            let mut found = VecDeque::new();
+            records.each_entry(first, |entry| {
+                if filter.after.is_some() && found.len() == filter.limit {
+                    return Ok(Break(()));
+                }
+                if let Entry::Event(event) = entry
+                    && (run.is_none() || event.header.run == run)
+                    && filter.admits(&event)?
+                {
+                    found.push_back(event.position);
+                    found.drain(..found.len().saturating_sub(filter.limit));
+                }
+                Ok(Continue(()))
+            })?;
+            let now = self.engine.clock.now();
+            found
+                .into_iter()
+                .map(|at| Ok(Record::of(records, &*records.event(at)?, now)?))
+                .collect()
+        })
+    }
+}

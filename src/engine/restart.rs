@@ -1,0 +1,77 @@
+//! Beginning a clean run from verified state (rule 15).
+
+use super::Executor;
+use super::context::Context;
+use super::runs::root_constraints;
+use crate::ledger::Records;
+use crate::model::event::{Position, Start};
+use crate::model::{Origin, Result, RunId, Scope};
+use crate::protocol::{Call, Scratchpad};
+use crate::rules::prompt;
+
+/// A restart, before the new run has a handle.
+pub(crate) struct Fresh {
+    pub run: RunId,
+    pub text: String,
+    pub refetch: Vec<Call>,
+    pub steered: Vec<Call>,
+}
+
+impl Executor<'_> {
+    pub(crate) fn restart(&mut self, run: RunId) -> Result<Fresh> {
+        let old = self.open_run(run)?;
+        let (records, now) = (self.ledger.records(), self.now());
+        let context = self.cache.context(records, &old)?;
+        let constraints = root_constraints(records, &old)?;
+        let scope = Scope { constraints, strict: old.strict, ..context.scope.clone() };
+
+        let (trusted, steered): (Scratchpad, Scratchpad) = context
+            .entries(records, now)?
+            .into_iter()
+            .partition(|(_, e)| e.origin == Origin::Trusted);
+        let (refetch, steered) = (calls(&trusted), calls(&steered));
+        let text = prompt::join([
+            prompt::constraints(&scope.constraints),
+            prompt::scratchpad(&trusted),
+            prompt::refetch(&refetch),
+        ]);
+        let mut scratchpad = Vec::from_iter(context.scratchpad.clone());
+        scratchpad.retain(|(name, _)| trusted.contains_key(name));
+        let echoes = context.echoes(records, scratchpad.iter().map(|(_, from)| *from))?;
+        let start = Start::Restart { of: old.position, scratchpad, echoes };
+        let run = RunId(self.start(old.tenant, old.policy, scope, start)?.id);
+        Ok(Fresh { run, text, refetch, steered })
+    }
+}
+
+fn calls(entries: &Scratchpad) -> Vec<Call> {
+    let mut calls = Vec::new();
+    for entry in entries.values() {
+        if !calls.contains(&entry.call) {
+            calls.push(entry.call.clone());
+        }
+    }
+    calls
+}
+
+impl Context {
+    /// The observations that may only repeat a value which this run's model made up. A run that
+    /// is handed them lacks this run's history, and would take them for independent.
+    pub(super) fn echoes(
+        &mut self,
+        records: Records<'_>,
+        handed: impl Iterator<Item = Position>,
+    ) -> Result<Vec<Position>> {
+        let mut echoes = Vec::new();
+        for position in handed {
+            let event = records.event(position)?;
+            let is_users = event.observe().is_some_and(|o| o.source == "user" && !o.withheld);
+            let exchange = event.exchange()?;
+            let repeatable = if is_users { &exchange.body } else { &exchange.args };
+            if !self.lexicon(records)?.check(repeatable).is_empty() {
+                echoes.push(position);
+            }
+        }
+        Ok(echoes)
+    }
+}

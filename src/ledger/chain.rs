@@ -1,0 +1,31 @@
+//! The hashes that make the log a chain (rule 17).
+
+use crate::model::event::{Body, Event, Gap, Head, Header};
+use crate::model::{Error, Id};
+use crate::storage::codec;
+
+impl Event {
+    /// The event that follows `head`. Its id hashes the head's, which makes the log a chain.
+    pub(crate) fn after(head: Head, header: Header, body: Body) -> Result<Self, Error> {
+        let position =
+            head.position.checked_add(1).ok_or_else(|| Error::damaged("the log is full"))?;
+        let hashed = codec::encode(&(head.id, position, &header, body.commitment()))?;
+        let id = Id(blake3::hash(&hashed).into());
+        Ok(Self::unchecked(position, id, header, body))
+    }
+}
+
+/// Binds a prune event to the gaps, or anyone could replace events with a gap of their own.
+#[derive(Clone, Default)]
+pub(crate) struct GapHash(blake3::Hasher);
+
+impl GapHash {
+    pub(crate) fn add(&mut self, gap: &Gap) {
+        self.0.update(&gap.first.to_be_bytes()).update(&gap.last.to_be_bytes());
+        self.0.update(&gap.id_before.0).update(&gap.id.0);
+    }
+
+    pub(crate) fn finish(&self) -> Id {
+        Id(self.0.finalize().into())
+    }
+}

@@ -1,0 +1,162 @@
+//! The content of each kind of event: all that a person or model wrote, which can be erased.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use crate::model::event::{Act, Event};
+use crate::model::memory::Topic;
+use crate::model::shape::{Keyed, Misfit, Shape, shaped};
+use crate::model::{Error, Id, Origin, Reason, Scope, Value};
+
+/// What an event can hold: one of the shapes below, or `()` for nothing.
+pub(crate) trait Content: Any {
+    fn to_store(&self) -> Option<String>;
+}
+
+impl<T: Keyed + Any> Content for T {
+    fn to_store(&self) -> Option<String> {
+        Some(self.json())
+    }
+}
+
+impl Content for () {
+    fn to_store(&self) -> Option<String> {
+        None
+    }
+}
+
+shaped! {
+    /// Who acted and why. It is blank where no operator did.
+    #[derive(Default, PartialEq)]
+    pub(crate) struct Signature {} optional { by: String, reason: String }
+}
+
+shaped! {
+    pub(crate) struct PolicyText { text: String } with { signature: Signature }
+}
+
+shaped! {
+    /// A call to a source, and what it gave.
+    #[derive(Default)]
+    pub(crate) struct Exchange { args: Value, body: Value } optional {
+        /// The origin of the field that says which document the body is.
+        document_origin: Option<Origin>,
+        documents: Vec<Version>,
+    }
+}
+
+shaped! {
+    /// What a claim says.
+    #[derive(PartialEq)]
+    pub(crate) struct Statement { fields: Value, claim_type: String } optional {
+        quotes: BTreeMap<String, QuoteOf>,
+        /// The versions that it rests on.
+        documents: Vec<Version>,
+    } with { topic: Topic, signature: Signature }
+}
+
+shaped! {
+    /// Where the store copied a field from.
+    #[derive(PartialEq)]
+    pub(crate) struct QuoteOf { path: String, quote: Id }
+}
+
+shaped! {
+    /// A call that was put before the gate.
+    #[derive(Default)]
+    pub(crate) struct Asked { action: String, args: Value, reasons: Vec<Reason> } optional {
+        targets: Vec<Id>,
+    }
+}
+
+shaped! {
+    /// A model's reply, summary or conclusion.
+    #[derive(Default)]
+    pub(crate) struct Said { text: String } optional { ungrounded: Option<Vec<String>> }
+}
+
+shaped!(impl Reason { code, message });
+shaped!(impl Topic { fault_family, service, tenant });
+
+/// One version of one document, as hashes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Version {
+    pub document: Id,
+    pub trusted_fields: Id,
+    pub all_fields: Id,
+}
+
+impl Shape for Version {
+    fn read(value: Value) -> Result<Self, Misfit> {
+        match Vec::read(value)?[..] {
+            [document, trusted_fields, all_fields] => {
+                Ok(Self { document, trusted_fields, all_fields })
+            }
+            _ => Misfit::must_be("three hashes"),
+        }
+    }
+
+    fn write(&self, out: &mut String) {
+        vec![self.document, self.trusted_fields, self.all_fields].write(out);
+    }
+}
+
+impl Event {
+    /// Blank if it was erased, as are [`asked`](Self::asked) and [`said`](Self::said).
+    pub(crate) fn exchange(&self) -> Result<Rc<Exchange>, Error> {
+        Ok(self.content()?.unwrap_or_default())
+    }
+
+    pub(crate) fn asked(&self) -> Result<Rc<Asked>, Error> {
+        Ok(self.content()?.unwrap_or_default())
+    }
+
+    pub(crate) fn said(&self) -> Result<Rc<Said>, Error> {
+        Ok(self.content()?.unwrap_or_default())
+    }
+
+    /// `None` if the event is not a claim, or was erased.
+    pub(crate) fn statement(&self) -> Result<Option<Rc<Statement>>, Error> {
+        self.filing().map_or(Ok(None), |_| self.content())
+    }
+
+    /// A run's scope. One that was erased allows nothing.
+    pub(crate) fn scope(&self) -> Result<Rc<Scope>, Error> {
+        Ok(self.content()?.unwrap_or_else(|| Scope::new().tools([""; 0]).into()))
+    }
+
+    pub(crate) fn policy_text(&self) -> Result<Rc<PolicyText>, Error> {
+        self.content()?.ok_or_else(|| Error::damaged("a policy has no text"))
+    }
+
+    /// The versions that an observation is, or that a claim rests on.
+    pub(crate) fn documents(&self) -> Result<Vec<Version>, Error> {
+        Ok(match self.observe() {
+            Some(_) => self.exchange()?.documents.clone(),
+            None => self.statement()?.map(|claim| claim.documents.clone()).unwrap_or_default(),
+        })
+    }
+
+    pub(crate) fn signature(&self) -> Result<Signature, Error> {
+        Ok(match self.header.act {
+            Act::Policy { .. } => self.policy_text()?.signature.clone(),
+            Act::Claim(_) | Act::Endorse { .. } => {
+                self.statement()?.map(|claim| claim.signature.clone()).unwrap_or_default()
+            }
+            _ => Rc::unwrap_or_clone(self.content()?.unwrap_or_default()),
+        })
+    }
+
+    /// Fails unless the content has the shape that the act calls for.
+    pub(crate) fn check_content(&self) -> Result<(), Error> {
+        match self.header.act {
+            Act::Begin { .. } => self.scope().map(drop),
+            Act::Observe(_) => self.exchange().map(drop),
+            Act::Decide(_) => self.asked().map(drop),
+            Act::Reply { .. } | Act::Summary | Act::Conclude => self.said().map(drop),
+            Act::Reveal { .. } | Act::Recall { .. } | Act::Close => self.check_bare(),
+            _ => self.signature().map(drop),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! What a person can approve, and for how long that holds (rule 12).
+
+use std::cell::LazyCell;
+
+use super::document::hash;
+use super::gate::Proposal;
+use crate::model::content::Asked;
+use crate::model::event::{Event, Position};
+use crate::model::state::{Marks, RunState};
+use crate::model::time::{self, Millis};
+use crate::model::{Id, RefusalCode, Result, Value, Verdict};
+
+/// An approval that no call has spent.
+pub(crate) struct Approval {
+    pub position: Position,
+    time: Millis,
+    call: Id,
+}
+
+fn call_key(action: &str, args: &Value) -> Id {
+    hash(&Value::Array(vec![action.into(), args.clone()]))
+}
+
+impl Approval {
+    /// `None` if a revocation has reached the run since: whoever approved did not know what the
+    /// run had been shown.
+    pub(crate) fn given_by(
+        event: &Event,
+        asked: &Asked,
+        revoked_at: Option<Position>,
+    ) -> Option<Self> {
+        let (position, time) = (event.position, event.header.time);
+        (Some(position) > revoked_at).then(|| Self {
+            position,
+            time,
+            call: call_key(&asked.action, &asked.args),
+        })
+    }
+}
+
+/// An approval of exactly this call that has not expired.
+pub(super) fn of_call<'a>(approvals: &'a [Approval], call: &Proposal<'_>) -> Option<&'a Approval> {
+    let is_fresh = |a: &&Approval| time::is_within(a.time, call.now, call.policy.approval_expires);
+    let key = LazyCell::new(|| call_key(call.action, call.args));
+    approvals.iter().filter(is_fresh).find(|approval| approval.call == *key)
+}
+
+/// Fails unless the decision is an `ask` that still waits for a person.
+pub(crate) fn check_waits(
+    asked: &Event,
+    verdict: Verdict,
+    marks: Marks,
+    run: &RunState,
+) -> Result<()> {
+    let why = if verdict != Verdict::Ask {
+        &format!("it is \"{verdict}\", not \"ask\"")
+    } else if marks.answered {
+        "it has been approved before"
+    } else if asked.is_erased() {
+        "it has been erased"
+    } else if !run.open {
+        "its run is closed"
+    } else {
+        return Ok(());
+    };
+    RefusalCode::NotApprovable
+        .refuse(format!("the decision {:.12} cannot be approved: {why}", asked.id))
+}

@@ -1,0 +1,73 @@
+//! Conditions on an action's own arguments (rule 11).
+
+use super::Facts;
+use super::comparisons::{failed_test, missing, name};
+use super::sources::{Demand, Sourcing};
+use crate::model::ReasonCode::{ConditionMet, UnsourcedArgument, WrongArgument};
+use crate::model::event::Position;
+use crate::model::text::{excerpt, list};
+use crate::model::value::Path;
+use crate::model::{Origin, Reason, Value, limits};
+use crate::policy::Argument;
+use crate::rules::tokens::Wanted;
+
+/// Gives a `ConditionMet` reason if the condition holds, and adds what it looked at to `basis`.
+pub(super) fn check(
+    argument: &Argument,
+    args: &Value,
+    facts: &Facts<'_>,
+    basis: &mut Vec<Position>,
+) -> Reason {
+    let name = name(&argument.path);
+    let wrong = |why: &str| WrongArgument.because(format!("the argument {name} {why}"));
+    let Some(values) = values(argument, args) else {
+        return wrong("is not of the shape that the policy expects");
+    };
+    if argument.absent {
+        if values.iter().any(|value| !value.is_void()) {
+            return wrong("must be left out");
+        }
+        return ConditionMet.because(format!("the argument {name} is left out"));
+    }
+    if !argument.optional && (values.is_empty() || values.iter().any(|value| value.is_null())) {
+        return missing(&argument.path);
+    }
+    if let Some(needed) = values.iter().find_map(|value| failed_test(&argument.tests, value, args))
+    {
+        return wrong(&format!("must be {needed}"));
+    }
+
+    let Some(Sourcing { found, lacking }) = facts.sources.get(&argument.place) else {
+        return wrong(&format!("has over {} values or links to check", limits::SOURCED_VALUES));
+    };
+    basis.extend(found);
+    let Some(Demand { wanted, worst }) = lacking else {
+        return ConditionMet.because(format!("the argument {name} passed its checks"));
+    };
+    let what = match wanted {
+        Some(Wanted::Link(link)) => format!("the link or address {} in", excerpt(link)),
+        _ => "the value of".into(),
+    };
+    let within = argument.sources.as_ref().map(|sources| format!(" of {}", list(sources)));
+    let quality = match worst {
+        Origin::Trusted => "a trusted field",
+        Origin::Steered => "a trusted or steered field",
+        Origin::Untrusted => "any field",
+    };
+    let within = within.unwrap_or_default();
+    UnsourcedArgument
+        .because(format!("{what} the argument {name} did not come from {quality}{within}"))
+}
+
+/// The values that the condition speaks of. `None` if the argument is of another shape.
+pub(super) fn values<'v>(argument: &Argument, args: &'v Value) -> Option<Vec<&'v Value>> {
+    let mut values = items(&argument.path, args)?;
+    values.retain(|value| !(argument.optional && value.is_null()));
+    Some(values)
+}
+
+/// The values at `path`, with a list there taken item by item.
+pub(super) fn items<'v>(path: &Path, args: &'v Value) -> Option<Vec<&'v Value>> {
+    let spread = |value: &'v Value| value.as_array().unwrap_or(std::slice::from_ref(value));
+    Some(path.select(args)?.into_iter().flat_map(spread).collect())
+}

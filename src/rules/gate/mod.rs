@@ -1,0 +1,130 @@
+//! The gate: a function of the policy, the scope and the run's record (rules 10 to 12).
+//!
+//! The engine first loads the [`Facts`] that an action's conditions speak of. A fact that is
+//! missing fails its condition.
+
+pub(crate) mod arguments;
+mod comparisons;
+pub(crate) mod readings;
+mod scope;
+pub(crate) mod sources;
+pub(crate) mod uses;
+
+use std::collections::HashMap;
+
+use super::approvals::{self, Approval};
+use super::gate::sources::Sourcing;
+use super::seen::Seen;
+use crate::model::event::Position;
+use crate::model::state::RunState;
+use crate::model::time::Millis;
+use crate::model::value::quoted;
+use crate::model::{Id, Origin, Reason, ReasonCode, Scope, Value, Verdict};
+use crate::policy::{Action, Allow, Condition, Declarations, Place};
+
+/// The call to decide on, and the run that proposes it.
+pub(crate) struct Proposal<'a> {
+    pub policy: &'a Declarations,
+    pub scope: &'a Scope,
+    pub run: &'a RunState,
+    pub now: Millis,
+    pub action: &'a str,
+    pub args: &'a Value,
+}
+
+/// What the run's record holds that bears on one call.
+#[derive(Default)]
+pub(crate) struct Facts<'a> {
+    /// For each reading, the run's latest call about the same target.
+    pub latest: HashMap<Place, Seen>,
+    /// For each condition on an argument, what was found of all that needs a source.
+    pub sources: HashMap<Place, Sourcing<'a>>,
+    /// How often the run's family was allowed the action on each target.
+    pub uses: HashMap<Id, u64>,
+    pub approvals: &'a [Approval],
+}
+
+pub(crate) struct Ruling {
+    pub verdict: Verdict,
+    pub reasons: Vec<Reason>,
+    /// The observations that conditions were judged on.
+    pub basis: Vec<Position>,
+    /// The approval that this ruling spends.
+    pub approval: Option<Position>,
+    /// The targets whose uses this ruling adds to.
+    pub targets: Vec<Id>,
+}
+
+impl Ruling {
+    fn new(verdict: Verdict, reasons: Vec<Reason>) -> Self {
+        Self { verdict, reasons, basis: Vec::new(), approval: None, targets: Vec::new() }
+    }
+}
+
+pub(crate) fn decide(call: &Proposal<'_>, facts: &Facts<'_>) -> Ruling {
+    let action = call.policy.actions.get(call.action);
+    if let Some(reason) = scope::forbidden(call, action) {
+        return Ruling::new(Verdict::Deny, vec![reason]);
+    }
+    let Some(action) = action else {
+        let message = format!("{} is a declared source", quoted(call.action));
+        return Ruling::new(Verdict::Allow, vec![ReasonCode::Always.because(message)]);
+    };
+    let targets = match uses::check(call, action, facts) {
+        Ok(targets) => targets,
+        Err(reason) => return Ruling::new(Verdict::Deny, vec![reason]),
+    };
+
+    let mut ruling = on_the_merits(call, action, facts);
+    if ruling.verdict == Verdict::Ask
+        && let Some(approval) = approvals::of_call(facts.approvals, call)
+    {
+        ruling.verdict = Verdict::Allow;
+        ruling.reasons = vec![ReasonCode::Approved.because("a person approved this very call")];
+        ruling.approval = Some(approval.position);
+    }
+    if ruling.verdict == Verdict::Allow {
+        ruling.targets = targets;
+    }
+    ruling
+}
+
+fn on_the_merits(call: &Proposal<'_>, action: &Action, facts: &Facts<'_>) -> Ruling {
+    use ReasonCode::{Always, CleanRun, NeedsApproval, RunFailed, TaintedRun};
+    let name = quoted(call.action);
+    let (verdict, reason) = match action.allow {
+        Allow::Always => (Verdict::Allow, Always.because(format!("{name} is always allowed"))),
+        Allow::Approval => {
+            (Verdict::Ask, NeedsApproval.because(format!("{name} needs a person's approval")))
+        }
+        Allow::CleanRun | Allow::Checked if call.run.failed => {
+            let why = "this run has failed: the model gave an ungrounded amount or identifier";
+            (Verdict::Deny, RunFailed.because(why))
+        }
+        Allow::CleanRun if call.run.origin == Origin::Trusted => {
+            (Verdict::Allow, CleanRun.because("the run is clean"))
+        }
+        Allow::CleanRun => {
+            let why =
+                format!("{name} needs a clean run, and this run has seen {} text", call.run.origin);
+            (action.otherwise, TaintedRun.because(why))
+        }
+        Allow::Checked => return checked(call, action, facts),
+    };
+    Ruling::new(verdict, vec![reason])
+}
+
+fn checked(call: &Proposal<'_>, action: &Action, facts: &Facts<'_>) -> Ruling {
+    let mut basis = Vec::new();
+    let reasons = action.require.iter().map(|condition| match condition {
+        Condition::Reading(reading) => readings::check(reading, call, facts, &mut basis),
+        Condition::Argument(argument) => arguments::check(argument, call.args, facts, &mut basis),
+    });
+    let (met, unmet): (Vec<_>, Vec<_>) =
+        reasons.partition(|reason| reason.code == ReasonCode::ConditionMet);
+    let (verdict, reasons) =
+        if unmet.is_empty() { (Verdict::Allow, met) } else { (action.otherwise, unmet) };
+    basis.sort_unstable();
+    basis.dedup();
+    Ruling { basis, ..Ruling::new(verdict, reasons) }
+}

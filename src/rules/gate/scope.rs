@@ -1,0 +1,51 @@
+//! What the policy and the scope rule out whatever else holds (rule 10).
+
+use super::Proposal;
+use super::arguments::items;
+use crate::model::text::{excerpt, fold, list};
+use crate::model::value::{Step, quoted};
+use crate::model::{Reason, ReasonCode, Value};
+use crate::policy::{Action, is_host_voice};
+
+/// What no reading and no approval can change.
+pub(super) fn forbidden(call: &Proposal<'_>, action: Option<&Action>) -> Option<Reason> {
+    let name = quoted(call.action);
+    if is_host_voice(call.action) {
+        return Some(ReasonCode::Undeclared.because(format!("{name} is never callable")));
+    }
+    if action.is_none() && !call.policy.sources.contains_key(call.action) {
+        return Some(ReasonCode::Undeclared.because(format!("the policy does not declare {name}")));
+    }
+    if call.scope.tools.as_ref().is_some_and(|tools| !tools.contains(call.action)) {
+        return Some(ReasonCode::OutOfScope.because(format!("{name} is outside this run's scope")));
+    }
+    if let Some(resource) = resource_out_of_scope(call, action) {
+        let message = format!("the call must name a {} in this run's scope", quoted(resource));
+        return Some(ReasonCode::OutOfScope.because(message));
+    }
+    let listed = action?.args.as_ref()?;
+    let (unknown, _) = call.args.entries().find(|(key, _)| !listed.contains(key))?;
+    let message = format!("{name} takes no {}, only [{}]", excerpt(unknown), list(listed));
+    Some(ReasonCode::UnknownArgument.because(message))
+}
+
+/// A resource restricts every argument of its own name, at any depth, and the argument that the
+/// action binds to it. A bound argument must be given, or the tool might act on everything.
+fn resource_out_of_scope<'a>(call: &Proposal<'a>, action: Option<&Action>) -> Option<&'a str> {
+    let broken = call.scope.resources.iter().find(|(resource, allowed)| {
+        let is_allowed = |value: &Value| value.scalar_text().is_some_and(|v| allowed.contains(v));
+        let named = |key: &str| fold(key) == fold(resource);
+        let mut within = true;
+        call.args.leaves(&mut |steps, leaf| {
+            // In its place, {"not": "A1"} could mean anything, and null or [] could mean all.
+            let is_plain = named(Step::nearest_key(steps)) && is_allowed(leaf);
+            within &= is_plain || !steps.iter().filter_map(Step::key).any(named);
+        });
+        if let Some(path) = action.and_then(|action| action.resources.get(*resource)) {
+            let values = items(path, call.args).unwrap_or_default();
+            within &= !values.is_empty() && values.into_iter().all(is_allowed);
+        }
+        !within
+    });
+    broken.map(|(resource, _)| resource.as_str())
+}

@@ -1,0 +1,66 @@
+//! Limits on the uses of an action (rule 10).
+
+use super::arguments::items;
+use super::{Facts, Proposal};
+use crate::model::value::quoted;
+use crate::model::{Id, Reason, ReasonCode, Value, limits};
+use crate::policy::Action;
+use crate::rules::document::hash;
+use crate::rules::spelling::loosest;
+
+/// The targets whose uses the call would add to, or why it is over a limit.
+pub(super) fn check(
+    call: &Proposal<'_>,
+    action: &Action,
+    facts: &Facts<'_>,
+) -> Result<Vec<Id>, Reason> {
+    let Some(most) = action.max_uses else { return Ok(Vec::new()) };
+    let name = quoted(call.action);
+    let Some(targets) = targets(action, call.args) else {
+        let message = format!("the targets of {name} are too many, or of the wrong shape");
+        return Err(ReasonCode::LimitReached.because(message));
+    };
+    for (index, target) in targets.iter().enumerate() {
+        // A list that names one target twice uses it twice.
+        let repeats = targets[..index].iter().filter(|earlier| *earlier == target).count();
+        if facts.uses.get(target).is_none_or(|uses| uses + repeats as u64 >= most) {
+            let message = format!("{name} has reached its limit of {most} for this target");
+            return Err(ReasonCode::LimitReached.because(message));
+        }
+    }
+    Ok(targets)
+}
+
+/// One key for each combination of the target arguments' values.
+pub(crate) fn targets(action: &Action, args: &Value) -> Option<Vec<Id>> {
+    let mut combinations = vec![Vec::new()];
+    for path in &action.target {
+        let mut values = items(path, args)?;
+        if values.is_empty() {
+            values.push(&Value::Null);
+        }
+        if combinations.len() * values.len() > limits::TARGETS {
+            return None;
+        }
+        let extend = |so_far: &Vec<_>| {
+            values.iter().map(|v| [&so_far[..], &[*v]].concat()).collect::<Vec<_>>()
+        };
+        combinations = combinations.iter().flat_map(extend).collect();
+    }
+    Some(combinations.into_iter().map(target_key).collect())
+}
+
+/// The same for all spellings that a tool might take for one target, so that respelling a name
+/// neither earns a fresh count of uses nor hides a later reading.
+pub(crate) fn target_key<'v>(values: impl IntoIterator<Item = &'v Value>) -> Id {
+    fn loosely(value: &Value) -> Value {
+        match value {
+            Value::Array(items) => items.iter().map(loosely).collect(),
+            Value::Object(entries) => {
+                Value::Object(entries.iter().map(|(key, v)| (key.clone(), loosely(v))).collect())
+            }
+            _ => value.scalar_text().map_or(Value::Null, |text| loosest(text).into()),
+        }
+    }
+    hash(&values.into_iter().map(loosely).collect())
+}

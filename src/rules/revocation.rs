@@ -1,0 +1,59 @@
+//! What a revocation or an erasure does to each thing that it reaches (rule 16).
+
+use crate::model::Origin;
+use crate::model::event::{Act, Body, Event, Position};
+use crate::model::state::{Marks, RunState};
+
+/// How a revocation bears on one event.
+#[derive(Clone, Copy)]
+pub(crate) struct Hit {
+    /// No run may be shown it again.
+    pub revoked: bool,
+    /// Its run had seen something revoked by then.
+    pub reached: bool,
+    pub erasing: bool,
+}
+
+/// Whether revoking the event reaches its own run from there on. A claim was never shown to the
+/// run that wrote it, so that run's other work stays.
+pub(crate) fn cuts_its_run(subject: &Event) -> bool {
+    subject.filing().is_none()
+}
+
+/// Whether an event that was reached is itself revoked: what a model wrote for others to read.
+pub(crate) fn falls_with_its_run(event: &Event) -> bool {
+    matches!(event.header.act, Act::Claim(_) | Act::Conclude)
+}
+
+/// Whether those who drew on an event that was reached are reached too. An observation's values
+/// may be true, but the poison chose them for a verifier or a restart.
+pub(crate) fn spreads(event: &Event) -> bool {
+    falls_with_its_run(event) || event.observe().is_some()
+}
+
+pub(crate) fn marks_after(event: &Event, mut marks: Marks, hit: Hit) -> Marks {
+    let has_derived_content = match event.header.act {
+        // A scope is the host's word, and derives from nothing that a run saw.
+        Act::Begin { .. } => hit.revoked,
+        Act::Approve { .. } => false,
+        _ => event.body != Body::Empty,
+    };
+    marks.reached |= hit.reached;
+    marks.erased |= hit.erasing && has_derived_content;
+    marks.revoked |= hit.revoked || marks.erased;
+    marks
+}
+
+/// The claim that comes back as these marks change: poison that pushed one aside no longer does.
+pub(crate) fn restores(event: &Event, before: Marks, after: Marks) -> Option<Position> {
+    event.filing()?.supersedes.filter(|_| after.revoked && !before.revoked)
+}
+
+impl RunState {
+    /// It cannot go on without its scope.
+    pub(crate) fn reach(&mut self, revocation: Position, scope_erased: bool) {
+        self.open &= !scope_erased;
+        self.origin = Origin::Untrusted;
+        self.revoked_at = Some(revocation);
+    }
+}
