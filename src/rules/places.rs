@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 
 use super::links::links_given;
-use super::tokens::{self, Wanted};
+use super::numbers::numbers;
+use super::tokens::{Wanted, composed, words};
 use crate::model::{Origin, Value};
 
 #[derive(Default)]
@@ -28,9 +29,10 @@ impl Places {
     pub(crate) fn add(&mut self, place: usize, origin: Origin, field: &Value) {
         let text = field.scalar_text().unwrap_or_default();
         let links = links_given(text);
-        let terms = tokens::words(text)
+        let text = composed(text);
+        let terms = words(&text)
             .map(Term::Word)
-            .chain(tokens::numbers(field).map(|number| Term::Number(number.canonical())))
+            .chain(numbers(field).map(|number| Term::Number(number.canonical())))
             .chain(links.iter().map(|link| Term::Link(link)));
         for term in terms {
             let places = self.postings.entry(self.hasher.hash_one((term, origin))).or_default();
@@ -47,8 +49,12 @@ impl Places {
         wanted: &Wanted<'_>,
         origin: Origin,
     ) -> impl Iterator<Item = usize> {
+        let text;
         let terms = match wanted {
-            Wanted::Text(text) => tokens::words(text).map(Term::Word).collect(),
+            Wanted::Text(value) => {
+                text = composed(value);
+                words(&text).map(Term::Word).collect()
+            }
             Wanted::Number(number) => vec![Term::Number(number.canonical())],
             Wanted::Link(link) => vec![Term::Link(link)],
         };

@@ -3,7 +3,16 @@
 //! Doubt counts against the value: `bob@corp.com` is not in `bob@corp.com.evil.net`, nor `540` in
 //! `15400`.
 
+use std::borrow::Cow;
+use std::cell::LazyCell;
+use std::ops::Range;
+
+use unicode_normalization::{UnicodeNormalization, is_nfc, is_nfd};
+
+use super::characters::{self, is_word};
+use super::edges::is_delimited;
 use super::links::as_link;
+use super::numbers::{Stretch, stretches};
 use crate::model::{Number, Value};
 
 /// What an argument's source must hold.
@@ -28,53 +37,50 @@ impl<'a> Wanted<'a> {
 }
 
 pub(crate) fn stands_in(value: &str, text: &str) -> bool {
-    text.match_indices(value).any(|(at, _)| is_delimited(text, at, at + value.len()))
-}
-
-/// The pieces between delimiters. Any text in which a value stands has all of that value's words.
-pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
-    let spaced = text.split(|c| separates(c) || is_unspaced(c)).map(|piece| {
-        let piece = piece.trim_matches(|c| OPENERS.contains(c) || CLOSERS.contains(c));
-        piece.split(['\'', '’']).next().unwrap_or(piece).trim_end_matches(|c| CLOSERS.contains(c))
-    });
-    spaced.filter(|word| !word.is_empty()).chain(text.matches(is_unspaced))
-}
-
-/// The numbers that a field is, or that stand alone in its text.
-pub(crate) fn numbers(field: &Value) -> impl Iterator<Item = Number> {
-    let own = if let Value::Number(number) = field { Some(number.clone()) } else { None };
-    let text = field.text();
-    let runs = text.split(|c: char| !c.is_ascii_digit() && !".,-".contains(c));
-    own.into_iter().chain(runs.filter_map(move |run| {
-        let start = run.as_ptr().addr() - text.as_ptr().addr();
-        let run = run.trim_end_matches(['.', ',']);
-        let whole = run.split('.').next()?;
-        let grouped = whole.split(',').skip(1).all(|group| group.len() == 3);
-        let plain = grouped && !run[whole.len()..].contains(',') && !run.is_empty();
-        (plain && is_delimited(text, start, start + run.len()))
-            .then(|| Number::parse(&run.replace(',', "")))?
-    }))
-}
-
-fn is_delimited(text: &str, start: usize, end: usize) -> bool {
-    let (before, value, after) = (&text[..start], &text[start..end], &text[end..]);
-    let after = ["'s", "’s"].iter().find_map(|owner| after.strip_prefix(owner)).unwrap_or(after);
-    ends_token(value.chars().next(), before.chars().rev(), OPENERS)
-        && ends_token(value.chars().next_back(), after.chars(), CLOSERS)
-}
-
-/// Whether a token whose last character is `edge` ends before `beyond`, apart from `trimmings`.
-fn ends_token(edge: Option<char>, beyond: impl Iterator<Item = char>, trimmings: &str) -> bool {
-    let Some(edge) = edge else { return false };
-    let mut beyond = beyond.skip_while(|&c| trimmings.contains(c));
-    match beyond.next() {
-        None => true,
-        Some(',') => !(edge.is_ascii_digit() && beyond.next().is_some_and(|c| c.is_ascii_digit())),
-        Some(c) => separates(c) || (is_unspaced(c) && !is_unspaced(edge)),
+    if value == text {
+        return !value.is_empty();
     }
+    // Accents may be composed or not. Other look-alikes, such as the kelvin sign, must be there.
+    let (value, text) = match is_nfc(value) || is_nfd(value) {
+        true => (composed(value), composed(text)),
+        false => (value.into(), text.into()),
+    };
+    let stretches = LazyCell::new(|| stretches(&text));
+    let mut spans = text.match_indices(&*value).map(|(at, found)| at..at + found.len());
+    !value.is_empty()
+        && spans.any(|span| is_delimited(&text, span.clone()) && !misreads(&stretches, span))
 }
 
-const OPENERS: &str = "'*_#@$€£¥";
+/// Whether `span` cuts a number, or is one that a tool could read wrongly: `"500"` is no more in
+/// `12 500 €` than 500 is.
+fn misreads(stretches: &[Stretch], span: Range<usize>) -> bool {
+    let around = |at: usize| {
+        let next = stretches.get(stretches.partition_point(|stretch| stretch.span.end <= at));
+        next.filter(|stretch| stretch.span.start <= at)
+    };
+    let is_doubtful = |first: &Stretch| first.span == span && first.is_doubtful;
+    around(span.start).is_some_and(|first| first.span.start < span.start || is_doubtful(first))
+        || around(span.end).is_some_and(|last| last.span.start < span.end && last.is_open)
+}
+
+pub(super) fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() || is_nfc(text) { text.into() } else { text.nfc().collect() }
+}
+
+/// The pieces between delimiters, without the punctuation around them. Any text in which a value
+/// stands has all of that value's words. A text with none is its own word.
+pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
+    let divides = |c| c == '=' || characters::separates(c) || characters::is_unspaced(c);
+    let spaced = text.split(divides).map(|piece| {
+        let piece = piece.trim_start_matches(|c| !is_word(c));
+        piece.split(['\'', '’']).next().unwrap_or(piece).trim_end_matches(|c| !is_word(c))
+    });
+    let wordless = Some(text).filter(|text| !text.contains(is_word));
+    let unspaced = text.matches(characters::is_unspaced);
+    spaced.chain(unspaced).chain(wordless).filter(|word| !word.is_empty())
+}
+
+// `links` divides text by these three, and values do not.
 pub(super) const CLOSERS: &str = "'*_.:!?/%’…€";
 
 pub(super) fn separates(c: char) -> bool {

@@ -13,4 +13,5 @@ mod recalling;
 mod sizes;
 mod tokens;
 mod transactions;
+mod values;
 mod world;

@@ -1,0 +1,116 @@
+//! The numbers that stand whole in a text, and have only one reading (rule 11).
+
+use std::ops::Range;
+
+use super::characters::{is_digit, is_word};
+use super::edges::{ends_token, is_delimited, starts_token};
+use super::numeral::words::{first_word, is_space, last_word, listed, past_gap};
+use super::numeral::{Doubt, Numeral, is_code};
+use crate::model::{Number, Value};
+
+/// How large numbers are named in languages whose endings the reader does not know.
+const MAGNITUDES: &str = "million milion miljo milyo milliar miliar miljar milyar billion bilion \
+    biljo tisí tusen tusin tuhat tysi миллион миллиард мільйон мільярд тисяч";
+
+/// A stretch of text that is one number or one code, of which no part is a value.
+pub(super) struct Stretch {
+    pub span: Range<usize>,
+    /// It starts a token, so it is not the end of a name such as `web-12`.
+    pub is_open: bool,
+    /// A tool that is handed these very characters could take them for the wrong number.
+    pub is_doubtful: bool,
+    value: Option<Number>,
+}
+
+/// The numbers that a field is, or that stand in its text.
+pub(super) fn numbers(field: &Value) -> impl Iterator<Item = Number> {
+    let own = if let Value::Number(number) = field { Some(number.clone()) } else { None };
+    own.into_iter().chain(stretches(field.text()).into_iter().filter_map(|stretch| stretch.value))
+}
+
+/// In order, and never overlapping.
+pub(super) fn stretches(text: &str) -> Vec<Stretch> {
+    let mut stretches = Vec::new();
+    let mut row: Vec<Numeral> = Vec::new();
+    for numeral in Numeral::all(text) {
+        if !row.last().is_some_and(|last| is_beside(text, last, &numeral)) {
+            close(text, &mut row, &mut stretches);
+        }
+        row.push(numeral);
+    }
+    close(text, &mut row, &mut stretches);
+    stretches
+}
+
+/// Whether two numbers stand in a row, with nothing but a space between.
+fn is_beside(text: &str, last: &Numeral, next: &Numeral) -> bool {
+    let gap = &text[last.core.end..next.core.start];
+    gap.strip_prefix(is_space).unwrap_or(gap).is_empty()
+        && is_open(text, last)
+        && (is_multiplied(last) || is_closed(text, next))
+}
+
+/// Takes a row of numbers as one if it may be: `06 12 34 56 78`, `+1 415 5550134`,
+/// `4111 1111 1111 1111`, `2 lakh 50 thousand`.
+fn close(text: &str, row: &mut Vec<Numeral>, stretches: &mut Vec<Stretch>) {
+    if let [first, .., last] = &row[..]
+        && (matches!(first.sign, Some((_, false)))
+            || row.iter().any(|numeral| is_code(numeral.figure))
+            || row.iter().filter(|numeral| numeral.figure.len() == 4).count() > 2
+            || row.iter().rev().skip(1).any(is_multiplied))
+    {
+        let span = first.core.start..last.core.end;
+        stretches.push(Stretch { span, is_open: true, is_doubtful: false, value: None });
+    } else {
+        stretches.extend(row.iter().map(|numeral| alone(text, numeral)));
+    }
+    row.clear();
+}
+
+fn alone(text: &str, numeral: &Numeral) -> Stretch {
+    let is_altered = is_altered(text, numeral);
+    let starts = starts(numeral);
+    let ends = [numeral.core.end, numeral.span.end];
+    let is_whole =
+        starts.iter().any(|&start| ends.iter().any(|&end| is_delimited(text, start..end)));
+    let is_sound = is_whole && numeral.doubt.is_none() && !is_altered && !is_code(numeral.figure);
+    let value = is_sound.then(|| numeral.value(numeral.exponent)).flatten();
+    let is_doubtful = is_altered || matches!(numeral.doubt, Some(Doubt::Mark(_)));
+    Stretch { span: numeral.core.clone(), is_open: is_open(text, numeral), is_doubtful, value }
+}
+
+/// Where its token may start. A currency may be a token of its own, but a sign never is.
+fn starts(numeral: &Numeral) -> [usize; 2] {
+    let signed = |start: usize| numeral.sign.map_or(start, |(at, _)| at.min(start));
+    [signed(numeral.core.start), signed(numeral.span.start)]
+}
+
+fn is_open(text: &str, numeral: &Numeral) -> bool {
+    starts(numeral).into_iter().any(|start| starts_token(text, start))
+}
+
+fn is_closed(text: &str, numeral: &Numeral) -> bool {
+    ends_token(text, numeral.span.end)
+}
+
+fn is_multiplied(numeral: &Numeral) -> bool {
+    numeral.figure.len() != numeral.core.len()
+}
+
+/// Whether words beside it change its value in a way that is not worked out: `minus 5`, `2 dozen`,
+/// `1 1/2`.
+fn is_altered(text: &str, numeral: &Numeral) -> bool {
+    let before = text[..numeral.span.start].trim_end_matches(is_space);
+    let after = past_gap(&text[numeral.core.end..]);
+    let word = first_word(after).to_lowercase();
+    let is_fraction = match after.as_bytes() {
+        [b'1'..=b'7', b'/', b'2'..=b'8', ..] => !after[3..].starts_with(|c| is_word(c) || c == '/'),
+        _ => after.starts_with(|c: char| c.is_numeric() && !is_digit(c)),
+    };
+    is_fraction
+        || after.starts_with("and a half")
+        || listed("dozen grand", &word)
+        || MAGNITUDES.split(' ').any(|stem| word.starts_with(stem))
+        || listed("minus negative", last_word(before))
+        || before.ends_with('−') && numeral.sign.is_none()
+}
