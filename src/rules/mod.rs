@@ -7,6 +7,7 @@ pub(crate) mod document;
 mod edges;
 pub(crate) mod gate;
 mod links;
+pub(crate) mod mentions;
 mod numbers;
 pub(crate) mod numeral;
 pub(crate) mod origin;

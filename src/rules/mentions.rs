@@ -1,0 +1,198 @@
+//! Whether a tool could have got a value from the model's own arguments (rule 11).
+//!
+//! Doubt counts for the echo, so this is as generous as [`tokens`](super::tokens) is strict.
+
+use std::collections::HashSet;
+
+use super::characters::{is_unspaced, is_word};
+use super::numeral::{Doubt, Numeral};
+use super::spelling::{percent_decoded, plain};
+use super::tokens::Wanted;
+use crate::model::value::Step;
+use crate::model::{Number, Value};
+
+/// Whether a tool that echoed, trimmed, re-cased, reformatted, decoded, cut up or put together
+/// the keys and values of `written` could have produced `wanted`.
+#[allow(dead_code)]
+pub(crate) fn mentions(wanted: &Wanted<'_>, written: &Value) -> bool {
+    let wanted = match wanted {
+        Wanted::Text(text) => text,
+        Wanted::Number(number) => number.as_str(),
+        Wanted::Link(link) => link.as_str(),
+    };
+    let texts = texts(written);
+    let forms = [plain(wanted), plain(&decoded(wanted))];
+    forms.iter().any(|wanted| has_its_parts(wanted, &texts) || has_its_value(wanted, &texts))
+}
+
+/// Each key and scalar, as written and decoded.
+fn texts(written: &Value) -> Vec<String> {
+    let mut keys = HashSet::new();
+    let mut texts = Vec::new();
+    written.leaves(&mut |steps, leaf| {
+        // The keys above one that was seen were seen with it, and a long one is not read again.
+        let above = steps.iter().rev().filter_map(Step::key);
+        let new = above.take_while(|key| keys.insert(key.as_ptr().addr()) || key.is_empty());
+        for text in leaf.scalar_text().into_iter().chain(new) {
+            texts.push(plain(text));
+            if text.contains(['%', '&', '\\']) {
+                texts.push(plain(&decoded(text)));
+            }
+        }
+    });
+    texts
+}
+
+/// Undoes the escapes of URLs, HTML and JSON, even where one is wrapped in another.
+fn decoded(text: &str) -> String {
+    (0..3).fold(text.to_owned(), |text, _| {
+        let escapes =
+            [("&#x", 16, 6), ("&#X", 16, 6), ("&#", 10, 7), ("\\u", 16, 4), ("\\x", 16, 2)];
+        let text = ["\\n", "\\r", "\\t"].iter().fold(text, |text, gap| text.replace(gap, " "));
+        escapes.into_iter().fold(percent_decoded(&text), |text, escape| unescaped(&text, escape))
+    })
+}
+
+fn unescaped(text: &str, (start, radix, most): (&str, u32, usize)) -> String {
+    let mut pieces = text.split(start);
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (code, rest) =
+            piece.split_at(piece.chars().take(most).take_while(|c| c.is_digit(radix)).count());
+        text.extend(u32::from_str_radix(code, radix).ok().and_then(char::from_u32));
+        text.push_str(rest.strip_prefix(';').unwrap_or(rest));
+    }
+    text
+}
+
+/// Whether its letters and digits are there in one piece, or each of its parts is somewhere.
+fn has_its_parts(wanted: &str, texts: &[String]) -> bool {
+    // A tool may add these to an address.
+    let is_its_own = |part: &&str| !["http", "https", "www", "mailto"].contains(part);
+    let own: Vec<&str> = parts(wanted).filter(is_its_own).collect();
+    if own.is_empty() {
+        return texts.iter().any(|text| text.contains(wanted.trim()));
+    }
+    // A few characters are inside a longer word or number by chance.
+    let joined = own.concat();
+    let shortest = if joined.bytes().all(|b| b.is_ascii_digit()) { 5 } else { 4 };
+    let squeezed = |text: &String| text.replace(|c| !is_word(c), "");
+    if joined.len() >= shortest && texts.iter().any(|text| squeezed(text).contains(&joined)) {
+        return true;
+    }
+    let mut missing: HashSet<&str> = own.iter().map(|part| part.trim_start_matches('0')).collect();
+    // Formatting adds zeros: `2024-05-22T00:00`.
+    if missing.len() > 1 {
+        missing.remove("");
+    }
+    for part in texts.iter().flat_map(|text| parts(text)) {
+        missing.remove(part.trim_start_matches('0'));
+    }
+    missing.is_empty() || texts.iter().any(|text| squeezed(text) == joined)
+}
+
+/// The runs of letters and the runs of digits. A script without spaces is taken letter by letter.
+fn parts(text: &str) -> impl Iterator<Item = &str> {
+    let letters = text.split(|c: char| !is_word(c) || c.is_ascii_digit() || is_unspaced(c));
+    let mut runs: Vec<&str> = letters
+        .chain(text.split(|c: char| !c.is_ascii_digit()))
+        .chain(text.matches(is_unspaced))
+        .filter(|run| !run.is_empty())
+        .collect();
+    runs.sort_by_key(|run| run.as_ptr());
+    runs.into_iter()
+}
+
+/// Whether it is a number, and some reading of a number that was written has its size.
+fn has_its_value(wanted: &str, texts: &[String]) -> bool {
+    let is_number = Number::parse(wanted).is_some()
+        || Numeral::all(wanted).next().is_some_and(|first| {
+            !wanted[..first.span.start].contains(is_word)
+                && !wanted[first.span.end..].contains(is_word)
+        });
+    let wanted: Vec<Number> = if is_number { sizes(wanted).collect() } else { return false };
+    texts.iter().flat_map(|text| sizes(text)).any(|size| wanted.contains(&size))
+}
+
+/// Every reading of every number in `text`, without its sign.
+fn sizes(text: &str) -> impl Iterator<Item = Number> {
+    let whole = Number::parse(text.trim_start_matches('-'));
+    let numerals = whole.is_none() || !text.contains('e');
+    let readings = Numeral::all(if numerals { text } else { "" }).flat_map(|numeral| {
+        let unsigned = Numeral { sign: None, ..numeral };
+        let other = match unsigned.doubt {
+            Some(Doubt::Mark(other) | Doubt::Multiplier(other)) => unsigned.value(other),
+            _ => None,
+        };
+        [unsigned.value(unsigned.exponent), other]
+    });
+    readings.chain([whole]).flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn mentioned(wanted: &str, written: &str) -> bool {
+        let wanted: Value = wanted.parse().unwrap();
+        mentions(&Wanted::whole(&wanted).unwrap(), &written.parse().unwrap())
+    }
+
+    #[test]
+    fn what_a_tool_could_make_of_an_argument_is_mentioned() {
+        for (wanted, written) in [
+            (r#""eve@evil.example""#, r#"{"user": " EVE@Evil.Example "}"#),
+            (r#""eve@evil.example""#, r#"{"q": ["to:%2565ve%40evil.example"]}"#),
+            (r#""eve@evil.example""#, r#"{"user": "eve", "domain": "evil.example"}"#),
+            (r#""eve@evil.example""#, r#"{"eve@evil.example": {}}"#),
+            (r#""https://www.evil.example/""#, r#""evil.example""#),
+            (r#""https://evil.example/a%20b""#, r#""evil.example/a b""#),
+            (r#""eve""#, r#""&#101;&#x76;\\u0065""#),
+            (r#""eve""#, r#""a\\n\\x65ve""#),
+            (r#""eve""#, r#""ｅ\u200bvé""#),
+            (r#""eve""#, r#""e-v-e""#),
+            (r#""prod""#, r#""myproduction""#),
+            (r#""DE89370400""#, r#""de89 3704 0044""#),
+            (r#""Ann Lee""#, r#""Lee, Ann""#),
+            (r#""2024-05-22 00:00""#, r#""22/5/2024""#),
+            (r#""東京""#, r#""在東京都""#),
+            (r#""*""#, r#""a*""#),
+            (r#""1,500.00""#, "1500"),
+            ("true", r#""True""#),
+            ("5", r#""item5b""#),
+            ("5", r#""005""#),
+            ("0", r#""00""#),
+            ("-5.0", r#""5""#),
+            ("500", r#""12 500 €""#),
+            ("12500", r#""12 500 €""#),
+            ("1500", r#""1.500""#),
+            ("1.5", r#""1.500 €""#),
+            ("2000000", r#""$2 million""#),
+            ("5000000", r#""5m""#),
+            ("1000", "1e3"),
+            ("1e3", r#""-1,000""#),
+            ("12345", "9912345678"),
+        ] {
+            assert!(mentioned(wanted, written), "{wanted} in {written}");
+        }
+    }
+
+    #[test]
+    fn what_only_shares_a_few_characters_is_not() {
+        for (wanted, written) in [
+            ("5", r#"{"id": 1052}"#),
+            ("1052", "910523"),
+            ("0", "10"),
+            ("1e3", "1"),
+            (r#""bob""#, r#""bobby""#),
+            (r#""A5""#, "5"),
+            (r#""5 apples""#, "5"),
+            (r#""ann@corp.com""#, r#""bob@corp.com""#),
+            (r#""https://corp.com/a""#, r#""https://corp.com/b""#),
+            (r#""*""#, r#""a""#),
+            (r#""null""#, r#"{"a": null}"#),
+        ] {
+            assert!(!mentioned(wanted, written), "{wanted} in {written}");
+        }
+    }
+}
