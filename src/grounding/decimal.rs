@@ -21,13 +21,23 @@ impl Decimal {
     }
 
     /// Reads the digits on each side of the point, and skips whatever separates their groups.
-    /// Gives `None` for more digits than any quantity has.
     pub(crate) fn from_parts(whole: &str, fraction: &str) -> Option<Self> {
-        let fraction = fraction.trim_end_matches('0');
-        let mut digits = whole.bytes().chain(fraction.bytes()).filter(u8::is_ascii_digit);
-        let digits =
-            digits.try_fold(0u128, |n, b| n.checked_mul(10)?.checked_add((b - b'0').into()))?;
-        Some(Self::new(digits, -i32::from(i16::try_from(fraction.len()).ok()?)))
+        let digits = whole.chars().chain(fraction.chars()).filter_map(|c| c.to_digit(10));
+        Self::from_digits(digits, -i32::from(i16::try_from(fraction.len()).ok()?))
+    }
+
+    /// `None` for more digits than any quantity has.
+    pub(crate) fn from_digits(digits: impl Iterator<Item = u32>, exponent: i32) -> Option<Self> {
+        // Zeros are held back until a digit follows, so any number of them may end a fraction.
+        let (mut number, mut zeros) = (0u128, 0i16);
+        for digit in digits.skip_while(|&digit| digit == 0) {
+            zeros = zeros.checked_add(1)?;
+            if digit > 0 {
+                let shift = 10u128.checked_pow(std::mem::take(&mut zeros).unsigned_abs().into())?;
+                number = number.checked_mul(shift)?.checked_add(digit.into())?;
+            }
+        }
+        Some(Self::new(number, exponent + i32::from(zeros)))
     }
 
     /// Reads a number in JSON's syntax.
@@ -51,6 +61,15 @@ impl Decimal {
     pub(crate) fn to_u16(self) -> Option<u16> {
         let unit = 10u16.checked_pow(self.exponent.try_into().ok()?)?;
         u16::try_from(self.digits).ok()?.checked_mul(unit)
+    }
+
+    pub(crate) fn to_f64(self) -> f64 {
+        self.digits as f64 * 10f64.powi(self.exponent)
+    }
+
+    /// How many digits it has before the point.
+    pub(crate) fn magnitude(self) -> i32 {
+        self.digits.checked_ilog10().map_or(0, |power| power as i32 + 1) + self.exponent
     }
 
     pub(crate) fn to_bytes(self) -> [u8; 20] {

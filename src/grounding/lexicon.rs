@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::meaning::{Key, Meaning, Mention};
+use super::measure::Measures;
 use super::scan::{self, Depth};
 use super::{Heard, Ungrounded, ValueKind, Voice};
 use crate::model::Value;
@@ -10,6 +11,7 @@ use crate::model::Value;
 #[derive(Default)]
 pub(crate) struct Lexicon {
     shown: HashSet<Key>,
+    measures: Measures,
     /// What the model said while it was ungrounded, which the user can only repeat.
     invented: HashSet<Key>,
 }
@@ -22,9 +24,10 @@ impl Lexicon {
         let computes = heard.fields.iter().any(|field| field.voice == Voice::Computed)
             && self.grounds_inputs(heard.args);
 
-        let Self { shown, invented } = self;
+        let Self { shown, measures, invented } = self;
         let mut learn = |mention: Mention, repeated: &HashSet<Key>| {
             if repeated.is_empty() || !mention.follows_from(|key| repeated.contains(&key)) {
+                measures.learn(&mention);
                 mention.teach(&mut |key| {
                     // Rounding, or a part of an identifier, must not let a repetition back in.
                     if !repeated.contains(&key) {
@@ -33,11 +36,14 @@ impl Lexicon {
                 });
             }
         };
+        let none = HashSet::new();
         for field in &heard.fields {
             let (depth, repeated) = match field.voice {
                 Voice::User => (Depth::Typed, &*invented),
                 Voice::System => (Depth::Spelt, &echoes),
                 Voice::Computed if !computes => continue,
+                // A record that bears the id that was asked for shows that there is such a thing.
+                Voice::Trusted if scan::is_id(field.name, field.value) => (Depth::Marked, &none),
                 Voice::Trusted | Voice::Untrusted | Voice::Computed => (Depth::Marked, &echoes),
             };
             scan::scalar(field.name, field.value, depth, &mut |mention| learn(mention, repeated));
@@ -79,9 +85,22 @@ impl Lexicon {
     /// Roughly the bytes held.
     pub(crate) fn weight(&self) -> usize {
         (self.shown.capacity() + self.invented.capacity()) * (size_of::<Key>() + 1)
+            + self.measures.weight()
     }
 
     fn grounds(&self, mention: &Mention) -> bool {
+        // With a unit, the same figure is not enough: 4100 s is not 4100 ms.
+        let by_key = match (mention.measure.unit, mention.or) {
+            (None, _) => Some(*mention),
+            (_, Some(Meaning::Number(_)) | None) => None,
+            (_, Some(other)) => Some(Mention::new(mention.written, other)),
+        };
+        by_key.is_some_and(|mention| self.has(&mention)) || self.measures.agree_with(mention)
+    }
+
+    /// Whether this very figure or name was shown. A sum needs that of its inputs, or 2.8 would
+    /// let it multiply by 3.
+    fn has(&self, mention: &Mention) -> bool {
         mention.follows_from(|key| self.shown.contains(&key))
     }
 
@@ -100,7 +119,7 @@ impl Lexicon {
         scan::leaves(args, |name, value| {
             let mut grounded = true;
             scan::scalar(name, value, Depth::Marked, &mut |mention| {
-                grounded &= !mention.stated || self.grounds(&mention) || is_identity(&mention);
+                grounded &= !mention.stated || self.has(&mention) || is_identity(&mention);
             });
             all &= grounded || value.as_str().is_some_and(|text| self.grounds_operands(text));
         });
@@ -117,7 +136,7 @@ impl Lexicon {
             let mut grounded = true;
             if !(scales && operand.trim() == "100") {
                 scan::text(operand, Depth::Marked, &mut |mention| {
-                    grounded &= !mention.stated || self.grounds(&mention) || is_identity(&mention);
+                    grounded &= !mention.stated || self.has(&mention) || is_identity(&mention);
                 });
             }
             scales = piece.ends_with(['*', '/']);

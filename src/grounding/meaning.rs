@@ -4,6 +4,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::ValueKind;
 use super::decimal::Decimal;
+use super::measure::Measure;
 
 /// A value found in a text or a field.
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +15,7 @@ pub(crate) struct Mention<'a> {
     pub or: Option<Meaning<'a>>,
     /// False for what may be an ordinary word: it can ground a value, but is never flagged.
     pub stated: bool,
+    pub measure: Measure,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +24,8 @@ pub(crate) enum Meaning<'a> {
     /// An amount counted in hundredths.
     Cents(Decimal),
     Number(Decimal),
+    /// Numbers in a row, such as `1,2` or `1h30m`, each taken by itself.
+    Several(&'a str),
     Code(&'a str),
     /// The digits that an identifier is said to end in.
     Ending(&'a str),
@@ -86,17 +90,22 @@ impl Key {
     }
 }
 
-impl Mention<'_> {
+impl<'a> Mention<'a> {
+    /// A stated value with one reading, no unit and no rounding.
+    pub(crate) fn new(written: &'a str, meaning: Meaning<'a>) -> Self {
+        Self { written, meaning, or: None, stated: true, measure: Measure::default() }
+    }
+
     pub(crate) fn kind(&self) -> ValueKind {
         match self.meaning {
             Meaning::Amount(_) | Meaning::Cents(_) => ValueKind::Amount,
-            Meaning::Number(_) | Meaning::Ordinal(_) => ValueKind::Number,
+            Meaning::Number(_) | Meaning::Several(_) | Meaning::Ordinal(_) => ValueKind::Number,
             Meaning::Code(_) | Meaning::Ending(_) => ValueKind::Identifier,
             Meaning::Day { .. } | Meaning::Month { .. } | Meaning::Time(_) => ValueKind::Date,
         }
     }
 
-    fn readings(&self) -> impl Iterator<Item = Meaning<'_>> {
+    pub(super) fn readings(&self) -> impl Iterator<Item = Meaning<'_>> {
         std::iter::once(self.meaning).chain(self.or)
     }
 
@@ -120,10 +129,22 @@ impl Mention<'_> {
 }
 
 impl Meaning<'_> {
+    pub(super) fn quantities(self) -> impl Iterator<Item = Decimal> {
+        let (one, several) = match self {
+            Self::Amount(number) | Self::Number(number) => (Some(number), ""),
+            Self::Cents(number) => (Some(number.scaled(-2)), ""),
+            Self::Several(row) => (None, row),
+            _ => (None, ""),
+        };
+        let parts = several.split(|c: char| !c.is_ascii_digit() && c != '.');
+        one.into_iter().chain(parts.filter(|part| !part.is_empty()).filter_map(Decimal::from_json))
+    }
+
     pub(crate) fn key(self) -> Key {
         match self {
             Self::Amount(number) | Self::Number(number) => Fact::Quantity.number(number),
             Self::Cents(number) => Fact::Quantity.number(number.scaled(-2)),
+            Self::Several(row) => Fact::Code.of(row.as_bytes()),
             Self::Code(code) | Self::Ending(code) => code_key(code),
             Self::Day { year: Some(year), month, day } => Fact::Date.at(&[year, month, day]),
             Self::Day { year: None, month, day } => Fact::DayWithoutYear.at(&[month, day]),
@@ -147,6 +168,7 @@ impl Meaning<'_> {
                     learn(Fact::Quantity.number(rounded));
                 }
             }
+            Self::Several(_) => self.quantities().for_each(|n| learn(Fact::Quantity.number(n))),
             Self::Cents(number) => learn(Fact::Digits.number(number)),
             Self::Code(code) | Self::Ending(code) => parts_of_code(code, learn),
             Self::Day { year, month, day } => {
@@ -172,6 +194,7 @@ impl Meaning<'_> {
                 known(Fact::Digits.number(number))
                     || number.to_u16().is_some_and(|year| known(Fact::Year.at(&[year])))
             }
+            Self::Several(_) => self.quantities().all(|n| known(Fact::Quantity.number(n))),
             Self::Code(code) => {
                 let is_known =
                     |n| known(Fact::Quantity.number(n)) || known(Fact::National.number(n));

@@ -4,6 +4,7 @@
 mod decimal;
 mod lexicon;
 pub(crate) mod meaning;
+mod measure;
 mod needle;
 pub(crate) mod scan;
 

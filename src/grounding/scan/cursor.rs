@@ -1,20 +1,18 @@
 //! A position in a text, with the small steps that the readers of values share.
 
-/// Whether `c` can be part of a token. Scripts that put no space around a number or a code
-/// (Chinese, Japanese, Thai and others) cannot.
+pub(crate) use crate::rules::numeral::words::listed;
+
+/// Whether `c` can be part of a token: a digit, a letter that has case, or an accent. Scripts
+/// without case (Chinese, Arabic, Thai and others) put words right beside a number or a code.
 pub(super) fn is_word(c: char) -> bool {
-    c.is_ascii_alphanumeric() || ('\u{c0}'..'\u{590}').contains(&c) && c.is_alphabetic()
+    if c.is_ascii() {
+        return c.is_ascii_alphanumeric();
+    }
+    c.is_lowercase() || c.is_uppercase() || ('\u{300}'..='\u{36f}').contains(&c)
 }
 
 pub(super) fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit())
-}
-
-/// Whether `word`, in any case, is in a lower-case list of words separated by spaces.
-pub(crate) fn listed(list: &str, word: &str) -> bool {
-    // Most words are in no list, which a search for a substring shows fastest.
-    (word.bytes().any(|b| b.is_ascii_uppercase()) || list.contains(word))
-        && list.split(' ').any(|entry| entry.eq_ignore_ascii_case(word))
 }
 
 #[derive(Clone, Copy)]
@@ -56,6 +54,14 @@ impl<'a> Cursor<'a> {
         let taken = &rest[..rest.find(|c| !wanted(c)).unwrap_or(rest.len())];
         self.at += taken.len();
         taken
+    }
+
+    pub(super) fn take_at_most(&mut self, most: usize, wanted: impl Fn(char) -> bool) -> &'a str {
+        let rest = self.rest();
+        let len: usize =
+            rest.chars().take(most).take_while(|&c| wanted(c)).map(char::len_utf8).sum();
+        self.at += len;
+        &rest[..len]
     }
 
     pub(super) fn digits(&mut self) -> &'a str {

@@ -2,8 +2,9 @@
 
 use super::Scanner;
 use super::cursor::{Cursor, listed};
-use super::money::currency_after;
+use super::unit::unit;
 use crate::grounding::meaning::Meaning;
+use crate::rules::numeral::Currency;
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -97,7 +98,7 @@ fn year(c: &mut Cursor) -> Option<u16> {
 fn runs_on(c: Cursor) -> bool {
     matches!(c.rest().as_bytes(), [b':' | b'.', b'0'..=b'9', ..] | [b'%', ..])
         || meridiem(&mut { c }).is_some()
-        || currency_after(c).is_some()
+        || Currency::after(c.rest()).is_some()
 }
 
 fn day(c: &mut Cursor) -> Option<u16> {
@@ -200,6 +201,17 @@ fn meridiem(c: &mut Cursor) -> Option<u16> {
     })
 }
 
+/// The minutes of `15h30`, `15 h 30`, `15時30分` or `15.30 Uhr`.
+fn minutes_abroad(c: &mut Cursor) -> Option<u16> {
+    c.attempt(|c| {
+        let mark = c.eat(&["h", " h ", "時", "."])?;
+        let minute = c.integer(2..=2).filter(|&minute| minute < 60)?;
+        let named = c.eat(&[" Uhr", "分"]).is_some();
+        // `1 h 30 min` is a length of time.
+        (c.ends_word() && (named || mark != ".") && unit(&mut { *c }).is_none()).then_some(minute)
+    })
+}
+
 /// `3pm`, `3:00 p.m.`, `15:00:00.123+02:00`. Seconds and zones are read, and not compared.
 fn time(c: &mut Cursor) -> Option<Found> {
     let padded = c.rest().starts_with('0');
@@ -207,7 +219,7 @@ fn time(c: &mut Cursor) -> Option<Found> {
         c.attempt(|c| c.eat(&[":"]).and_then(|_| c.integer(2..=2)).filter(|&n| n < 60))
     };
     let hour = c.integer(1..=2).filter(|&hour| hour <= 24)?;
-    let minute = sixtieths(c);
+    let minute = sixtieths(c).or_else(|| minutes_abroad(c));
     let seconds = sixtieths(c).is_some();
     if seconds {
         c.attempt(|c| c.eat(&[".", ","]).filter(|_| !c.digits().is_empty()));

@@ -1,12 +1,14 @@
 //! Reads a scalar in the light of its field's name.
 
 use super::cursor::{is_digits, is_word, listed};
-use super::vocabulary::{CURRENCY_CODES, ID_FIELDS, MONEY_FIELDS, STATUSES};
+use super::vocabulary::{ID_FIELDS, MONEY_FIELDS, STATUSES};
 use super::{Depth, Visit};
 use crate::grounding::decimal::Decimal;
 use crate::grounding::meaning::{Meaning, Mention};
+use crate::grounding::measure::{Measure, Unit};
 use crate::model::Value;
 use crate::model::value::{Format, Step};
+use crate::rules::numeral::Currency;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
@@ -28,7 +30,9 @@ impl Role {
             () if listed("code", singular) && listed(STATUSES, earlier) => Self::Plain,
             () if listed(ID_FIELDS, singular) => Self::Id,
             () if listed("number no", singular) && !rest.is_empty() => Self::Id,
-            () if listed(MONEY_FIELDS, singular) || listed(CURRENCY_CODES, last) => Self::Money,
+            () if listed(MONEY_FIELDS, singular) || Currency::of_code(last).is_some() => {
+                Self::Money
+            }
             () if listed("amount price balance", earlier) => Self::Money,
             () => Self::Plain,
         }
@@ -48,6 +52,24 @@ impl Role {
             Self::Plain | Self::Id => Meaning::Number(number),
         }
     }
+}
+
+/// The unit that a name ends in. `bytes_per_sec`, `errors_30s` and `last_7_days` are not in it.
+fn unit_of(name: &str) -> Option<Unit> {
+    let (rest, last) = last_word(name);
+    let unit = Unit::of_field(last).filter(|_| name.ends_with(last))?;
+    let earlier = rest.trim_end_matches(['_', '-', '.']).rsplit(['_', '-', '.']).next();
+    let previous = last_word(rest).1;
+    let is_other = earlier.is_some_and(is_digits)
+        || listed("per last", previous)
+        || Unit::of_field(previous).is_some();
+    (!is_other).then_some(unit)
+}
+
+/// Whether a field is named like an identifier, and holds nothing but one.
+pub(crate) fn is_id(name: &str, value: &Value) -> bool {
+    let is_token = |text: &str| text.chars().all(|c| is_word(c) || "#-_".contains(c));
+    Role::of(name) == Role::Id && value.scalar_text().is_some_and(is_token)
 }
 
 /// Splits `total_cents` or `totalCents` before its last word.
@@ -99,7 +121,14 @@ fn unpack(name: &str, value: &Value, layers: usize, depth: Depth, visit: Visit<'
             let written = number.as_str();
             let meaning = Decimal::from_json(written)
                 .map_or(Meaning::Code(written), |number| Role::of(name).number(written, number));
-            visit(Mention { written, meaning, or: None, stated: true });
+            let is_plain = matches!(meaning, Meaning::Number(_));
+            let digits =
+                written.trim_start_matches(['-', '0', '.']).matches(char::is_numeric).count();
+            let measure = Measure {
+                unit: unit_of(name).filter(|_| is_plain),
+                digits: (is_plain && !written.contains(['e', 'E'])).then_some(digits),
+            };
+            visit(Mention { measure, ..Mention::new(written, meaning) });
         }
         _ => {}
     }
@@ -113,7 +142,7 @@ fn string(name: &str, text: &str, depth: Depth, visit: Visit<'_>) {
     }
     let role = Role::of(name);
     let code = written.trim_start_matches('#');
-    let whole = Mention { written, meaning: Meaning::Code(code), or: None, stated: false };
+    let whole = Mention { stated: false, ..Mention::new(written, Meaning::Code(code)) };
     let is_token = !code.is_empty() && code.chars().all(|c| is_word(c) || "-_".contains(c));
     if is_token && role == Role::Id && code.contains(|c: char| c.is_ascii_digit() || c == '_') {
         return visit(Mention { stated: true, ..whole });
@@ -121,15 +150,26 @@ fn string(name: &str, text: &str, depth: Depth, visit: Visit<'_>) {
     let mut stated = false;
     super::text(text, depth, &mut |mut mention| {
         let number = match (mention.meaning, mention.or) {
-            (Meaning::Number(number), None) | (Meaning::Code(_), Some(Meaning::Number(number))) => {
+            (Meaning::Number(number), _) | (Meaning::Code(_), Some(Meaning::Number(number))) => {
                 Some(number)
             }
             _ => None,
         };
-        if let (Some(number), Role::Money | Role::Cents) = (number, role)
-            && mention.written == written.trim_start_matches('-')
-        {
-            (mention.meaning, mention.or) = (role.quantity(number), None);
+        let is_figure = mention.written == written.trim_start_matches('-')
+            && written.ends_with(char::is_numeric);
+        match (number.filter(|_| is_figure), role) {
+            (Some(number), Role::Money | Role::Cents) => {
+                let other = match (mention.meaning, mention.or) {
+                    (Meaning::Number(_), Some(Meaning::Number(other))) => {
+                        Some(role.quantity(other))
+                    }
+                    _ => None,
+                };
+                mention =
+                    Mention { or: other, ..Mention::new(mention.written, role.quantity(number)) };
+            }
+            (Some(_), Role::Plain) => mention.measure.unit = unit_of(name),
+            _ => {}
         }
         stated |= mention.stated;
         visit(mention);

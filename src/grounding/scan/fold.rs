@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::rules::characters::{digit, is_invisible, narrow};
+
 pub(super) struct Folded<'a> {
     original: &'a str,
     text: Cow<'a, str>,
@@ -45,7 +47,6 @@ impl<'a> Folded<'a> {
 
 /// How many bytes of `rest`, which starts with `c`, to replace, and with what.
 fn replacement(c: char, rest: &str) -> Option<(usize, Option<char>)> {
-    const ZEROS: [u32; 5] = [0x660, 0x6f0, 0x966, 0x9e6, 0xe50];
     let plain = match c {
         '\\' => {
             return match rest.as_bytes().get(1)? {
@@ -54,15 +55,15 @@ fn replacement(c: char, rest: &str) -> Option<(usize, Option<char>)> {
                 next => next.is_ascii_punctuation().then_some((1, None)),
             };
         }
-        '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => None,
         '\u{a0}' | '\u{2009}' | '\u{202f}' => Some(' '),
         '\u{2010}' | '\u{2011}' => Some('-'),
-        '\u{ff03}'..='\u{ff05}' | '\u{ff0d}'..='\u{ff5a}' => char::from_u32(c as u32 - 0xfee0),
-        _ => {
-            let digit =
-                ZEROS.iter().map(|zero| (c as u32).wrapping_sub(*zero)).find(|&d| d < 10)?;
-            char::from_digit(digit, 10)
-        }
+        '٫' => Some('.'),
+        // Between full-width digits it groups them, and elsewhere it ends a clause.
+        '，' if rest[c.len_utf8()..].starts_with(|c| ('０'..='９').contains(&c)) => Some(','),
+        '\u{ff03}'..='\u{ff05}' | '\u{ff0d}'..='\u{ff5a}' => Some(narrow(c)),
+        _ if c.is_alphabetic() => return None,
+        _ if is_invisible(c) => None,
+        _ => char::from_digit(digit(c)?, 10),
     };
     Some((c.len_utf8(), plain))
 }

@@ -8,6 +8,7 @@ mod identifier;
 mod money;
 mod number;
 mod spelt;
+mod unit;
 mod vocabulary;
 
 use std::ops::Range;
@@ -16,9 +17,10 @@ use cursor::{Cursor, is_word};
 use fold::Folded;
 
 use super::meaning::{Meaning, Mention};
+use super::measure::Measure;
 
 pub(crate) use cursor::listed;
-pub(crate) use field::{json_in, leaves, scalar};
+pub(crate) use field::{is_id, json_in, leaves, scalar};
 
 /// How closely to read the words that have no digit or other mark of a value in them.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -107,10 +109,21 @@ impl<'a> Scanner<'a, '_> {
     }
 
     fn emit(&mut self, span: Range<usize>, meaning: Meaning, or: Option<Meaning>, stated: bool) {
+        self.emit_measured(span, meaning, or, stated, Measure::default());
+    }
+
+    fn emit_measured(
+        &mut self,
+        span: Range<usize>,
+        meaning: Meaning,
+        or: Option<Meaning>,
+        stated: bool,
+        measure: Measure,
+    ) {
         if stated {
             self.value_end = span.end;
         }
-        (self.visit)(Mention { written: self.folded.original(span), meaning, or, stated });
+        (self.visit)(Mention { written: self.folded.original(span), meaning, or, stated, measure });
     }
 }
 

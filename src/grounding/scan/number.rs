@@ -6,73 +6,30 @@ use super::Scanner;
 use super::cursor::{Cursor, is_digits, listed};
 use super::date::ORDINALS;
 use super::identifier::{Cue, is_pronounceable};
-use super::money::{Currency, currency_after, currency_before, names_cents, names_money};
-use super::vocabulary::UNITS;
+use super::money::{amount, names_cents, names_money};
+use super::unit::{duration, is_hedged, significant, unit};
+use super::vocabulary::{ABBREVIATIONS, FOREIGN_ORDINALS, UNITS};
 use crate::grounding::decimal::Decimal;
 use crate::grounding::meaning::Meaning;
+use crate::grounding::measure::Measure;
+use crate::rules::numeral::{Currency, Doubt, Numeral};
 
 /// A run of this many digits, with no separator or currency, is taken for an identifier.
 pub(super) const LONG: usize = 7;
 
-/// Takes the groups that follow the first digits: `,845`, or the Indian `,23,456`.
-fn groups(c: &mut Cursor, separator: &str) -> usize {
-    const MOST: usize = 12;
-    let (mut ahead, mut count) = (*c, 0);
-    for seen in 1..=MOST {
-        match ahead.eat(&[separator]).map(|_| ahead.digits().len()) {
-            Some(3) => (*c, count) = (ahead, seen),
-            Some(2) if separator == "," && count == 0 => {}
-            _ => break,
+/// Its likeliest value and any other reading, each as the `kind` of value that it is.
+fn readings<'a>(
+    numeral: &Numeral<'a>,
+    kind: impl Fn(Decimal) -> Meaning<'a>,
+) -> Option<(Meaning<'a>, Option<Meaning<'a>>)> {
+    let number = Decimal::from_digits(numeral.digits(), numeral.exponent)?;
+    let other = numeral.doubt.map(|doubt| match doubt {
+        Doubt::Mark(other) | Doubt::Multiplier(other) => {
+            kind(number.scaled(other - numeral.exponent))
         }
-    }
-    count
-}
-
-/// Reads a number. Only a `continental` one can be `12,50`, `1.845` for 1845, or `1 845`.
-fn figure(c: &mut Cursor, continental: bool) -> Option<Decimal> {
-    let start = *c;
-    let first = c.digits();
-    let outside = start.before().strip_suffix('.').map(|b| b.chars().next_back().unwrap_or(' '));
-    if outside.is_some_and(|c| " $(".contains(c)) {
-        return Decimal::from_parts("", first);
-    }
-    let in_a_row = start.before().ends_with(',');
-    let mut points: &[&str] = if continental { &[".", ","] } else { &["."] };
-    if first.len() <= 3 && !first.starts_with('0') {
-        for separator in [",", ".", "'", "’", " "] {
-            let mut ahead = *c;
-            let count = groups(&mut ahead, separator);
-            let comma_follows = matches!(ahead.rest().as_bytes(), [b',', b'0'..=b'9', ..]);
-            let grouped = match separator {
-                "," => !in_a_row,
-                "." => continental || count > 1 || comma_follows && !in_a_row,
-                " " => continental,
-                _ => true,
-            };
-            if count > 0 && grouped {
-                *c = ahead;
-                points = if separator == "." { &[","] } else { points };
-                break;
-            }
-        }
-    }
-    let whole = &c.text[start.at..c.at];
-    let fraction = c.attempt(|c| c.eat(points).map(|_| c.digits()).filter(|run| !run.is_empty()));
-    Decimal::from_parts(whole, fraction.unwrap_or_default())
-}
-
-/// Takes `k` or ` million`, as a power of ten. A bare `5m` is minutes or metres.
-fn scale(c: &mut Cursor, is_money: bool) -> Option<i32> {
-    c.attempt(|c| {
-        let glued = c.eat(&[" "]).is_none();
-        match c.letters() {
-            word if listed("thousand", word) || glued && listed("k", word) => Some(3),
-            word if listed("million", word) || glued && is_money && listed("m mm", word) => Some(6),
-            word if listed("billion bn", word) || glued && is_money && listed("b", word) => Some(9),
-            _ => None,
-        }
-        .filter(|_| c.ends_word())
-    })
+        Doubt::Several => Meaning::Several(numeral.figure),
+    });
+    Some((kind(number), other))
 }
 
 /// Whether `tail`, which is glued to a number, is a unit or the rest of a phrase: `ms`, `h30m`,
@@ -96,6 +53,11 @@ fn is_unit(tail: &str) -> bool {
     {
         return true;
     }
+    // `5min30`, `1m80`.
+    let stem = tail.trim_end_matches(|c: char| c.is_ascii_digit());
+    if ["h", "min", "m"].contains(&stem) && tail.len() == stem.len() + 2 {
+        return true;
+    }
     let is_hex = tail.bytes().all(|b| b.is_ascii_hexdigit());
     if tail.len() > 2 && !is_hex && !tail.contains(char::is_uppercase) && is_pronounceable(tail) {
         return true;
@@ -111,47 +73,50 @@ impl Scanner<'_, '_> {
     /// Reads `token` as one or more numbers, unless it is an identifier.
     pub(super) fn numeric(&mut self, token: Range<usize>) -> Option<usize> {
         let text = &self.text[token.clone()];
-        if !text.starts_with(|c: char| c.is_ascii_digit()) {
-            let (code, digits) = text.split_at_checked(3)?;
-            let glued = digits.starts_with(|c: char| c.is_ascii_digit())
-                && digits.bytes().all(|b| b.is_ascii_digit() || b == b'.')
-                && listed("usd eur gbp", code);
-            return glued.then(|| self.amount(token.start + 3))?;
+        let (front, digits) = text.split_at(text.bytes().take(8).position(|b| b.is_ascii_digit())?);
+        let start = token.start + front.len();
+        let is_short = front.strip_suffix('.').is_some_and(|word| listed(ABBREVIATIONS, word));
+        let is_figure = || digits.bytes().all(|b| b.is_ascii_digit() || b == b'.');
+        let may_be_money = || Currency::before(front).is_some_and(|(_, at)| at == 0) && is_figure();
+        if !front.is_empty() && !is_short && !may_be_money() {
+            return None;
         }
-        if let Some(end) = self.amount(token.start) {
-            return Some(end);
+        let free = self.value_end.min(self.done);
+        let mut numeral = Numeral::read(self.text, free, start);
+        if let Some(currency) = numeral.currency {
+            return self.amount(&numeral, currency);
         }
+        // In `3 100-200` and `1,2b7f` the second figure starts a token of its own.
+        let figure_end = self.at(numeral.core.start + numeral.figure.len());
+        if numeral.doubt == Some(Doubt::Several)
+            && !figure_end.ends_token()
+            && unit(&mut { figure_end }).is_none()
+        {
+            numeral = Numeral::read(&self.text[..token.end], free, start);
+        }
+        let token = start..token.end;
         if self.numbers_a_list(token.clone()) {
             return Some(token.end);
         }
         if self.at(token.start).rest().starts_with("24/7") && self.at(token.end + 2).ends_word() {
             return Some(token.end + 2);
         }
-        self.number(token)
+        self.number(token, &numeral)
     }
 
-    fn amount(&mut self, start: usize) -> Option<usize> {
-        let free = self.value_end.min(self.done);
-        let prefix = currency_before(&self.text[free..start]);
-        let read = |continental| {
-            let mut c = self.at(start);
-            let number = figure(&mut c, continental)?;
-            let number = number.scaled(scale(&mut c, prefix.is_some()).unwrap_or(0));
-            let (currency, span) = match prefix {
-                Some((currency, at)) => (currency, free + at..c.at),
-                None => currency_after(c).map(|(currency, end)| (currency, start..end))?,
-            };
-            Some((currency, number, span))
-        };
-        let mut ahead = self.at(start);
-        ahead.digits();
-        let separated = matches!(ahead.rest().as_bytes(), [b',' | b'.' | b' ', b'0'..=b'9', ..]);
-        let continental = separated.then(|| read(true)).flatten();
-        let continental = continental.filter(|(currency, ..)| *currency == Currency::Other);
-        let (currency, number, span) = continental.or_else(|| read(false))?;
-        let end = span.end;
-        self.emit(span, currency.amount(number), None, true);
-        Some(end)
+    fn amount(&mut self, numeral: &Numeral, currency: Currency) -> Option<usize> {
+        let (meaning, or) = readings(numeral, |number| amount(currency, number))?;
+        let measure = Measure { unit: None, digits: self.rounding_of_money(numeral) };
+        self.emit_measured(numeral.span.clone(), meaning, or, true, measure);
+        Some(numeral.span.end)
+    }
+
+    /// `$17` is not $16.63, though "about $17" is, and `$1.2M` may be $1,234,567.
+    fn rounding_of_money(&self, numeral: &Numeral) -> Option<usize> {
+        let hedged = is_hedged(self.at(numeral.span.start));
+        let digits = significant(numeral, hedged);
+        let is_multiplied = numeral.figure.len() < numeral.core.len();
+        (hedged || is_multiplied && digits > 1).then_some(digits)
     }
 
     /// `1.`, `2)` or `3.1.` at the start of a line, with an item after it.
@@ -165,16 +130,25 @@ impl Scanner<'_, '_> {
             && !after.rest().starts_with(['*', '/', '+', '-']) | after.rest().starts_with("**")
     }
 
-    fn number(&mut self, token: Range<usize>) -> Option<usize> {
+    fn number(&mut self, token: Range<usize>, numeral: &Numeral) -> Option<usize> {
         let start = self.at(token.start);
-        let mut c = start;
-        let number = figure(&mut c, false)?;
+        let c = self.at(numeral.core.start + numeral.figure.len());
+        let number = Decimal::from_digits(numeral.digits(), numeral.exponent)?;
+        let is_multiplied = c.at < numeral.core.end;
         let digits = &self.text[token.start..c.at];
         let tail = self.text.get(c.at..token.end).unwrap_or_default();
-        if tail.is_empty() && is_digits(digits) && self.digit_code(token.clone(), number) {
+        if tail.is_empty()
+            && is_digits(digits)
+            && !is_multiplied
+            && self.digit_code(token.clone(), number)
+        {
             return Some(token.end);
         }
-        if ORDINALS.iter().any(|suffix| listed(suffix, tail.split('-').next().unwrap_or(tail))) {
+        let ending = tail.split('-').next().unwrap_or(tail);
+        let is_foreign = digits.len() <= 2
+            && !tail.contains(char::is_uppercase)
+            && listed(FOREIGN_ORDINALS, ending);
+        if is_foreign || ORDINALS.iter().any(|suffix| listed(suffix, ending)) {
             let day = Meaning::Ordinal(number.to_u16().unwrap_or(0));
             self.emit(token.clone(), day, None, false);
             return Some(token.end);
@@ -185,25 +159,54 @@ impl Scanner<'_, '_> {
             return Some(token.end - last.len());
         }
         if !tail.is_empty() {
-            if digits.len() >= LONG && is_digits(digits) || !is_unit(tail) {
+            let is_known = is_multiplied && numeral.core.end == token.end || is_unit(tail);
+            if digits.len() >= LONG && is_digits(digits) || !is_known {
                 return None;
             }
             self.emit(token.clone(), Meaning::Code(&self.text[token.clone()]), None, false);
         }
-        let (meaning, or) = if let Some(power) = scale(&mut c, false) {
-            (Meaning::Number(number.scaled(power)), None)
-        } else if c.eat(&["%", " %", " percent"]).is_some() {
-            (Meaning::Number(number), Some(Meaning::Number(number.scaled(-2))))
-        } else if names_cents(start) {
-            (Meaning::Cents(number), None)
-        } else if names_money(start, c) {
-            (Meaning::Amount(number), None)
-        } else {
-            (Meaning::Number(number), None)
-        };
         // `5xx` is a class of status codes.
-        self.emit(token.start..c.at, meaning, or, !tail.eq_ignore_ascii_case("xx"));
-        Some(token.end.max(c.at))
+        let end = self.quantity(start, numeral, !tail.eq_ignore_ascii_case("xx"))?;
+        Some(token.end.max(end))
+    }
+
+    /// Emits a number that has no currency, as the words around it make it out, and gives its end.
+    fn quantity(&mut self, start: Cursor, numeral: &Numeral, stated: bool) -> Option<usize> {
+        let (mut meaning, mut or) = readings(numeral, Meaning::Number)?;
+        let number = meaning.quantities().next()?;
+        let mut c = self.at(numeral.core.end);
+        if matches!(numeral.doubt, Some(Doubt::Multiplier(_))) {
+            c.at = numeral.core.start + numeral.figure.len();
+        }
+        let digits = Some(significant(numeral, is_hedged(start)));
+        let mut measure = Measure { unit: None, digits };
+        let mut ahead = c;
+        if c.eat(&["%", " %", " percent"]).is_some() {
+            or = Some(Meaning::Number(number.scaled(-2)));
+        } else if let Some(of) = unit(&mut ahead) {
+            measure.unit = Some(of);
+            or = or.filter(|_| !matches!(numeral.doubt, Some(Doubt::Multiplier(_))));
+            if let Some((total, of)) = duration(&mut ahead, number, of) {
+                (c, meaning) = (ahead, Meaning::Number(total));
+                or = Some(Meaning::Several(&self.text[start.at..c.at]));
+                measure =
+                    Measure { unit: Some(of), digits: usize::try_from(total.magnitude()).ok() };
+            } else if self.text[c.at..ahead.at].trim() == "h" {
+                // `15h` is also three in the afternoon.
+                or = or.or(number
+                    .to_u16()
+                    .filter(|&hour| hour < 24)
+                    .map(|hour| Meaning::Time(hour * 60)));
+            }
+        } else if names_cents(start) {
+            (meaning, or) = readings(numeral, Meaning::Cents)?;
+            measure.digits = None;
+        } else if names_money(start, c) {
+            (meaning, or) = readings(numeral, Meaning::Amount)?;
+            measure.digits = self.rounding_of_money(numeral);
+        }
+        self.emit_measured(start.at..c.at, meaning, or, stated, measure);
+        Some(c.at)
     }
 
     /// Whether `first-last` is `3-4` or `10-15min`, and not a serial number.

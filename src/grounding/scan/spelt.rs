@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::cursor::{Cursor, listed};
-use super::money::currency_after;
+use super::money::amount;
 use super::{Depth, Scanner};
 use crate::grounding::decimal::Decimal;
 use crate::grounding::meaning::Meaning;
+use crate::rules::numeral::Currency;
 
 const SMALL: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen \
     fourteen fifteen sixteen seventeen eighteen nineteen";
@@ -70,17 +71,17 @@ impl Scanner<'_, '_> {
             return Some(token.end);
         }
         let whole = u128::from(cardinal(&mut c)?);
-        let Some((currency, end)) = currency_after(c) else {
+        let Some((currency, len)) = Currency::after(c.rest()) else {
             self.emit(token.start..c.at, Meaning::Number(Decimal::new(whole, 0)), None, false);
             return Some(c.at.max(token.end));
         };
-        c.at = end;
+        c.at += len;
         let cents = c.attempt(|c| {
             c.eat(&[" and "])?;
             cardinal(c).filter(|_| c.eat(&[" cents", " cent"]).is_some())
         });
         let number = Decimal::new(whole * 100 + u128::from(cents.unwrap_or(0)), -2);
-        self.emit(token.start..c.at, currency.amount(number), None, true);
+        self.emit(token.start..c.at, amount(currency, number), None, true);
         Some(c.at.max(token.end))
     }
 }

@@ -1,10 +1,14 @@
 //! The English and technical words that the scan knows, separated by spaces.
 
-/// Leaves out the codes that are also words, such as `ALL` and `TRY`.
-pub(super) const CURRENCY_CODES: &str = "usd eur gbp jpy cny rmb inr cad aud nzd chf sek nok dkk \
-    pln czk huf brl mxn zar krw sgd hkd aed ils thb idr ngn";
+/// Words that say a figure is rounded.
+pub(super) const HEDGES: &str = "about around roughly approximately approx nearly almost circa ca \
+    etwa rund environ";
 
-pub(super) const CURRENCY_WORDS: &str = "euro pound yen yuan rupee franc peso";
+/// Words that are cut short with a stop, which a figure may touch: `No.5`, `approx.500`.
+pub(super) const ABBREVIATIONS: &str = "no nr vol fig p pp ch sec art approx ca max min qty rs fr";
+
+/// What makes an ordinal in other languages: `1er`, `2ème`, `3º`.
+pub(super) const FOREIGN_ORDINALS: &str = "er re ère e eme ème º ª te ter ten de ste";
 
 pub(super) const MONEY_FIELDS: &str = "amount price total subtotal cost fee fare balance refund \
     credit debit charge payment paid owed tax tip discount salary rent budget revenue dollar euro";

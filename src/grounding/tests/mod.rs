@@ -1,3 +1,4 @@
+mod measures;
 mod provenance;
 pub(crate) mod random;
 mod spellings;

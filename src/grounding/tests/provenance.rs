@@ -28,6 +28,21 @@ fn an_echo_does_not_spoil_the_rest_of_a_result() {
 }
 
 #[test]
+fn only_a_trusted_field_that_is_named_like_an_id_confirms_one() {
+    let rows = [
+        (Voice::Trusted, r#"{"order_id": "ORD-5521"}"#, ""),
+        (Voice::Trusted, r#"{"order_id": "no ORD-5521"}"#, "identifier ORD-5521"),
+        (Voice::Trusted, r#"{"query": "ORD-5521"}"#, "identifier ORD-5521"),
+        (Voice::Untrusted, r#"{"order_id": "ORD-5521"}"#, "identifier ORD-5521"),
+    ];
+    table(&rows, |&(voice, body, flags)| {
+        let mut run = Run::default();
+        run.hear(voice, r#"{"order_id": "ORD-5521"}"#, body);
+        (run.flags("ORD-5521"), flags)
+    });
+}
+
+#[test]
 fn what_the_user_said_first_stays_grounded() {
     let mut run = Run::shown(Voice::User, "I paid $304.");
     run.lexicon.say(&value("You paid $304."));

@@ -4,7 +4,8 @@ use super::*;
 
 const PIECES: &str = "0|1|12|05|540|2024|1234567|,|.|. |:|-|–|/|_|__|@|+|#|$|€|%|(|)|) |*|**|\\|\\n|\n| | | \
     |\"|“|'|’|[|]|{|May|may |T|pm|th|k|ms|USD|dollars|cents|two |hundred |DE89 |www.|http://|ID |ending in \
-    |é|İ|ß|年|５|٣|\u{200b}|\u{a0}|Our policy says |per the terms|The user asked |never |unless |QZXJKV|a";
+    |é|İ|ß|年|５|٣|\u{200b}|\u{a0}|Our policy says |per the terms|The user asked |never |unless |QZXJKV|a\
+    |500|h|h30|Rs|Mio|万|，|−|about |GiB|min|EUR|e|０";
 
 pub(crate) fn text(random: &mut fastrand::Rng) -> String {
     let pieces: Vec<&str> = PIECES.split('|').collect();

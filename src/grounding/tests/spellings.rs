@@ -4,7 +4,7 @@ use super::*;
 
 /// Rows of what a tool showed, what the model said, and what is flagged.
 #[track_caller]
-fn after_a_tool(rows: &[(&str, &str, &str)]) {
+pub(super) fn after_a_tool(rows: &[(&str, &str, &str)]) {
     table(rows, |&(shown, said, flags)| (Run::shown(Voice::Trusted, shown).flags(said), flags));
 }
 
