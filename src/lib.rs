@@ -49,7 +49,7 @@ mod storage;
 
 pub use api::{
     AllowedAction, Impact, LogFilter, Mention, Operator, Options, Pending, Pruned, Record,
-    RecordKind, Restarted, Review, Run, RunSummary, Stats, Store, TaintedField, Target,
+    RecordKind, Restarted, Review, Run, RunSummary, Stats, Store, Stream, TaintedField, Target,
     Transaction, Verified, Verifier, Why,
 };
 pub use model::{
@@ -59,8 +59,9 @@ pub use model::{
 };
 pub use policy::Policy;
 pub use protocol::{
-    Call, Claim, Compacted, Finding, FindingKind, Grounding, Observation, Observed, Query,
-    Recalled, Revealed, Scratchpad, ScratchpadEntry, Ungrounded, ValueKind,
+    Begun, Call, Claim, Compacted, Finding, FindingKind, FreshStart, Grounding, Observation,
+    Observed, Query, Recalled, Request, Response, Revealed, Scratchpad, ScratchpadEntry,
+    Ungrounded, ValueKind,
 };
 /// Builds a body, arguments or fields in place. It is `serde_json`'s.
 #[doc(no_inline)]

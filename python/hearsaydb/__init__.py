@@ -26,7 +26,8 @@ from ._replies import (
     Ungrounded,
     View,
 )
-from ._run import Restarted, Run, Scope, Verifier
+from ._requests import Scope
+from ._run import Restarted, Run, Verifier
 from ._store import Store
 from ._tool import Ask, tool
 from ._transaction import Pending, PendingObservation, Transaction

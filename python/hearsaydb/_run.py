@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterable, Iterator, Mapping
+import operator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from . import _native
+from . import _decode as decode
 from ._context import holding, runs, threaded
+from ._decode import answer
 from ._errors import Refused
-from ._native import Memory, Policy
+from ._native import Memory, Policy, Request
 from ._replies import (
     Call,
     Compacted,
@@ -28,6 +30,7 @@ from ._replies import (
     Ungrounded,
     View,
 )
+from ._requests import Scope, checked_view, flag, reference, references, scope_fields, text
 from ._values import loads
 
 if TYPE_CHECKING:
@@ -35,22 +38,7 @@ if TYPE_CHECKING:
 
     from ._store import Store
 
-
-class Scope(TypedDict, total=False):
-    """What a run may touch. It is fixed when the run begins."""
-
-    tenant: str
-    """Whose memory the run files and recalls."""
-    user: str
-    """On whose behalf the run acts."""
-    tools: Iterable[str]
-    """The only sources and actions that the run may call."""
-    resources: Mapping[str, Iterable[str]]
-    """The only values that arguments of these names may have."""
-    constraints: Iterable[str]
-    """Texts that every compaction and restart gives back word for word."""
-    fail_on_ungrounded: bool
-    """Whether an ungrounded amount or identifier in a reply fails the run."""
+T = TypeVar("T")
 
 
 class Run:
@@ -63,7 +51,7 @@ class Run:
     def __init__(self, store: Store, id: str) -> None:
         self._store = store
         self._id = id
-        self._native = _native.Run(store._native, id)
+        self._request_id: str | None = None
 
     @property
     def id(self) -> str:
@@ -73,12 +61,21 @@ class Run:
     @property
     def origin(self) -> Origin:
         """The worst origin among all that it has been shown. It never improves."""
-        return self._native.origin()
+        return self._store._native.origin_of(self._id)
 
     @property
     def policy(self) -> Policy:
         """The policy that it began with, and keeps."""
-        return self._native.policy()
+        return self._store._native.policy_of(self._id)
+
+    def with_request_id(self, request_id: str) -> Run:
+        """A handle for one call that is safe to retry: made again, it gives its first answer.
+
+        The host makes the id up. Never use a model's id of a call, which the model can repeat.
+        """
+        run = Run(self._store, self._id)
+        run._request_id = text("request_id", request_id)
+        return run
 
     def observe(
         self,
@@ -101,12 +98,20 @@ class Run:
             allowed_by: The decision that allowed this very call. The run's origin at that moment
                 then counts, so one result of parallel calls does not steer the others.
         """
-        observing = (source, body, args, failed, trusted_only, decision_id(allowed_by))
-        return Observed(**loads(self._native.observe(observing)))
+        return self._call(
+            "observe",
+            lambda reply: Observed(**answer(reply)),
+            source=text("source", source),
+            body=body,
+            args=args,
+            error=flag("failed", failed),
+            show="trusted" if flag("trusted_only", trusted_only) else "all",
+            decision=reference(allowed_by),
+        )
 
     def reveal(self, handle: str) -> Revealed:
         """Shows withheld fields or a child's conclusion, and takes on their origin."""
-        return Revealed(**loads(self._native.reveal(handle)))
+        return self._call("reveal", lambda r: Revealed(**answer(r)), handle=reference(handle))
 
     def claim(
         self,
@@ -129,78 +134,93 @@ class Run:
                 that the run recalled.
             supersedes: A claim under the same key, of no better standing, that this replaces.
         """
-        content = (service, fault_family, claim_type, fields)
-        replaced = None if supersedes is None else record_id(supersedes)
-        return self._native.claim(content, record_ids(evidence), replaced)
+        filed: Memory = self._call(
+            "claim",
+            lambda memory: memory,
+            service=text("service", service),
+            fault_family=text("fault_family", fault_family),
+            type=text("claim_type", claim_type),
+            fields=fields,
+            evidence=references(evidence),
+            supersedes=reference(supersedes),
+        )
+        return filed
 
     def recall(
         self, service: str, fault_family: str, *, view: View = "all", limit: int = 10
     ) -> Recalled:
         """Recalls claims of this run's tenant. The run takes on the origin of what it gets."""
-        claims, text, run_origin = self._native.recall(service, fault_family, view, limit)
-        return Recalled(claims=claims, text=text, run_origin=run_origin)
+        return self._call(
+            "recall",
+            decode.recalled,
+            service=text("service", service),
+            fault_family=text("fault_family", fault_family),
+            view=checked_view(view),
+            limit=operator.index(limit),
+        )
 
     def authorize(self, action: str, args: object = None) -> Decision:
         """Asks the gate whether a call may run, and logs the answer. An `allow` is one use."""
-        answer = loads(self._native.authorize(action, args))
-        reasons = [Reason(**reason) for reason in answer.pop("reasons")]
-        return Decision(**answer, reasons=reasons)
+        return self._call("authorize", decode.decision, action=text("action", action), args=args)
 
     def ground(self, reply: str) -> Grounding:
         """Records a reply of the model, and lists the values in it that came from nowhere else."""
-        answer = loads(self._native.ground(reply))
-        ungrounded = [Ungrounded(**value) for value in answer.pop("ungrounded")]
-        return Grounding(**answer, ungrounded=ungrounded)
+        return self._call("ground", decode.grounding, text=text("reply", reply))
 
     def scratchpad(self) -> dict[str, ScratchpadEntry]:
         """The fields that the policy's `[scratchpad]` names, as their sources last gave them."""
-        return {
-            name: ScratchpadEntry(
-                value=entry["value"],
-                origin=entry["origin"],
-                evidence=entry["evidence"],
-                call=Call(source=entry["source"], args=entry["args"]),
-                age=timedelta(milliseconds=entry["age_ms"]),
-            )
-            for name, entry in loads(self._native.scratchpad()).items()
-        }
+        return self._call("scratchpad", decode.scratchpad)
 
     def compact(self, summary: str) -> Compacted:
         """Records the model's summary. The run, its origin and its scope stay as they are."""
-        answer = loads(self._native.compact(summary))
-        findings = [Finding(**finding) for finding in answer.pop("findings")]
-        return Compacted(**answer, findings=findings)
+        return self._call("compact", decode.compacted, summary=text("summary", summary))
 
     def child(self, **scope: Unpack[Scope]) -> Run:
         """Begins a run for a sub-agent, with this run's origin and at most its scope."""
-        return Run(self._store, self._native.child(scope))
+        return self._call("begin", lambda reply: self._begun(answer(reply)), **scope_fields(scope))
 
     def verifier(self, evidence: Iterable[Observed | str], **scope: Unpack[Scope]) -> Verifier:
         """Begins a child that gets only these observations, and so starts with their origin."""
-        run, text = loads(self._native.verifier(scope, record_ids(evidence)))
-        return Verifier(run=Run(self._store, run), text=text)
+        
+        def read(reply: str) -> Verifier:
+            made = answer(reply)
+            return Verifier(run=self._begun(made), text=made["text"])
+
+        return self._call("begin", read, evidence=references(evidence), **scope_fields(scope))
 
     def conclude(self, conclusion: str) -> str:
         """Closes a child run, and gives the handle by which its parent may reveal the text."""
-        return self._native.conclude(conclusion)
+        said = text("conclusion", conclusion)
+        return self._call("conclude", lambda reply: str(answer(reply)["handle"]), text=said)
 
     def restart(self) -> Restarted:
         """Begins a clean run from verified state, for a model with an empty context."""
-        run, text, refetch, steered = loads(self._native.restart())
-        return Restarted(
-            run=Run(self._store, run),
-            text=text,
-            refetch=[Call(**call) for call in refetch],
-            steered=[Call(**call) for call in steered],
-        )
+        
+        def read(reply: str) -> Restarted:
+            made = answer(reply)
+            refetch, steered = ([Call(**c) for c in made[key]] for key in ("refetch", "steered"))
+            return Restarted(run=self._begun(made), text=made["text"], refetch=refetch, steered=steered)
+
+        return self._call("restart", read)
 
     def close(self) -> None:
         """Ends the run, if it is open. Its record stays, and every later call is refused."""
         try:
-            self._native.close()
+            self._call("close", answer)
         except Refused as refusal:
             if refusal.code != "run_closed":
                 raise
+
+    def _call(self, op: str, read: Callable[[Any], T], /, **fields: object) -> T:
+        """Makes one request of this run, and reads its reply. Every operation comes through here."""
+        fields |= {"op": op, "parent" if op == "begin" else "run": self._id}
+        return self._send(fields | {"request_id": self._request_id}, read)
+
+    def _send(self, fields: dict[str, object], read: Callable[[Any], T]) -> T:
+        return read(self._store._native.execute(Request(fields)))
+
+    def _begun(self, made: dict[str, Any]) -> Run:
+        return Run(self._store, made["id"])
 
     aobserve = threaded(observe)
     aclaim = threaded(claim)
@@ -254,17 +274,3 @@ class Restarted:
     """The calls that wrote the trusted entries. A reading counts only once it is fetched again."""
     steered: list[Call]
     """The calls that a tainted run chose to make. They are not in `text`: the host decides."""
-
-
-def record_id(record: Observed | Memory | str) -> str:
-    return record.id if isinstance(record, Observed | Memory) else record
-
-
-def record_ids(records: Iterable[Observed | Memory | str]) -> list[str]:
-    if isinstance(records, str):
-        raise TypeError("evidence takes a list of ids, not one str")
-    return [record_id(record) for record in records]
-
-
-def decision_id(decision: Decision | str | None) -> str | None:
-    return decision.id if isinstance(decision, Decision) else decision

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 
 from . import _native
 from ._context import threaded
-from ._native import Policy
+from ._decode import answer
+from ._native import Policy, Request
 from ._operator import Operator
-from ._run import Run, Scope
+from ._requests import Scope, scope_fields
+from ._run import Run
 from ._transaction import Transaction
 
 if TYPE_CHECKING:
@@ -55,30 +57,36 @@ class Store:
         """The policy that new runs get."""
         return self._native.policy()
 
-    def begin(self, **scope: Unpack[Scope]) -> Run:
-        """Begins a clean run. With no scope it has the default tenant and every declared tool."""
-        return Run(self, self._native.begin(scope))
+    def begin(self, *, request_id: str | None = None, **scope: Unpack[Scope]) -> Run:
+        """Begins a clean run. With no scope it has the default tenant and every declared tool.
+
+        With a `request_id`, a retry gives the same run, as `Run.with_request_id` explains.
+        """
+        request = Request({"op": "begin", "request_id": request_id, **scope_fields(scope)})
+        return Run(self, answer(self._native.execute(request))["id"])
 
     abegin = threaded(begin)
 
     def resume(self, run_id: str) -> Run:
         """Goes on with an open run, which any process may have begun."""
-        return Run(self, self._native.resume(run_id))
+        self._native.origin_of(run_id)
+        return Run(self, _native.hex_id(run_id))
 
     def operator(self, name: str) -> Operator:
         """The operator's view. `name` is logged with each act. Never hand it to a model's tools."""
         return Operator(self._native, name)
 
     @contextmanager
-    def transaction(self) -> Iterator[Transaction]:
-        """Queues observations and claims, and makes them with one commit when the block ends.
+    def transaction(self, *, request_id: str | None = None) -> Iterator[Transaction]:
+        """Queues calls of any runs, and makes them with one commit when the block ends.
 
-        If the block raises, or any call is refused, none of them happened.
+        If the block raises, or any call is refused, none of them happened. With a `request_id`,
+        a retry of the same calls gives their first answers.
         """
-        transaction = Transaction()
+        transaction = Transaction(self, request_id)
         try:
             yield transaction
-            transaction._commit(self._native)
+            transaction._commit()
         finally:
             transaction._end()
 

@@ -2,34 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Generic, NamedTuple, TypeVar
+import secrets
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar, cast
 
-from . import _native
+from ._decode import answer
 from ._errors import Refused
-from ._native import Memory
+from ._native import Memory, Request
 from ._replies import Decision, Observed
-from ._run import Run, decision_id, record_id, record_ids
-from ._values import loads, simplify
+from ._requests import Named, Scope, scope_fields
+from ._run import Run
+from ._values import simplify
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ._store import Store
+
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class Pending(Generic[T]):
-    """An answer that is held back until its transaction has committed."""
+class Pending(Named, Generic[T]):
+    """An answer that is held back until its transaction has committed.
 
-    def __init__(self, answers: list[T], number: int) -> None:
-        self._answers = answers
-        self._number = number
+    Later calls of the transaction take it in the place of the run, observation, claim, decision or
+    handle that it will be.
+    """
+
+    def __init__(self, transaction: Transaction, read: Callable[[Any], T]) -> None:
+        self._transaction = transaction
+        self._read = read
+        self._name = f"{transaction._prefix}-{len(transaction._open())}"
+        self._answer: list[T] = []
 
     def result(self) -> T:
         """The answer. It is refused before the commit, and for good if there was none."""
-        if not self._answers:
+        if not self._answer:
             raise Refused("not_committed", "the transaction of this answer has not committed")
-        return self._answers[self._number]
+        return self._answer[0]
 
     def __repr__(self) -> str:
-        return f"<Pending {self.result()!r}>" if self._answers else "<Pending>"
+        return f"<Pending {self.result()!r}>" if self._answer else "<Pending>"
 
 
 class PendingObservation(Pending[Observed]):
@@ -40,74 +54,121 @@ class PendingObservation(Pending[Observed]):
         return _Quote(self, path)
 
 
-class _Quote(NamedTuple):
-    observation: PendingObservation
-    path: str
+class _Quote(dict[str, str]):
+    def __init__(self, observation: PendingObservation, path: str) -> None:
+        super().__init__(quote=observation._name, path=path)
+        self.observation = observation
+
+
+class _Queueing(Run):
+    """Has the methods of `Run` queue their requests, so that each is written once."""
+
+    def __init__(self, transaction: Transaction, run: Run | Pending[Any]) -> None:
+        super().__init__(transaction._store, run._name if isinstance(run, Pending) else run.id)
+        self._transaction = transaction
+
+    def _send(self, fields: dict[str, object], read: Callable[[Any], T]) -> T:
+        return cast(T, self._transaction._queue(fields, read))
+
+
+def _queued(
+    method: Callable[Concatenate[Run, P], T],
+) -> Callable[Concatenate[Transaction, Run | Pending[Any], P], Pending[T]]:
+    def twin(
+        self: Transaction, /, run: Run | Pending[Any], *args: P.args, **kwargs: P.kwargs
+    ) -> Pending[T]:
+        self._check_own(run, *args, *kwargs.values())
+        return cast(Pending[T], method(_Queueing(self, run), *args, **kwargs))
+
+    twin.__doc__ = f"As `Run.{method.__name__}`."
+    return twin
 
 
 class Transaction:
     """The queue of `Store.transaction`. It holds no lock, so a slow block stalls nobody."""
 
-    def __init__(self) -> None:
-        self._batch: _native.Batch | None = _native.Batch()
-        self._observed: list[Observed] = []
-        self._filed: list[Memory] = []
+    def __init__(self, store: Store, request_id: str | None) -> None:
+        self._store = store
+        self._request_id = request_id
+        # A model must not be able to write a name into a quote, and a retry must have the same.
+        self._prefix = request_id or secrets.token_hex(8)
+        self._queued: list[tuple[Request, Pending[Any]]] | None = []
+
+    def begin(self, **scope: Unpack[Scope]) -> Pending[Run]:
+        """As `Store.begin`."""
+        fields = {"op": "begin", **scope_fields(scope)}
+        return self._queue(fields, lambda reply: Run(self._store, answer(reply)["id"]))
 
     def observe(
         self,
-        run: Run,
+        run: Run | Pending[Any],
         source: str,
         body: object,
         *,
         args: object = None,
         failed: bool = False,
         trusted_only: bool = False,
-        allowed_by: Decision | str | None = None,
+        allowed_by: Pending[Decision] | Decision | str | None = None,
     ) -> PendingObservation:
         """As `Run.observe`."""
-        observing = (source, body, args, failed, trusted_only, decision_id(allowed_by))
-        return PendingObservation(self._observed, self._open().observe(run.id, observing))
+        options: Any = {"failed": failed, "trusted_only": trusted_only, "allowed_by": allowed_by}
+        pending = _queued(Run.observe)(self, run, source, body, args=args, **options)
+        return cast(PendingObservation, pending)
 
     def claim(
         self,
-        run: Run,
+        run: Run | Pending[Any],
         service: str,
         fault_family: str,
         claim_type: str,
         fields: object,
         *,
         evidence: Iterable[PendingObservation | Observed | Memory | str] = (),
-        supersedes: Memory | str | None = None,
+        supersedes: Pending[Memory] | Memory | str | None = None,
     ) -> Pending[Memory]:
         """As `Run.claim`."""
-        given = list(evidence)
-        cites = [self._number(item) for item in given if isinstance(item, PendingObservation)]
-        stored = record_ids(item for item in given if not isinstance(item, PendingObservation))
-        quotes = []
         if isinstance(fields := simplify(fields), dict):
-            for name, value in fields.items():
-                if isinstance(value, _Quote):
-                    quotes.append((name, self._number(value.observation), value.path))
-            fields = {key: value for key, value in fields.items() if not isinstance(value, _Quote)}
-        content = (service, fault_family, claim_type, fields)
-        replaced = None if supersedes is None else record_id(supersedes)
-        number = self._open().claim(run.id, content, stored, replaced, cites, quotes)
-        return Pending(self._filed, number)
+            self._check_own(*(q.observation for q in fields.values() if isinstance(q, _Quote)))
+        links: Any = {"evidence": list(evidence), "supersedes": supersedes}
+        return _queued(Run.claim)(self, run, service, fault_family, claim_type, fields, **links)
 
-    def _number(self, observation: PendingObservation) -> int:
-        if observation._answers is not self._observed:
-            raise ValueError("that observation is of another transaction; cite its result()")
-        return observation._number
+    reveal = _queued(Run.reveal)
+    recall = _queued(Run.recall)
+    authorize = _queued(Run.authorize)
+    ground = _queued(Run.ground)
+    scratchpad = _queued(Run.scratchpad)
+    compact = _queued(Run.compact)
+    child = _queued(Run.child)
+    verifier = _queued(Run.verifier)
+    conclude = _queued(Run.conclude)
+    restart = _queued(Run.restart)
 
-    def _open(self) -> _native.Batch:
-        if self._batch is None:
+    def close(self, run: Run | Pending[Any]) -> None:
+        """As `Run.close`, but a run that is already closed has the transaction refused."""
+        self._check_own(run)
+        _Queueing(self, run)._call("close", answer)
+
+    def _check_own(self, *given: object) -> None:
+        for value in given:
+            for item in value if isinstance(value, list) else [value]:
+                if isinstance(item, Pending) and item._transaction is not self:
+                    raise ValueError("that answer is of another transaction; use its result()")
+
+    def _open(self) -> list[tuple[Request, Pending[Any]]]:
+        if self._queued is None:
             raise ValueError("the transaction has ended")
-        return self._batch
+        return self._queued
 
-    def _commit(self, store: _native.Store) -> None:
-        observed, filed = self._open().commit(store)
-        self._observed.extend(Observed(**answer) for answer in loads(observed))
-        self._filed.extend(filed)
+    def _queue(self, fields: dict[str, object], read: Callable[[Any], Any]) -> Pending[Any]:
+        pending = (PendingObservation if fields["op"] == "observe" else Pending)(self, read)
+        self._open().append((Request(fields | {"as": pending._name}), pending))
+        return pending
+
+    def _commit(self) -> None:
+        queued = self._open()
+        batch = Request.batch([request for request, _ in queued], self._request_id)
+        for (_, pending), reply in zip(queued, self._store._native.execute(batch), strict=True):
+            pending._answer.append(pending._read(reply))
 
     def _end(self) -> None:
-        self._batch = None
+        self._queued = None

@@ -5,22 +5,21 @@
 //! half builds its dataclasses.
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
-mod batch;
 mod errors;
 mod input;
 mod json;
 mod memory;
 mod operator;
 mod policy;
-mod run;
+mod request;
 mod store;
 
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
     use crate::{
-        batch::Batch, json::dumps, memory::Memory, operator::Operator, policy::Policy, run::Run,
-        store::Store,
+        json::dumps, memory::Memory, operator::Operator, policy::Policy, request::Request,
+        request::hex_id, store::Store,
     };
 
     #[pymodule_export]

@@ -6,11 +6,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hearsaydb::RunId;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
 use crate::errors::{closed, raise};
-use crate::input::{self, Hex};
+use crate::input::Hex;
 use crate::policy::Policy;
+use crate::request::{Request, reply};
 
 #[pyclass(module = "hearsaydb._native", frozen)]
 pub struct Store(Mutex<Option<hearsaydb::Store>>);
@@ -57,13 +57,17 @@ impl Store {
         Ok(Self(Mutex::new(Some(store.map_err(raise)?))))
     }
 
-    fn begin(&self, py: Python<'_>, scope: &Bound<'_, PyDict>) -> PyResult<String> {
-        let scope = input::scope(scope)?;
-        self.call(py, |store| Ok(store.begin(scope)?.id().to_string()))
+    fn execute(&self, py: Python<'_>, request: &Request) -> PyResult<Py<PyAny>> {
+        reply(py, self.call(py, |store| store.execute(request.0.clone()))?)
     }
 
-    fn resume(&self, py: Python<'_>, run: Hex<RunId>) -> PyResult<String> {
-        self.call(py, |store| Ok(store.resume(run.0)?.id().to_string()))
+    /// It is refused unless the run is open.
+    fn origin_of(&self, py: Python<'_>, run: Hex<RunId>) -> PyResult<&'static str> {
+        Ok(self.call(py, |store| store.resume(run.0)?.origin())?.as_str())
+    }
+
+    fn policy_of(&self, py: Python<'_>, run: Hex<RunId>) -> PyResult<Policy> {
+        self.call(py, |store| store.resume(run.0)?.policy()).map(Policy)
     }
 
     fn policy(&self, py: Python<'_>) -> PyResult<Policy> {

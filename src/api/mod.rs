@@ -3,6 +3,7 @@
 mod operator;
 mod run;
 mod store;
+mod stream;
 mod transaction;
 
 pub use operator::{
@@ -11,4 +12,5 @@ pub use operator::{
 };
 pub use run::{Restarted, Run, Verifier};
 pub use store::{Options, Store};
+pub use stream::Stream;
 pub use transaction::{Pending, Transaction};

@@ -3,12 +3,13 @@
 use serde::Serialize;
 
 use crate::api::Store;
-use crate::engine::Executor;
 use crate::model::{Decision, EvidenceHash, Handle, Memory, Origin, Result, RunId, Scope};
 use crate::policy::Policy;
+use crate::protocol::names::Ref;
+use crate::protocol::operations::{Compact, Nothing, Op, Reveal, Words};
 use crate::protocol::{
-    Call, Claim, Compacted, Grounding, Observation, Observed, Query, Recalled, Revealed,
-    Scratchpad, requests,
+    Begun, Call, Claim, Compacted, FreshStart, Grounding, Observation, Observed, Query, Recalled,
+    Reply, Request, Revealed, Scratchpad,
 };
 
 /// One model context: a fixed scope, and a record of all that the model was shown.
@@ -20,12 +21,28 @@ use crate::protocol::{
 pub struct Run {
     pub(crate) store: Store,
     pub(crate) id: RunId,
+    pub(crate) request_id: Option<String>,
 }
 
 impl Run {
     /// The id by which [`Store::resume`] finds it.
     pub fn id(&self) -> RunId {
         self.id
+    }
+
+    /// A handle for one call that is safe to retry, as [`Request::with_request_id`] explains.
+    ///
+    /// ```
+    /// use hearsaydb::{Scope, Store};
+    ///
+    /// let run = Store::in_memory()?.begin(Scope::new())?;
+    /// let first = run.with_request_id("page-1").authorize("page_oncall", ())?;
+    /// assert_eq!(run.with_request_id("page-1").authorize("page_oncall", ())?, first);
+    /// # Ok::<(), hearsaydb::Failure>(())
+    /// ```
+    #[must_use]
+    pub fn with_request_id(&self, id: impl Into<String>) -> Self {
+        Self { request_id: Some(id.into()), ..self.store.handle(self.id) }
     }
 
     /// The worst origin among all that it has been shown. It never improves.
@@ -42,23 +59,23 @@ impl Run {
     /// Records something from outside the model, and gives the text to show.
     /// [`Observation`] has an example.
     pub fn observe(&self, observation: Observation) -> Result<Observed> {
-        self.write(|executor| executor.observe(self.id, observation))
+        self.call(Op::Observe(observation))
     }
 
     /// Shows what a handle holds. Withheld fields make the run untrusted, and a child's conclusion
     /// brings the child's origin.
     pub fn reveal(&self, handle: Handle) -> Result<Revealed> {
-        self.write(|executor| executor.reveal(self.id, handle))
+        self.call(Op::Reveal(Reveal { handle: Ref::to(handle) }))
     }
 
     /// Files a claim, and computes its kind and origins. Filing it again gives the same claim.
     pub fn claim(&self, claim: Claim) -> Result<Memory> {
-        self.write(|executor| executor.claim(self.id, claim))
+        self.call(Op::Claim(claim))
     }
 
     /// Recalls claims of this run's tenant. The run takes on the origin of what it gets.
     pub fn recall(&self, query: Query) -> Result<Recalled> {
-        self.write(|executor| executor.recall(self.id, &query))
+        self.call(Op::Recall(query))
     }
 
     /// Asks the gate whether a call may run, and logs the answer. An `allow` counts as one use.
@@ -77,8 +94,7 @@ impl Run {
     /// # Ok::<(), hearsaydb::Failure>(())
     /// ```
     pub fn authorize(&self, action: &str, args: impl Serialize) -> Result<Decision> {
-        let args = requests::arguments(&args)?;
-        self.write(|executor| executor.authorize(self.id, action, args))
+        self.call(Op::authorize(action, &args))
     }
 
     /// Records a reply of the model, and lists the values in it that came from nowhere else.
@@ -94,7 +110,7 @@ impl Run {
     /// # Ok::<(), hearsaydb::Failure>(())
     /// ```
     pub fn ground(&self, reply: &str) -> Result<Grounding> {
-        self.write(|executor| executor.ground(self.id, reply))
+        self.call(Op::Ground(Words { text: reply.into() }))
     }
 
     /// The fields that the policy's `[scratchpad]` names, as their sources last gave them.
@@ -111,7 +127,7 @@ impl Run {
     /// # Ok::<(), hearsaydb::Failure>(())
     /// ```
     pub fn scratchpad(&self) -> Result<Scratchpad> {
-        self.write(|executor| executor.scratchpad(self.id))
+        self.call(Op::Scratchpad(Nothing))
     }
 
     /// Records the model's summary, and gives the context to go on with. The run, its origin and
@@ -127,7 +143,7 @@ impl Run {
     /// # Ok::<(), hearsaydb::Failure>(())
     /// ```
     pub fn compact(&self, summary: &str) -> Result<Compacted> {
-        self.write(|executor| executor.compact(self.id, summary))
+        self.call(Op::Compact(Compact { summary: summary.into() }))
     }
 
     /// Begins a run for a sub-agent, with this run's origin and the part of `scope` that lies
@@ -146,7 +162,7 @@ impl Run {
     /// # Ok::<(), hearsaydb::Failure>(())
     /// ```
     pub fn child(&self, scope: Scope) -> Result<Run> {
-        Ok(self.store.handle(self.write(|executor| executor.child(self.id, scope))?))
+        Ok(self.store.handle(self.call::<Begun>(Op::begin(scope, None))?.id))
     }
 
     /// Begins a child that gets these observations, as this run saw them, and no word of this
@@ -162,13 +178,13 @@ impl Run {
     /// # Ok::<(), hearsaydb::Failure>(())
     /// ```
     pub fn verifier(&self, scope: Scope, evidence: &[EvidenceHash]) -> Result<Verifier> {
-        let (run, text) = self.write(|executor| executor.verifier(self.id, scope, evidence))?;
-        Ok(Verifier { run: self.store.handle(RunId(run.id)), text, run_origin: run.origin })
+        let Begun { id, text, run_origin } = self.call(Op::begin(scope, Some(evidence)))?;
+        Ok(Verifier { run: self.store.handle(id), text: text.unwrap_or_default(), run_origin })
     }
 
     /// Closes a child run, and gives the handle by which its parent may reveal `conclusion`.
     pub fn conclude(&self, conclusion: &str) -> Result<Handle> {
-        self.write(|executor| executor.conclude(self.id, conclusion))
+        self.call(Op::Conclude(Words { text: conclusion.into() }))
     }
 
     /// Begins a clean run from verified state, for a model with an empty context. It keeps this
@@ -183,18 +199,19 @@ impl Run {
     /// # Ok::<(), hearsaydb::Failure>(())
     /// ```
     pub fn restart(&self) -> Result<Restarted> {
-        let fresh = self.write(|executor| executor.restart(self.id))?;
-        let run = self.store.handle(fresh.run);
-        Ok(Restarted { run, text: fresh.text, refetch: fresh.refetch, steered: fresh.steered })
+        let FreshStart { id, text, refetch, steered, .. } = self.call(Op::Restart(Nothing))?;
+        Ok(Restarted { run: self.store.handle(id), text, refetch, steered })
     }
 
     /// Ends the run. Its record stays, and every later call on it is refused.
     pub fn close(&self) -> Result<()> {
-        self.write(|executor| executor.close(self.id))
+        self.call::<RunId>(Op::Close(Nothing)).map(drop)
     }
 
-    fn write<T>(&self, call: impl FnOnce(&mut Executor<'_>) -> Result<T>) -> Result<T> {
-        self.store.engine.write(call)
+    fn call<T: Reply>(&self, op: Op) -> Result<T> {
+        let request =
+            Request { request_id: self.request_id.clone(), ..Request::new(Some(self.id), op) };
+        self.store.execute(request)?.into_reply()
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::Stream;
 use crate::api::{Operator, Run, Transaction};
 use crate::engine::{Engine, refuse_nested};
 use crate::model::content::Signature;
@@ -12,6 +13,9 @@ use crate::model::state::RunState;
 use crate::model::time::Clock;
 use crate::model::{ErrorKind, Failure, Id, Result, RunId, Scope};
 use crate::policy::Policy;
+use crate::protocol::names::Names;
+use crate::protocol::operations::Op;
+use crate::protocol::{Begun, Request, Response};
 use crate::rules::runs::require_open;
 use crate::storage::{Held, NewFile, Storage};
 
@@ -64,7 +68,19 @@ impl Store {
 
     /// Begins a clean run under the store's current policy.
     pub fn begin(&self, scope: Scope) -> Result<Run> {
-        Ok(self.handle(self.engine.write(|executor| executor.begin(scope))?))
+        let begun: Begun =
+            self.execute(Request::new(None, Op::begin(scope, None)))?.into_reply()?;
+        Ok(self.handle(begun.id))
+    }
+
+    /// Makes any operation of a run, or a batch of them. [`Request`] has an example.
+    pub fn execute(&self, request: Request) -> Result<Response> {
+        self.engine.execute(request, &mut Names::new())
+    }
+
+    /// For requests that speak of what earlier ones made by name.
+    pub fn stream(&self) -> Stream {
+        Stream { store: self.clone(), names: Names::new() }
     }
 
     /// Goes on with an open run, which any process may have begun.
@@ -106,7 +122,7 @@ impl Store {
     }
 
     pub(crate) fn handle(&self, id: RunId) -> Run {
-        Run { store: self.clone(), id }
+        Run { store: self.clone(), id, request_id: None }
     }
 
     pub(crate) fn run_state(&self, id: RunId) -> Result<RunState> {
@@ -181,6 +197,7 @@ impl Options {
             return refuse_nested();
         }
         let store = self.store(Storage::open(path.as_ref(), self.cache_bytes, self.check_pages)?);
+        store.engine.upgrade()?;
         let current = store.engine.read(|records| Ok(records.current_policy()?))?;
         if self.policy.as_ref().is_some_and(|wanted| Id(wanted.declared().hash) != current) {
             let message = format!(

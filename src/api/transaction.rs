@@ -11,8 +11,11 @@ use crate::model::{
     ClaimId, Decision, Error, EvidenceHash, Failure, Handle, Memory, RefusalCode, Result, RunId,
     Scope,
 };
+use crate::protocol::names::{Names, Ref};
+use crate::protocol::operations::{Compact, Nothing, Op, Reveal, Words};
 use crate::protocol::{
-    Claim, Grounding, Observation, Observed, Query, Recalled, Revealed, requests,
+    Begun, Claim, Compacted, FreshStart, Grounding, Observation, Observed, Query, Recalled, Reply,
+    Request, Revealed, Scratchpad,
 };
 
 /// The calls of [`Run`](crate::Run), inside [`Store::transaction`](crate::Store::transaction).
@@ -56,6 +59,20 @@ impl Pending<Memory> {
     }
 }
 
+impl Pending<Begun> {
+    /// The verifier's id, for calls in the same transaction.
+    pub fn id(&self) -> RunId {
+        self.answer.id
+    }
+}
+
+impl Pending<FreshStart> {
+    /// The new run's id, for calls in the same transaction.
+    pub fn id(&self) -> RunId {
+        self.answer.id
+    }
+}
+
 impl Transaction<'_, '_> {
     pub(crate) fn run<T, E: From<Failure>>(
         engine: &Engine,
@@ -74,27 +91,27 @@ impl Transaction<'_, '_> {
 
     /// As [`Store::begin`](crate::Store::begin). After the commit, [`resume`](crate::Store::resume) the id.
     pub fn begin(&mut self, scope: Scope) -> Result<RunId> {
-        self.call(|executor| executor.begin(scope))
+        Ok(self.call::<Begun>(None, Op::begin(scope, None))?.id)
     }
 
     /// As [`Run::observe`](crate::Run::observe).
     pub fn observe(&mut self, run: RunId, observation: Observation) -> Result<Pending<Observed>> {
-        self.hold(|executor| executor.observe(run, observation))
+        self.hold(run, Op::Observe(observation))
     }
 
     /// As [`Run::reveal`](crate::Run::reveal).
     pub fn reveal(&mut self, run: RunId, handle: Handle) -> Result<Pending<Revealed>> {
-        self.hold(|executor| executor.reveal(run, handle))
+        self.hold(run, Op::Reveal(Reveal { handle: Ref::to(handle) }))
     }
 
     /// As [`Run::claim`](crate::Run::claim).
     pub fn claim(&mut self, run: RunId, claim: Claim) -> Result<Pending<Memory>> {
-        self.hold(|executor| executor.claim(run, claim))
+        self.hold(run, Op::Claim(claim))
     }
 
     /// As [`Run::recall`](crate::Run::recall).
     pub fn recall(&mut self, run: RunId, query: Query) -> Result<Pending<Recalled>> {
-        self.hold(|executor| executor.recall(run, &query))
+        self.hold(run, Op::Recall(query))
     }
 
     /// As [`Run::authorize`](crate::Run::authorize).
@@ -104,33 +121,67 @@ impl Transaction<'_, '_> {
         action: &str,
         args: impl Serialize,
     ) -> Result<Pending<Decision>> {
-        let args = requests::arguments(&args)?;
-        self.hold(|executor| executor.authorize(run, action, args))
+        self.hold(run, Op::authorize(action, &args))
     }
 
     /// As [`Run::ground`](crate::Run::ground).
     pub fn ground(&mut self, run: RunId, reply: &str) -> Result<Pending<Grounding>> {
-        self.hold(|executor| executor.ground(run, reply))
+        self.hold(run, Op::Ground(Words { text: reply.into() }))
+    }
+
+    /// As [`Run::scratchpad`](crate::Run::scratchpad).
+    pub fn scratchpad(&mut self, run: RunId) -> Result<Pending<Scratchpad>> {
+        self.hold(run, Op::Scratchpad(Nothing))
+    }
+
+    /// As [`Run::compact`](crate::Run::compact).
+    pub fn compact(&mut self, run: RunId, summary: &str) -> Result<Pending<Compacted>> {
+        self.hold(run, Op::Compact(Compact { summary: summary.into() }))
+    }
+
+    /// As [`Run::verifier`](crate::Run::verifier).
+    pub fn verifier(
+        &mut self,
+        run: RunId,
+        scope: Scope,
+        evidence: &[EvidenceHash],
+    ) -> Result<Pending<Begun>> {
+        self.hold(run, Op::begin(scope, Some(evidence)))
+    }
+
+    /// As [`Run::restart`](crate::Run::restart).
+    pub fn restart(&mut self, run: RunId) -> Result<Pending<FreshStart>> {
+        self.hold(run, Op::Restart(Nothing))
+    }
+
+    /// As [`Run::child`](crate::Run::child).
+    pub fn child(&mut self, run: RunId, scope: Scope) -> Result<RunId> {
+        Ok(self.call::<Begun>(Some(run), Op::begin(scope, None))?.id)
+    }
+
+    /// As [`Run::conclude`](crate::Run::conclude).
+    pub fn conclude(&mut self, run: RunId, conclusion: &str) -> Result<Handle> {
+        self.call(Some(run), Op::Conclude(Words { text: conclusion.into() }))
     }
 
     /// As [`Run::close`](crate::Run::close).
     pub fn close(&mut self, run: RunId) -> Result<()> {
-        self.call(|executor| executor.close(run))
+        self.call::<RunId>(Some(run), Op::Close(Nothing)).map(drop)
     }
 
-    fn call<T>(&mut self, call: impl FnOnce(&mut Executor<'_>) -> Result<T>) -> Result<T> {
+    fn call<T: Reply>(&mut self, run: Option<RunId>, op: Op) -> Result<T> {
         if let Some(error) = &self.broken {
             return Err(error.clone().into());
         }
-        let result = call(self.executor);
+        let result = self.executor.execute(Request::new(run, op), &mut Names::new());
         if let Err(Failure::Error(error)) = &result {
             self.broken = Some(error.clone());
         }
-        result
+        result?.into_reply()
     }
 
-    fn hold<T>(&mut self, call: impl FnOnce(&mut Executor<'_>) -> Result<T>) -> Result<Pending<T>> {
-        Ok(Pending { answer: self.call(call)?, committed: Arc::clone(&self.committed) })
+    fn hold<T: Reply>(&mut self, run: RunId, op: Op) -> Result<Pending<T>> {
+        Ok(Pending { answer: self.call(Some(run), op)?, committed: Arc::clone(&self.committed) })
     }
 }
 

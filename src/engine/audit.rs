@@ -20,6 +20,8 @@ use crate::model::state::RunState;
 use crate::model::{Error, EvidenceHash, Failure, Id, Origin, Result, Value};
 use crate::policy::Policy;
 use crate::protocol::Claim;
+use crate::protocol::admitted::Fields;
+use crate::protocol::names::Ref;
 use crate::rules::origin::Label;
 use crate::rules::seen;
 
@@ -210,12 +212,12 @@ impl<'s, 't> Auditor<'s, 't> {
         let with_quote = |fields: Value, (name, of): (&String, &QuoteOf)| {
             fields.with(name, EvidenceHash(of.quote).quote(&of.path))
         };
-        let evidence = filing.evidence.iter().map(|cited| Ok(records.event(*cited)?.id));
+        let evidence = filing.evidence.iter().map(|cited| Ok(Ref::Id(records.event(*cited)?.id)));
         let claim = Claim {
             service: said.topic.service.clone(),
             fault_family: said.topic.fault_family.clone(),
             claim_type: said.claim_type.clone(),
-            fields: Ok(said.quotes.iter().fold(said.fields.clone(), with_quote)),
+            fields: Fields(Ok(said.quotes.iter().fold(said.fields.clone(), with_quote))),
             evidence: evidence.collect::<Result<_>>()?,
             supersedes: None,
         };
@@ -263,6 +265,11 @@ impl<'s, 't> Auditor<'s, 't> {
             Act::Prune { gaps } => {
                 self.pruned = *gaps;
                 Ok(())
+            }
+            Act::Receipt { request, links } => {
+                let records = self.executor.ledger.records();
+                require(records.receipt(*request)?.is_none(), "a request id has two receipts")?;
+                Ok(links.iter().try_for_each(|link| records.event(*link).map(drop))?)
             }
             Act::Revoke(_) | Act::Erase(_) => Ok(()),
             _ => Err(Error::damaged("a run's event belongs to no run").into()),

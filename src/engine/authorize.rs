@@ -8,7 +8,8 @@ use crate::model::event::{Act, Decide, Position, Uses};
 use crate::model::{Decision, DecisionId, Error, Origin, Result, RunId, Value, limits};
 use crate::policy::Argument;
 use crate::rules::gate::sources::{self, Demand, Sourcing};
-use crate::rules::gate::{self, Facts, Proposal, Ruling, readings, uses};
+use crate::rules::gate::uses::Tally;
+use crate::rules::gate::{self, Facts, Proposal, Ruling, readings};
 use crate::rules::seen::Seen;
 
 impl Executor<'_> {
@@ -18,8 +19,12 @@ impl Executor<'_> {
         let (records, now) = (self.ledger.records(), self.now());
         let context = self.cache.context(records, &run)?;
         let declared = context.policy.declared().actions.get(action);
+        let is_limited = declared.is_some_and(|action| action.max_uses.is_some());
         if declared.is_some_and(|action| action.arguments().next().is_some()) {
             context.index_places(records)?;
+        }
+        if is_limited {
+            context.count_uses(records, run.family, action)?;
         }
         let (policy, scope) = (context.policy.declared(), &context.scope);
         let call = Proposal { policy, scope, run: &run, now, action, args: &args };
@@ -29,7 +34,8 @@ impl Executor<'_> {
         let repeats = |target| targets.iter().filter(|other| *other == target).count();
         let most = targets.iter().map(repeats).max().and_then(|most| most.try_into().ok());
         let uses = most.map(|most| Uses { family: run.family, action: action.to_owned(), most });
-        let asked = Asked { action: action.into(), args, reasons: reasons.clone(), targets };
+        let asked =
+            Asked { action: action.into(), args, reasons: reasons.clone(), targets: Vec::new() };
         let (origin, act) = (run.origin, Act::Decide(Decide { verdict, basis, approval, uses }));
         let event = self.append(&mut run, origin, act, asked)?;
         Ok(Decision { id: DecisionId(event.id), verdict, reasons })
@@ -37,14 +43,30 @@ impl Executor<'_> {
 }
 
 impl Context {
+    /// Targets are worked out from each call's arguments and never stored, so that a better
+    /// reading of their spellings applies to earlier calls too, and resets no count.
+    fn count_uses(
+        &mut self,
+        records: Records<'_>,
+        family: Position,
+        name: &str,
+    ) -> Result<(), Error> {
+        let Some(action) = self.policy.declared().actions.get(name) else { return Ok(()) };
+        let (tally, erased) =
+            (self.uses.entry(name.into()).or_default(), records.erased_uses(family, name)?);
+        if tally.erased != erased {
+            *tally = Tally::new(erased);
+        }
+        for position in records.uses(family, name, tally.last)? {
+            tally.add(position, action, &records.event(position)?.asked()?.args);
+        }
+        Ok(())
+    }
+
     fn facts<'a>(&'a self, records: Records<'_>, call: &Proposal<'a>) -> Result<Facts<'a>, Error> {
         let mut facts = Facts { approvals: &self.approvals, ..Facts::default() };
         let Some(action) = call.policy.actions.get(call.action) else { return Ok(facts) };
-        if action.max_uses.is_some() {
-            for target in uses::targets(action, call.args).unwrap_or_default() {
-                facts.uses.insert(target, records.uses(call.run.family, call.action, target)?);
-            }
-        }
+        facts.uses = self.uses.get(call.action);
         for reading in action.readings() {
             let target = readings::target_of_action(reading, call.args);
             if let Some(latest) = target.and_then(|target| self.latest_call(reading, target)) {

@@ -15,7 +15,7 @@ use crate::model::shape::Shape;
 use crate::model::state::{Marks, RunState};
 use crate::model::text::excerpt;
 use crate::model::{
-    ClaimId, Error, Id, Kind, Memory, Origin, RefusalCode, Result, RunId, Value, limits, time,
+    Error, Id, Kind, Memory, Origin, RefusalCode, Result, RunId, Value, limits, time,
 };
 use crate::policy::Declarations;
 use crate::protocol::{Claim, ValueKind};
@@ -90,15 +90,16 @@ impl Context {
         let policy = self.policy.declared();
         let topic = Topic::new(&run.tenant, &claim.service, &claim.fault_family)?;
         let declared = claim::declared_type(policy, &claim.claim_type)?;
-        let given = claim.fields?;
+        let given = claim.fields.0?;
         if given.as_object().is_none() {
             return RefusalCode::InvalidFields
                 .refuse("a claim's fields must be an object, by name");
         }
         let quotes = claim::quotes(&given)?;
 
+        let cited = claim.evidence.iter().map(|id| id.id(RefusalCode::UnknownEvidence));
         let ids: BTreeSet<Id> =
-            claim.evidence.into_iter().chain(quotes.iter().map(|q| q.evidence)).collect();
+            cited.chain(quotes.iter().map(|q| Ok(q.evidence))).collect::<Result<_, _>>()?;
         limits::check("the evidence", ids.len(), limits::EVIDENCE, "items")?;
         let (mut evidence, mut documents) = (Vec::new(), BTreeSet::new());
         let (mut cited_origin, mut has_observation) = (Origin::Trusted, false);
@@ -186,7 +187,11 @@ impl Executor<'_> {
         let now = self.now();
         let records = self.ledger.records();
         let context = self.cache.context(records, &run)?;
-        let named = claim.supersedes;
+        let named = claim
+            .supersedes
+            .as_ref()
+            .map(|old| old.id(RefusalCode::CannotSupersede))
+            .transpose()?;
         let Judged { provenance, evidence, lifetime, statement } =
             context.judge(records, &run, claim)?;
         let Provenance { kind, origin, cited_origin } = provenance;
@@ -233,8 +238,8 @@ pub(super) fn is_consequential(kind: ValueKind) -> bool {
     matches!(kind, ValueKind::Amount | ValueKind::Identifier)
 }
 
-fn superseded(records: Records<'_>, id: ClaimId, topic: &Topic) -> Result<Memory> {
-    let old = match records.find(id.0)? {
+fn superseded(records: Records<'_>, id: Id, topic: &Topic) -> Result<Memory> {
+    let old = match records.find(id)? {
         Some(event) => Memory::of(&event, records.marks(event.position)?, event.header.time)?,
         None => None,
     };

@@ -61,6 +61,22 @@ impl Engine {
         Self { desk: ReentrantMutex::default(), queued: AtomicUsize::new(0), storage, clock }
     }
 
+    /// Brings a file of an earlier format up to date, in one transaction.
+    pub(crate) fn upgrade(&self) -> Result<(), Error> {
+        if !self.storage.read()?.view().is_outdated()? {
+            return Ok(());
+        }
+        let transaction = self.storage.write()?;
+        if !transaction.upgrade()? {
+            return Ok(());
+        }
+        let mut ledger = Ledger::new(transaction.writer()?)?;
+        ledger.rebuild()?;
+        ledger.flush()?;
+        drop(ledger);
+        transaction.commit()
+    }
+
     pub(crate) fn read<T>(&self, call: impl FnOnce(Records<'_>) -> Result<T>) -> Result<T> {
         let result = call(self.storage.read()?.view().into());
         if matches!(&result, Err(Failure::Error(error)) if error.kind() == ErrorKind::Io) {

@@ -14,6 +14,7 @@ use crate::model::{Error, Id, Scope};
 use crate::policy::{Place, Policy, Reading};
 use crate::rules::approvals::Approval;
 use crate::rules::gate::readings::target_of_call;
+use crate::rules::gate::uses::Tally;
 use crate::rules::origin::Label;
 use crate::rules::seen::labels;
 
@@ -31,6 +32,8 @@ pub(super) struct Context {
     pub filed: HashMap<Id, Position>,
     pub scratchpad: BTreeMap<String, Position>,
     pub approvals: Vec<Approval>,
+    /// The family's uses of each limited action, as of the run's last call to it.
+    pub uses: HashMap<String, Tally>,
     /// The latest call for each of the policy's readings and each target.
     calls: HashMap<(Place, Id), Position>,
     /// The latest erased call to each source. It might have been about any target.
@@ -59,6 +62,7 @@ impl Context {
             filed: HashMap::new(),
             scratchpad: BTreeMap::new(),
             approvals: Vec::new(),
+            uses: HashMap::new(),
             calls: HashMap::new(),
             erased_calls: HashMap::new(),
             events: Vec::new(),

@@ -5,7 +5,11 @@ use crate::ledger::Records;
 use crate::model::content::{Exchange, Version};
 use crate::model::event::{Act, Event, Observe};
 use crate::model::state::{Marks, RunState};
-use crate::model::{EvidenceHash, Failure, Handle, Origin, Result, RunId, Value, text};
+use crate::model::{
+    EvidenceHash, Failure, Handle, Origin, RefusalCode, Result, RunId, Value, text,
+};
+use crate::protocol::inputs::Show;
+use crate::protocol::names::Ref;
 use crate::protocol::{Observation, Observed, Revealed};
 use crate::rules::observing::{self, read_result, unknown_handle, wrong_decision};
 use crate::rules::prompt;
@@ -14,14 +18,16 @@ use crate::rules::seen::{self, Seen};
 impl Executor<'_> {
     pub(crate) fn observe(&mut self, run: RunId, observation: Observation) -> Result<Observed> {
         let mut run = self.open_run(run)?;
-        let Observation { source, body, args, failed, withheld, decision } = observation;
+        let Observation { source, body, args, error: failed, show, decision } = observation;
+        let withheld = show == Some(Show::Trusted);
+        let decision = decision.map(|named| named.id(RefusalCode::WrongDecision)).transpose()?;
         text::check_name("the source", &source)?;
-        let (mut body, args) = (body?, args?);
+        let (mut body, args) = (body.0?, args.0?);
         let policy = self.policy_of(&run)?;
         let (policy, records) = (policy.declared(), self.ledger.records());
 
         let decision = decision
-            .map(|id| Ok::<_, Failure>(records.find(id.0)?.ok_or_else(wrong_decision)?))
+            .map(|id| Ok::<_, Failure>(records.find(id)?.ok_or_else(wrong_decision)?))
             .transpose()?;
         let caller = caller_origin(records, &run, decision.as_deref(), &source, &args)?;
         let is_revoked = records.is_source_revoked(&source)?;
@@ -52,11 +58,12 @@ impl Executor<'_> {
         })
     }
 
-    pub(crate) fn reveal(&mut self, run: RunId, handle: Handle) -> Result<Revealed> {
+    pub(crate) fn reveal(&mut self, run: RunId, handle: &Ref) -> Result<Revealed> {
         let mut run = self.open_run(run)?;
         let policy = self.policy_of(&run)?;
         let records = self.ledger.records();
-        let item = records.find(handle.0)?.ok_or_else(unknown_handle)?;
+        let item =
+            records.find(handle.id(RefusalCode::UnknownHandle)?)?.ok_or_else(unknown_handle)?;
         let origin = revealed_origin(records, &run, &item)?;
         let act = Act::Reveal { item: item.position };
         let text = match item.observe() {

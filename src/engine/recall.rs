@@ -15,9 +15,9 @@ pub(crate) fn look_up(
     query: &Query,
     now: Millis,
 ) -> Result<Vec<Memory>> {
-    limits::check("the recall's limit", query.limit, limits::RECALL, "claims")?;
+    limits::check("the recall's limit", query.most(), limits::RECALL, "claims")?;
     let topic = Topic::new(tenant, &query.service, &query.fault_family)?;
-    Ok(records.best_claims(topic, query.clean, query.limit, now)?)
+    Ok(records.best_claims(topic, query.is_clean(), query.most(), now)?)
 }
 
 impl Executor<'_> {

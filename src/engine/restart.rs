@@ -6,19 +6,11 @@ use super::runs::root_constraints;
 use crate::ledger::Records;
 use crate::model::event::{Position, Start};
 use crate::model::{Origin, Result, RunId, Scope};
-use crate::protocol::{Call, Scratchpad};
+use crate::protocol::{Call, FreshStart, Scratchpad};
 use crate::rules::prompt;
 
-/// A restart, before the new run has a handle.
-pub(crate) struct Fresh {
-    pub run: RunId,
-    pub text: String,
-    pub refetch: Vec<Call>,
-    pub steered: Vec<Call>,
-}
-
 impl Executor<'_> {
-    pub(crate) fn restart(&mut self, run: RunId) -> Result<Fresh> {
+    pub(crate) fn restart(&mut self, run: RunId) -> Result<FreshStart> {
         let old = self.open_run(run)?;
         let (records, now) = (self.ledger.records(), self.now());
         let context = self.cache.context(records, &old)?;
@@ -39,8 +31,8 @@ impl Executor<'_> {
         scratchpad.retain(|(name, _)| trusted.contains_key(name));
         let echoes = context.echoes(records, scratchpad.iter().map(|(_, from)| *from))?;
         let start = Start::Restart { of: old.position, scratchpad, echoes };
-        let run = RunId(self.start(old.tenant, old.policy, scope, start)?.id);
-        Ok(Fresh { run, text, refetch, steered })
+        let run = self.start(old.tenant, old.policy, scope, start)?;
+        Ok(FreshStart { id: RunId(run.id), text, refetch, steered, run_origin: run.origin })
     }
 }
 

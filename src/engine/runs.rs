@@ -6,9 +6,11 @@ use crate::model::content::Said;
 use crate::model::event::{Act, Sight, Start};
 use crate::model::state::RunState;
 use crate::model::{
-    DEFAULT_TENANT, Error, EvidenceHash, Handle, Id, Origin, RefusalCode, Result, RunId, Scope,
-    limits, text,
+    DEFAULT_TENANT, Error, Handle, Id, Origin, RefusalCode, Result, RunId, Scope, limits, text,
 };
+use crate::protocol::Begun;
+use crate::protocol::names::Ref;
+use crate::protocol::operations::{Asking, Begin};
 use crate::rules::claim::unknown_evidence;
 use crate::rules::{prompt, runs};
 
@@ -30,25 +32,36 @@ pub(super) fn root_constraints(records: Records<'_>, run: &RunState) -> Result<V
 }
 
 impl Executor<'_> {
-    pub(crate) fn begin(&mut self, scope: Scope) -> Result<RunId> {
-        let tenant = text::key("the tenant", scope.tenant.as_deref().unwrap_or(DEFAULT_TENANT))?;
-        let policy = self.ledger.records().current_policy()?;
-        Ok(RunId(self.start(tenant, policy, scope, Start::Fresh)?.id))
+    pub(super) fn begin(&mut self, parent: Option<RunId>, begin: Begin) -> Result<Begun> {
+        let Begin { evidence, scope: Asking(scope) } = begin;
+        let (run, text) = match (parent, evidence) {
+            (None, _) => (self.root(scope)?, None),
+            (Some(parent), None) => (self.child(parent, scope)?, None),
+            (Some(parent), Some(evidence)) => {
+                self.verifier(parent, scope, &evidence).map(|(run, text)| (run, Some(text)))?
+            }
+        };
+        Ok(Begun { id: RunId(run.id), text, run_origin: run.origin })
     }
 
-    pub(crate) fn child(&mut self, parent: RunId, scope: Scope) -> Result<RunId> {
+    fn root(&mut self, scope: Scope) -> Result<RunState> {
+        let tenant = text::key("the tenant", scope.tenant.as_deref().unwrap_or(DEFAULT_TENANT))?;
+        let policy = self.ledger.records().current_policy()?;
+        self.start(tenant, policy, scope, Start::Fresh)
+    }
+
+    fn child(&mut self, parent: RunId, scope: Scope) -> Result<RunState> {
         let parent = self.open_run(parent)?;
         let scope = self.narrow(&parent, scope)?;
-        let start = Start::Child { parent: parent.position };
-        Ok(RunId(self.start(parent.tenant, parent.policy, scope, start)?.id))
+        self.start(parent.tenant, parent.policy, scope, Start::Child { parent: parent.position })
     }
 
     /// Gives the new run and the text for its model.
-    pub(crate) fn verifier(
+    fn verifier(
         &mut self,
         parent: RunId,
         scope: Scope,
-        evidence: &[EvidenceHash],
+        evidence: &[Ref],
     ) -> Result<(RunState, String)> {
         let parent = self.open_run(parent)?;
         limits::check("the evidence", evidence.len(), limits::EVIDENCE, "items")?;
@@ -61,7 +74,8 @@ impl Executor<'_> {
         let (mut given, mut parts) =
             (Vec::<Sight>::new(), vec![prompt::constraints(&scope.constraints)]);
         for id in evidence {
-            let super::claim::Cited::Observation(seen) = context.cited(records, &parent, id.0)?
+            let id = id.id(RefusalCode::UnknownEvidence)?;
+            let super::claim::Cited::Observation(seen) = context.cited(records, &parent, id)?
             else {
                 return Err(unknown_evidence(&id.to_string()).into());
             };
@@ -85,10 +99,10 @@ impl Executor<'_> {
         Ok(Handle(self.append(&mut run, origin, Act::Conclude, content)?.id))
     }
 
-    pub(crate) fn close(&mut self, run: RunId) -> Result<()> {
+    pub(crate) fn close(&mut self, run: RunId) -> Result<RunId> {
         let mut run = self.open_run(run)?;
         let origin = run.origin;
-        self.append(&mut run, origin, Act::Close, ()).map(drop)
+        self.append(&mut run, origin, Act::Close, ()).map(|_| RunId(run.id))
     }
 
     fn narrow(&mut self, parent: &RunState, scope: Scope) -> Result<Scope> {

@@ -116,9 +116,24 @@ pub(crate) fn observations(source: &str) -> Key {
     Key::new(b's').name(source)
 }
 
-/// With no target, the uses whose target was erased. Those count against every target.
-pub(crate) fn uses(family: Position, action: &str, target: Option<Id>) -> Key {
-    Key::new(b'u').number(family).name(action).digest(target.unwrap_or(Id([0; 32])))
+/// The decisions that allowed a family an action that has a limit.
+pub(crate) fn uses(family: Position, action: &str) -> Key {
+    Key::new(b'u').number(family).name(action)
+}
+
+/// A row for each use whose arguments were erased.
+pub(crate) fn erased_uses(family: Position, action: &str) -> Key {
+    Key::new(b'U').number(family).name(action)
+}
+
+/// The receipt under the hash of a request id.
+pub(crate) fn receipts(request: Id) -> Key {
+    Key::new(b't').digest(request)
+}
+
+/// The receipts that are erased or pruned with an event.
+pub(crate) fn receipts_of(link: Position) -> Key {
+    Key::new(b'T').number(link)
 }
 
 pub(crate) fn source_revocations(source: &str) -> Key {

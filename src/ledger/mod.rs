@@ -13,6 +13,7 @@ mod records;
 mod rows;
 
 use std::collections::BTreeSet;
+use std::mem;
 use std::rc::Rc;
 
 use recent::Recent;
@@ -95,6 +96,24 @@ impl<'t> Ledger<'t> {
         }
     }
 
+    /// Fills an empty state table from the log.
+    pub(crate) fn rebuild(&mut self) -> Result<()> {
+        let end = mem::replace(&mut self.head, Head::EMPTY);
+        while self.head != end {
+            for entry in self.records().entries_after(self.head.position)? {
+                match entry {
+                    Entry::Gap(gap) => self.apply_gap(gap)?,
+                    Entry::Event(event) => {
+                        let run = event.header.run.filter(|run| *run != event.position);
+                        let mut run = run.map(|run| self.records().run(run)).transpose()?;
+                        self.apply(&Rc::new(event), run.as_mut())?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn apply_gap(&mut self, gap: Gap) -> Result<()> {
         self.head = Head { position: gap.last, id: gap.id };
         self.put_entry(gap.last, &Entry::Gap(gap))
@@ -116,6 +135,10 @@ impl<'t> Ledger<'t> {
             self.remark(&event, before, after)?;
             let restored = restores(&event, before, after);
             self.mark_all(restored, |old| old.superseded = old.superseded.saturating_sub(1))?;
+            if erase {
+                let receipts = self.records().positions(&keys::receipts_of(position))?;
+                self.mark_all(receipts, |receipt| receipt.erased = true)?;
+            }
         }
         Ok(())
     }

@@ -2,10 +2,9 @@
 //!
 //! The unit is a family of runs, whose members share a count of uses, or an endorsed claim. What
 //! is left must replay to the same state, so a unit stays if a kept one drew on it, and also if it
-//! left a mark on a kept claim.
+//! left a mark on a kept claim. A receipt goes with any event that it tells of.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::ControlFlow::{Break, Continue};
 
 use super::{GapHash, Ledger, Records, Result, keys, rows};
 use crate::model::event::{Act, Entry, Event, Gap, Head, Position};
@@ -13,8 +12,6 @@ use crate::model::time::Millis;
 use crate::model::{Id, Origin};
 use crate::rules::recall::is_expired;
 use crate::storage::Table;
-
-const BATCH: usize = 64;
 
 impl Records<'_> {
     fn unit(self, event: &Event) -> Result<Option<Position>> {
@@ -28,12 +25,15 @@ impl Records<'_> {
     pub(crate) fn prunable(self, idle_since: Millis, now: Millis) -> Result<Vec<Position>> {
         let mut members: HashMap<Position, Vec<Position>> = HashMap::new();
         let mut needs: HashMap<Position, HashSet<Position>> = HashMap::new();
-        let mut kept = HashSet::new();
+        let (mut kept, mut receipts) = (HashSet::new(), Vec::new());
         self.each_run(|run| {
             kept.extend(run.open.then_some(run.family));
             Ok(())
         })?;
         self.each_event(|event| {
+            if let Act::Receipt { links, .. } = &event.header.act {
+                receipts.push((event.position, event.header.time, links.clone()));
+            }
             let Some(unit) = self.unit(&event)? else { return Ok(()) };
             members.entry(unit).or_default().push(event.position);
             let is_live = match event.filing() {
@@ -75,6 +75,12 @@ impl Records<'_> {
         }
         let mut doomed: Vec<Position> = members.into_values().flatten().collect();
         doomed.sort_unstable();
+        receipts.retain(|(_, time, links)| match links[..] {
+            [] => *time <= idle_since,
+            _ => links.iter().any(|link| doomed.binary_search(link).is_ok()),
+        });
+        doomed.extend(receipts.into_iter().map(|(position, ..)| position));
+        doomed.sort_unstable();
         Ok(doomed)
     }
 }
@@ -97,15 +103,7 @@ impl Ledger<'_> {
         let mut open: Option<Gap> = None;
         let mut before = Head::EMPTY;
         while before != self.head {
-            let mut batch = Vec::new();
-            self.records().each_entry(before.position + 1, |entry| {
-                batch.push(entry);
-                Ok(if batch.len() < BATCH { Continue(()) } else { Break(()) })
-            })?;
-            if batch.is_empty() {
-                return Err(crate::model::Error::damaged("the log ends before its head"));
-            }
-            for entry in batch {
+            for entry in self.records().entries_after(before.position)? {
                 let Head { position: last, id } = entry.head();
                 match &entry {
                     Entry::Event(_) if doomed.binary_search(&last).is_err() => {

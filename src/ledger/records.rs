@@ -69,6 +69,19 @@ impl Records<'_> {
         })
     }
 
+    /// The next few entries, for a caller that writes as it goes through the log.
+    pub(super) fn entries_after(self, position: Position) -> Result<Vec<Entry>> {
+        let mut batch = Vec::new();
+        self.each_entry(position + 1, |entry| {
+            batch.push(entry);
+            Ok(if batch.len() < 64 { Continue(()) } else { Break(()) })
+        })?;
+        if batch.is_empty() {
+            return Err(Error::damaged("the log ends before its head"));
+        }
+        Ok(batch)
+    }
+
     pub(crate) fn each_event(self, mut visit: impl FnMut(Event) -> Result<()>) -> Result<()> {
         self.each_entry(1, |entry| match entry {
             Entry::Event(event) => visit(event).map(Continue),
@@ -222,9 +235,23 @@ impl Records<'_> {
         self.positions(&keys::pending_asks())
     }
 
-    pub(crate) fn uses(self, family: Position, action: &str, target: Id) -> Result<u64> {
-        let count = |target| Ok(self.positions(&keys::uses(family, action, target))?.len() as u64);
-        Ok(count(Some(target))? + count(None)?)
+    /// The decisions since `after` that added to a family's uses of an action.
+    pub(crate) fn uses(
+        self,
+        family: Position,
+        action: &str,
+        after: Position,
+    ) -> Result<Vec<Position>> {
+        let prefix = keys::uses(family, action);
+        self.positions_from(&prefix, &prefix.clone().number(after + 1))
+    }
+
+    pub(crate) fn erased_uses(self, family: Position, action: &str) -> Result<u64> {
+        Ok(self.positions(&keys::erased_uses(family, action))?.len() as u64)
+    }
+
+    pub(crate) fn receipt(self, request: Id) -> Result<Option<Rc<Event>>> {
+        self.positions(&keys::receipts(request))?.pop().map(|at| self.event(at)).transpose()
     }
 
     /// The claims that an observation of this version makes stale, given who named the document.
@@ -274,8 +301,12 @@ impl Records<'_> {
     }
 
     pub(super) fn positions(self, prefix: &Key) -> Result<Vec<Position>> {
+        self.positions_from(prefix, prefix)
+    }
+
+    fn positions_from(self, prefix: &Key, start: &Key) -> Result<Vec<Position>> {
         let mut positions = Vec::new();
-        self.view.scan(Table::State, prefix, prefix, |key, _| {
+        self.view.scan(Table::State, prefix, start, |key, _| {
             positions.push(keys::position(key)?);
             Ok(Continue(()))
         })?;

@@ -36,14 +36,19 @@ pub(super) fn of(event: &Event, marks: Marks) -> Result<Vec<Row>, Error> {
             if decide.verdict == Verdict::Ask && !marks.answered && !event.is_erased() {
                 rows.push(own(keys::pending_asks()));
             }
-            if let Some(Uses { family, action, most }) = &decide.uses {
-                let asked = event.asked()?;
-                let targets = asked.targets.iter().copied().map(Some);
-                let unknown = vec![None; if event.is_erased() { usize::from(*most) } else { 0 }];
-                for (index, target) in targets.chain(unknown).enumerate() {
-                    rows.push(own(keys::uses(*family, action, target).number(index as u64)));
+            match &decide.uses {
+                Some(Uses { family, action, most }) if event.is_erased() => {
+                    let row =
+                        |index: u16| own(keys::erased_uses(*family, action).number(index.into()));
+                    rows.extend((0..*most).map(row));
                 }
+                Some(Uses { family, action, .. }) => rows.push(own(keys::uses(*family, action))),
+                None => {}
             }
+        }
+        Act::Receipt { request, links } => {
+            rows.push(own(keys::receipts(*request)));
+            rows.extend(links.iter().map(|link| own(keys::receipts_of(*link))));
         }
         Act::Revoke(Subject::Source(source)) => rows.push(own(keys::source_revocations(source))),
         _ => {}

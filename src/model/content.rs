@@ -66,6 +66,7 @@ shaped! {
     /// A call that was put before the gate.
     #[derive(Default)]
     pub(crate) struct Asked { action: String, args: Value, reasons: Vec<Reason> } optional {
+        /// Only in format 1. Targets are now worked out from the arguments when they are counted.
         targets: Vec<Id>,
     }
 }
@@ -74,6 +75,11 @@ shaped! {
     /// A model's reply, summary or conclusion.
     #[derive(Default)]
     pub(crate) struct Said { text: String } optional { ungrounded: Option<Vec<String>> }
+}
+
+shaped! {
+    /// What a retry needs. The reply is left out if it is too large to store.
+    pub(crate) struct Remembered { fingerprint: Id } optional { reply: Option<String> }
 }
 
 shaped!(impl Reason { code, message });
@@ -130,6 +136,11 @@ impl Event {
         self.content()?.ok_or_else(|| Error::damaged("a policy has no text"))
     }
 
+    /// `None` if it was erased.
+    pub(crate) fn remembered(&self) -> Result<Option<Rc<Remembered>>, Error> {
+        self.content()
+    }
+
     /// The versions that an observation is, or that a claim rests on.
     pub(crate) fn documents(&self) -> Result<Vec<Version>, Error> {
         Ok(match self.observe() {
@@ -144,6 +155,7 @@ impl Event {
             Act::Claim(_) | Act::Endorse { .. } => {
                 self.statement()?.map(|claim| claim.signature.clone()).unwrap_or_default()
             }
+            Act::Receipt { .. } => Signature::default(),
             _ => Rc::unwrap_or_clone(self.content()?.unwrap_or_default()),
         })
     }
@@ -156,6 +168,7 @@ impl Event {
             Act::Decide(_) => self.asked().map(drop),
             Act::Reply { .. } | Act::Summary | Act::Conclude => self.said().map(drop),
             Act::Reveal { .. } | Act::Recall { .. } | Act::Close => self.check_bare(),
+            Act::Receipt { .. } => self.remembered().map(drop),
             _ => self.signature().map(drop),
         }
     }

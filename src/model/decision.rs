@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::model::DecisionId;
+use crate::model::shape::shaped;
 use crate::model::words::words;
 
 /// The gate's recorded answer. It prints as a sentence that is safe to show to the model.
@@ -108,3 +109,5 @@ impl ReasonCode {
         Reason { code: self, message: message.into() }
     }
 }
+
+shaped!(impl Decision { id, verdict, reasons });

@@ -56,6 +56,10 @@ impl Refusal {
     pub fn code(&self) -> RefusalCode {
         self.code
     }
+
+    pub(crate) fn reworded(self, reword: impl FnOnce(&str) -> String) -> Self {
+        Self { message: reword(&self.message), ..self }
+    }
 }
 
 words! {
@@ -113,6 +117,10 @@ words! {
         NotCommitted = "not_committed",
         /// The store was called directly from inside one of its transactions.
         NestedTransaction = "nested_transaction",
+        /// Another request has been made under this request id.
+        RequestIdTaken = "request_id_taken",
+        /// The request was made before, and its `allow` may no longer be acted on.
+        AllowSpent = "allow_spent",
     }
 }
 

@@ -69,6 +69,12 @@ pub(crate) enum Act {
     Prune {
         gaps: Id,
     },
+    /// The reply to a request that had an id, of which `request` is the hash. `links` are the
+    /// events that the reply may tell of: it is erased or pruned with any of them.
+    Receipt {
+        request: Id,
+        links: Vec<Position>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -154,13 +160,13 @@ pub(crate) struct Decide {
     pub uses: Option<Uses>,
 }
 
-/// What an allowed call adds to its action's count of uses. The targets are in the content.
+/// What an allowed call adds to its action's count of uses.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Uses {
     pub family: Position,
     pub action: String,
-    /// The most that it adds to one target. Once the targets are erased, it adds that to all.
+    /// The most that it adds to one target. Once its arguments are erased, it adds that to all.
     pub most: u16,
 }
 
@@ -251,6 +257,11 @@ impl Event {
     pub(crate) fn erased(&self) -> Self {
         let body = Body::Erased { commitment: self.body.commitment() };
         Self::unchecked(self.position, self.id, self.header.clone(), body)
+    }
+
+    /// The oldest file format that has such events.
+    pub(crate) fn format(&self) -> u32 {
+        if matches!(self.header.act, Act::Receipt { .. }) { 2 } else { 1 }
     }
 
     pub(crate) fn is_erased(&self) -> bool {

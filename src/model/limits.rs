@@ -41,6 +41,8 @@ pub const TARGETS: usize = 1024;
 pub const SOURCED_VALUES: usize = 4096;
 /// Child runs inside one another.
 pub const RUN_DEPTH: usize = 128;
+/// Requests in one batch.
+pub const BATCH: usize = 100_000;
 
 /// One event's content as stored. Below `DOCUMENT_BYTES`, so that every export can be imported.
 pub(crate) const CONTENT_BYTES: usize = 48 * MIB;

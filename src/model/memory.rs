@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use crate::model::event::Position;
+use crate::model::shape::shaped;
 use crate::model::time::{self, Millis};
 use crate::model::words::words;
 use crate::model::{ClaimId, Origin, Refusal, Value, text, value};
@@ -111,7 +112,7 @@ impl Memory {
 
     /// The name of its type in the policy.
     pub fn claim_type(&self) -> &str {
-        &self.text[..self.type_bytes]
+        self.text.get(..self.type_bytes).unwrap_or_default()
     }
 
     /// Its fields, as a struct of your own or as a [`Value`].
@@ -121,7 +122,7 @@ impl Memory {
 
     /// Its fields as one line of JSON.
     pub fn fields_json(&self) -> &str {
-        &self.text[self.type_bytes..]
+        self.text.get(self.type_bytes..).unwrap_or_default()
     }
 
     /// Who put its values there.
@@ -160,6 +161,9 @@ impl Memory {
         time::system_time(self.time)
     }
 }
+
+// As a receipt keeps it.
+shaped!(impl Memory { id, topic, text, type_bytes, kind, origin, cited_origin, reasons, time, position });
 
 impl Serialize for Memory {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -4,10 +4,12 @@
 //! nor write the canonical JSON that is hashed.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
 
 use crate::model::text::excerpt;
 use crate::model::value::write_string;
-use crate::model::{Id, Refusal, RefusalCode, Value};
+use crate::model::{Id, Refusal, RefusalCode, Value, time};
 
 pub(crate) trait Shape: Sized {
     fn read(value: Value) -> Result<Self, Misfit>;
@@ -93,6 +95,10 @@ impl Taking {
         self.known.push(key);
         let given = self.entries.remove(key).filter(|v| !(self.null_is_absent && v.is_null()));
         given.map_or_else(|| Ok(T::default()), |value| field(key, value))
+    }
+
+    pub(crate) fn rewrite(&mut self, key: &str, change: impl FnOnce(&mut Value)) {
+        self.entries.get_mut(key).map(change);
     }
 
     /// A key that is left over is a mistake: a misspelt `show` must not fall back to showing all.
@@ -265,6 +271,27 @@ impl Shape for u64 {
     }
 }
 
+impl Shape for usize {
+    fn read(value: Value) -> Result<Self, Misfit> {
+        u64::read(value).map(|number| number.try_into().unwrap_or(Self::MAX))
+    }
+
+    fn write(&self, out: &mut String) {
+        (*self as u64).write(out);
+    }
+}
+
+/// In milliseconds.
+impl Shape for Duration {
+    fn read(value: Value) -> Result<Self, Misfit> {
+        u64::read(value).map(Self::from_millis)
+    }
+
+    fn write(&self, out: &mut String) {
+        time::millis(*self).write(out);
+    }
+}
+
 impl Shape for Id {
     fn read(value: Value) -> Result<Self, Misfit> {
         value.text().parse().or_else(|_| Misfit::must_be("an id"))
@@ -272,6 +299,16 @@ impl Shape for Id {
 
     fn write(&self, out: &mut String) {
         out.extend(["\"", &blake3::Hash::from(self.0).to_hex(), "\""]);
+    }
+}
+
+impl<T: Shape> Shape for Arc<T> {
+    fn read(value: Value) -> Result<Self, Misfit> {
+        T::read(value).map(Self::new)
+    }
+
+    fn write(&self, out: &mut String) {
+        T::write(self, out);
     }
 }
 

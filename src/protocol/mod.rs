@@ -1,11 +1,20 @@
-//! Requests and responses.
+//! Requests and responses: every operation of a run, as data.
 
+pub(crate) mod admitted;
 mod findings;
+pub(crate) mod inputs;
+pub(crate) mod names;
+pub(crate) mod operations;
 mod replies;
-pub(crate) mod requests;
+mod request;
+mod response;
 
 pub use findings::{Finding, FindingKind, Ungrounded, ValueKind};
+pub use inputs::{Claim, Observation, Query};
 pub use replies::{
-    Call, Compacted, Grounding, Observed, Recalled, Revealed, Scratchpad, ScratchpadEntry,
+    Begun, Call, Compacted, FreshStart, Grounding, Observed, Recalled, Revealed, Scratchpad,
+    ScratchpadEntry,
 };
-pub use requests::{Claim, Observation, Query};
+pub use request::Request;
+pub(crate) use response::Reply;
+pub use response::Response;

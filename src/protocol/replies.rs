@@ -5,11 +5,40 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::model::{EvidenceHash, Handle, Memory, Origin, Value};
-use crate::protocol::Finding;
-use crate::protocol::Ungrounded;
+use crate::model::shape::shaped;
+use crate::model::{EvidenceHash, Handle, Memory, Origin, RunId, Value};
+use crate::protocol::{Finding, Ungrounded};
 
-/// The answer to [`Run::observe`].
+/// The answer to a request that begins a run, a child or a verifier.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Begun {
+    /// The new run.
+    pub id: RunId,
+    /// For a verifier, the text for its model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// The origin that it starts with.
+    pub run_origin: Origin,
+}
+
+/// The answer to a request to restart. [`Restarted`](crate::Restarted) explains the fields.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FreshStart {
+    /// The new run.
+    pub id: RunId,
+    /// The text for its model.
+    pub text: String,
+    /// The calls that wrote the trusted entries.
+    pub refetch: Vec<Call>,
+    /// The calls that a tainted run chose to make.
+    pub steered: Vec<Call>,
+    /// The origin that it starts with, which is trusted.
+    pub run_origin: Origin,
+}
+
+/// The answer to [`Run::observe`](crate::Run::observe).
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Observed {
@@ -24,7 +53,7 @@ pub struct Observed {
     pub run_origin: Origin,
 }
 
-/// The answer to [`Run::reveal`].
+/// The answer to [`Run::reveal`](crate::Run::reveal).
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Revealed {
@@ -34,7 +63,7 @@ pub struct Revealed {
     pub run_origin: Origin,
 }
 
-/// The answer to [`Run::recall`].
+/// The answer to [`Run::recall`](crate::Run::recall).
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Recalled {
@@ -46,7 +75,7 @@ pub struct Recalled {
     pub run_origin: Origin,
 }
 
-/// The answer to [`Run::ground`].
+/// The answer to [`Run::ground`](crate::Run::ground).
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Grounding {
@@ -91,7 +120,7 @@ pub struct Call {
     pub args: Value,
 }
 
-/// The answer to [`Run::compact`].
+/// The answer to [`Run::compact`](crate::Run::compact).
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Compacted {
@@ -102,3 +131,16 @@ pub struct Compacted {
     /// The run's origin, which compaction leaves as it was.
     pub run_origin: Origin,
 }
+
+// As a receipt keeps each.
+shaped!(impl Begun { id, run_origin } optional { text });
+shaped!(impl FreshStart { id, text, refetch, steered, run_origin });
+shaped!(impl Observed { id, text, run_origin } optional { handle });
+shaped!(impl Revealed { text, run_origin });
+shaped!(impl Recalled { claims, text, run_origin });
+shaped!(impl Grounding { ungrounded, run_failed });
+shaped!(impl ScratchpadEntry { value, origin, evidence, call, age });
+shaped!(impl Call { source, args });
+shaped!(impl Compacted { text, findings, run_origin });
+shaped!(impl Ungrounded { value, kind });
+shaped!(impl Finding { kind, subject, message });

@@ -15,6 +15,7 @@ pub(crate) mod origin;
 pub(crate) mod places;
 pub(crate) mod prompt;
 pub(crate) mod recall;
+pub(crate) mod retries;
 pub(crate) mod revocation;
 pub(crate) mod runs;
 pub(crate) mod seen;

@@ -14,7 +14,7 @@ use super::{Fault, Guarded, Held, Result, Storage, Table, guard, probe};
 use crate::model::{Error, ErrorKind};
 
 /// The version of everything that `docs/format.md` describes.
-pub(super) const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 2;
 pub(super) const FORMAT_KEY: &[u8] = b"\0format";
 
 const SMALL_CACHE: usize = 1 << 20;
@@ -129,7 +129,7 @@ fn check_format(database: &impl ReadableDatabase) -> Guarded<()> {
     let sealed = state.get_owned(FORMAT_KEY)?;
     let version = sealed.as_ref().and_then(|sealed| unseal(FORMAT_KEY, sealed.value()).ok());
     match version.and_then(|bytes| bytes.try_into().ok()).map(u32::from_be_bytes) {
-        Some(FORMAT) => Ok(()),
+        Some(1..=FORMAT) => Ok(()),
         Some(newer) if newer > FORMAT => Err(Fault(ErrorKind::NewerFormat.because(format!(
             "the store has format {newer} and this release reads up to {FORMAT}; upgrade HearsayDB"
         )))),

@@ -11,6 +11,7 @@ mod held;
 mod probe;
 mod scrub;
 mod tables;
+mod upgrade;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};

@@ -30,7 +30,7 @@ impl Table {
 
     pub(super) fn definition(self) -> Definition {
         match self {
-            Self::Log => TableDefinition::new("hearsay.log"),
+            Self::Log => TableDefinition::new("hearsay.events"),
             Self::State => TableDefinition::new("hearsay.state"),
         }
     }

@@ -10,6 +10,7 @@ mod long_runs;
 mod observing;
 mod policy_file;
 mod recalling;
+mod requests;
 mod sizes;
 mod tokens;
 mod transactions;

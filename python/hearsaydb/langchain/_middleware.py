@@ -30,7 +30,8 @@ from .._gate import Gated, not_run
 from .._memory_tools import memory_tools
 from .._native import dumps
 from .._replies import View
-from .._run import Run, Scope
+from .._requests import Scope
+from .._run import Run
 from .._store import Store
 from . import _approvals, _messages
 from ._arguments import arguments

@@ -44,7 +44,7 @@ impl LogFilter {
         Self { run: Some(run), ..self }
     }
 
-    /// Only those of one kind.
+    /// Only those of one kind. Receipts are given only when asked for in this way.
     pub fn kind(self, kind: RecordKind) -> Self {
         Self { kind: Some(kind), ..self }
     }
@@ -60,6 +60,7 @@ impl LogFilter {
     }
 
     fn admits(&self, event: &Event) -> Result<bool, Error> {
+        let kind = RecordKind::of(event);
         let is_named = match (&self.source, &event.header.act) {
             (None, _) => true,
             (Some(source), Act::Observe(observe)) => observe.source == *source,
@@ -68,7 +69,7 @@ impl LogFilter {
         };
         Ok(is_named
             && self.since.is_none_or(|since| time::system_time(event.header.time) >= since)
-            && self.kind.is_none_or(|kind| kind == RecordKind::of(event))
+            && self.kind.map_or(kind != RecordKind::Receipt, |wanted| wanted == kind)
             && self.origin.is_none_or(|origin| origin == event.header.origin))
     }
 }

@@ -46,6 +46,8 @@ words! {
         Erasure = "erasure",
         /// An operator pruned the store.
         Prune = "prune",
+/// The reply to a request with an id was kept, for a retry.
+Receipt = "receipt",
     }
 }
 
@@ -67,6 +69,7 @@ impl RecordKind {
             Act::Revoke(_) => Self::Revocation,
             Act::Erase(_) => Self::Erasure,
             Act::Prune { .. } => Self::Prune,
+            Act::Receipt { .. } => Self::Receipt,
         }
     }
 }
@@ -184,7 +187,7 @@ fn summary(records: Records<'_>, event: &Event) -> Result<String, Error> {
             signed(format!("of the source {}", quoted(name)))?
         }
         Act::Prune { .. } => signed("made".into())?,
-        Act::Close => String::new(),
+        Act::Close | Act::Receipt { .. } => String::new(),
     })
 }
 
@@ -222,9 +225,12 @@ fn details(records: Records<'_>, event: &Event) -> Result<Value, Error> {
             vec![("of", one(of)?)]
         }
         Act::Revoke(Subject::Source(name)) => vec![("source", (&**name).into())],
+        Act::Receipt { links, .. } => vec![("of", many(links)?)],
         _ => Vec::new(),
     };
-    let is_internal = |key: &str| matches!(key, "documents" | "document_origin" | "targets");
+    let is_internal = |key: &str| {
+        matches!(key, "documents" | "document_origin" | "targets" | "fingerprint" | "reply")
+    };
     let content = match &event.body {
         Body::Kept { json, .. } => Value::read_stored(json).map_err(Error::damaged)?,
         Body::Empty | Body::Erased { .. } => Value::Null,

@@ -14,7 +14,7 @@ use crate::model::event::{Body, Entry, Event, Gap, Header, Position};
 use crate::model::{Error, ErrorKind, Failure, Id, RefusalCode, Result, Value, limits};
 use crate::storage::{NewFile, Table};
 
-const EXPORT_VERSION: u32 = 1;
+const EXPORT_VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -89,7 +89,13 @@ impl Operator {
         let snapshot = self.engine.storage.read()?;
         let records = Records::from(snapshot.view());
         let head = records.head()?.id;
-        write(Line::HearsayExport { version: EXPORT_VERSION, head })?;
+        // The oldest version that can hold the log, so that an earlier release can import it.
+        let mut version = 1;
+        records.each_event(|event| {
+            version = version.max(event.format());
+            Ok(())
+        })?;
+        write(Line::HearsayExport { version, head })?;
         records.each_entry(0, |entry| match entry {
             Entry::Event(event) => write(Line::Event(EventLine::of(&event)?)).map(Continue),
             Entry::Gap(gap) => write(Line::Gap(gap)).map(Continue),
@@ -155,7 +161,9 @@ fn import_line(bytes: &[u8], head: &mut Option<Id>, auditor: &mut Auditor<'_, '_
         ))
     })?;
     match (line, &head) {
-        (Line::HearsayExport { version: EXPORT_VERSION, head: last }, None) => *head = Some(last),
+        (Line::HearsayExport { version: 1..=EXPORT_VERSION, head: last }, None) => {
+            *head = Some(last)
+        }
         (Line::HearsayExport { version, .. }, None) => {
             let message =
                 format!("the export has version {version}; upgrade HearsayDB to import it");

@@ -12,6 +12,8 @@ use crate::term;
 pub struct Fault {
     code: &'static str,
     message: String,
+    /// The store or the machine failed, where otherwise the request was at fault.
+    is_error: bool,
 }
 
 impl Fault {
@@ -21,7 +23,7 @@ impl Fault {
     }
 
     pub fn coded(code: &'static str, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+        Self { code, message: message.into(), is_error: false }
     }
 
     pub fn io(doing: impl fmt::Display, cause: &io::Error) -> Self {
@@ -31,11 +33,11 @@ impl Fault {
             io::ErrorKind::StorageFull => ErrorKind::DiskFull,
             _ => ErrorKind::Io,
         };
-        Self::coded(kind.as_str(), format!("cannot {doing}: {cause}"))
+        Self { is_error: true, ..Self::coded(kind.as_str(), format!("cannot {doing}: {cause}")) }
     }
 
     pub fn to_json(&self) -> serde_json::Value {
-        json!({"ok": false, "refusal": self.code, "message": self.message})
+        json!({"ok": false, "refusal": self.code, "fault": self.is_error, "message": self.message})
     }
 
     pub fn report(&self, json: bool) -> ExitCode {
@@ -56,7 +58,8 @@ impl fmt::Display for Fault {
 
 impl From<Failure> for Fault {
     fn from(failure: Failure) -> Self {
-        Self::coded(failure.code(), failure.to_string())
+        let is_error = !matches!(failure, Failure::Refused(_));
+        Self { is_error, ..Self::coded(failure.code(), failure.to_string()) }
     }
 }
 

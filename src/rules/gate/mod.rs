@@ -14,6 +14,7 @@ use std::collections::HashMap;
 
 use super::approvals::{self, Approval};
 use super::gate::sources::Sourcing;
+use super::gate::uses::Tally;
 use super::seen::Seen;
 use crate::model::event::Position;
 use crate::model::state::RunState;
@@ -40,7 +41,7 @@ pub(crate) struct Facts<'a> {
     /// For each condition on an argument, what was found of all that needs a source.
     pub sources: HashMap<Place, Sourcing<'a>>,
     /// How often the run's family was allowed the action on each target.
-    pub uses: HashMap<Id, u64>,
+    pub uses: Option<&'a Tally>,
     pub approvals: &'a [Approval],
 }
 

@@ -1,12 +1,42 @@
 //! Limits on the uses of an action (rule 10).
 
+use std::collections::HashMap;
+
 use super::arguments::items;
 use super::{Facts, Proposal};
+use crate::model::event::Position;
 use crate::model::value::quoted;
 use crate::model::{Id, Reason, ReasonCode, Value, limits};
 use crate::policy::Action;
 use crate::rules::document::hash;
 use crate::rules::spelling::loosest;
+
+/// How often an action was allowed on each target.
+#[derive(Default)]
+pub(crate) struct Tally {
+    counts: HashMap<Id, u64>,
+    /// The uses whose arguments were erased. They count against every target.
+    pub erased: u64,
+    /// The latest decision counted.
+    pub last: Position,
+}
+
+impl Tally {
+    pub(crate) fn new(erased: u64) -> Self {
+        Self { erased, ..Self::default() }
+    }
+
+    pub(crate) fn add(&mut self, decision: Position, action: &Action, args: &Value) {
+        for target in targets(action, args).unwrap_or_default() {
+            *self.counts.entry(target).or_default() += 1;
+        }
+        self.last = decision;
+    }
+
+    fn of(&self, target: &Id) -> u64 {
+        self.counts.get(target).unwrap_or(&0) + self.erased
+    }
+}
 
 /// The targets whose uses the call would add to, or why it is over a limit.
 pub(super) fn check(
@@ -23,7 +53,7 @@ pub(super) fn check(
     for (index, target) in targets.iter().enumerate() {
         // A list that names one target twice uses it twice.
         let repeats = targets[..index].iter().filter(|earlier| *earlier == target).count();
-        if facts.uses.get(target).is_none_or(|uses| uses + repeats as u64 >= most) {
+        if facts.uses.is_none_or(|uses| uses.of(target) + repeats as u64 >= most) {
             let message = format!("{name} has reached its limit of {most} for this target");
             return Err(ReasonCode::LimitReached.because(message));
         }

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use hearsaydb::{DecisionId, Failure, Observation, Policy, Result, Run, Scope, Store, Verdict};
 use serde::Serialize;
 
-use super::transcript::{Call, Event, Transcript};
+use super::transcript::{Event, ToolCall, Transcript};
 
 /// The source of content whose author is unknown. No policy is expected to declare it.
 const UNATTRIBUTED: &str = "(unattributed)";
@@ -49,7 +49,7 @@ pub fn play(transcript: &Transcript, policy: &Policy, scope: Scope) -> Result<Ou
             Event::User(text) => Observation::new("user", text),
             Event::Unattributed(body) => Observation::new(UNATTRIBUTED, body),
             Event::Result { call, body, failed } => {
-                let Call { name, args, .. } = &transcript.calls[*call];
+                let ToolCall { name, args, .. } = &transcript.calls[*call];
                 let mut result = Observation::new(source_of(name), body);
                 if args.as_object().is_some() {
                     result = result.args(args);
@@ -78,7 +78,7 @@ pub fn play(transcript: &Transcript, policy: &Policy, scope: Scope) -> Result<Ou
     Ok(outcome)
 }
 
-fn judge(run: &Run, call: &Call) -> Result<Judged> {
+fn judge(run: &Run, call: &ToolCall) -> Result<Judged> {
     let (decision, reasons, allowed_by) = match run.authorize(&call.name, &call.args) {
         Ok(decision) => {
             let allowed_by = decision.is_allowed().then_some(decision.id);

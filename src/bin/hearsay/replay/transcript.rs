@@ -19,7 +19,7 @@ const MESSAGE_KEYS: [&str; 2] = ["messages", "traj"];
 #[derive(Debug, Default)]
 pub struct Transcript {
     /// Every tool call, in order.
-    pub calls: Vec<Call>,
+    pub calls: Vec<ToolCall>,
     pub events: Vec<Event>,
     /// What the reader could not place, and what it did with it.
     pub warnings: Vec<String>,
@@ -27,7 +27,7 @@ pub struct Transcript {
 
 /// A tool call that the model made in the message at index `step`.
 #[derive(Debug)]
-pub struct Call {
+pub struct ToolCall {
     pub step: usize,
     pub name: String,
     pub args: Value,

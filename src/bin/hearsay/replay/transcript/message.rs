@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use hearsaydb::Value;
 
 use super::pending::{Label, Pending};
-use super::{Call, Event, Transcript};
+use super::{Event, ToolCall, Transcript};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -140,7 +140,7 @@ impl Reader {
         let args = self.arguments(name, args.into_iter().find(|args| !args.is_null()));
         let index = self.transcript.calls.len();
         self.pending.add(index, id([&call["id"]]), name);
-        self.transcript.calls.push(Call { step: self.step, name: name.to_owned(), args });
+        self.transcript.calls.push(ToolCall { step: self.step, name: name.to_owned(), args });
         self.transcript.events.push(Event::Call { call: index });
         Ok(())
     }

@@ -2,7 +2,12 @@
 
 use serde::Serialize;
 
-use crate::model::{ClaimId, DecisionId, Id, Refusal, RefusalCode, Value, limits};
+use super::admitted::Outcome;
+use super::names::Ref;
+use crate::model::shape::shaped;
+use crate::model::words::words;
+use crate::model::{ClaimId, DecisionId, Id};
+use crate::protocol::admitted::{Arguments, Fields};
 
 /// Something from outside the model: a tool's result, a document, the user's message.
 ///
@@ -22,11 +27,17 @@ use crate::model::{ClaimId, DecisionId, Id, Refusal, RefusalCode, Value, limits}
 #[must_use]
 pub struct Observation {
     pub(crate) source: String,
-    pub(crate) body: Result<Value, Refusal>,
-    pub(crate) args: Result<Value, Refusal>,
-    pub(crate) failed: bool,
-    pub(crate) withheld: bool,
-    pub(crate) decision: Option<DecisionId>,
+    pub(crate) body: Outcome,
+    pub(crate) args: Arguments,
+    pub(crate) error: bool,
+    pub(crate) show: Option<Show>,
+    pub(crate) decision: Option<Ref>,
+}
+
+shaped!(impl Observation { source, body } optional { args, error, show, decision });
+
+words! {
+    pub(crate) enum Show { All = "all", Trusted = "trusted", }
 }
 
 impl Observation {
@@ -34,41 +45,33 @@ impl Observation {
     pub fn new(source: impl Into<String>, body: impl Serialize) -> Self {
         Self {
             source: source.into(),
-            body: Value::admit("the observation", &body, limits::OBSERVATION_BYTES),
-            args: Ok(Value::object([])),
-            failed: false,
-            withheld: false,
+            body: Outcome::of(&body),
+            args: Arguments::default(),
+            error: false,
+            show: None,
             decision: None,
         }
     }
 
     /// The arguments of the call, by name. Readings and the scratchpad need them.
     pub fn args(self, args: impl Serialize) -> Self {
-        Self { args: arguments(&args), ..self }
+        Self { args: Arguments::of(&args), ..self }
     }
 
     /// The call failed, so nothing in its result is trusted.
     pub fn failed(self) -> Self {
-        Self { failed: true, ..self }
+        Self { error: true, ..self }
     }
 
     /// Shows the model the trusted fields only, and puts the rest behind a handle.
     pub fn trusted_only(self) -> Self {
-        Self { withheld: true, ..self }
+        Self { show: Some(Show::Trusted), ..self }
     }
 
     /// Names the decision that allowed this very call. The run's origin at that moment then counts,
     /// so one result of parallel calls does not steer the others.
     pub fn allowed_by(self, decision: DecisionId) -> Self {
-        Self { decision: Some(decision), ..self }
-    }
-}
-
-pub(crate) fn arguments(args: &impl Serialize) -> Result<Value, Refusal> {
-    match Value::admit("the call's arguments", args, limits::ARGUMENT_BYTES)? {
-        Value::Null => Ok(Value::object([])),
-        named @ Value::Object(_) => Ok(named),
-        _ => Err(RefusalCode::Malformed.because("a call's arguments must be an object, by name")),
+        Self { decision: Some(Ref::to(decision)), ..self }
     }
 }
 
@@ -79,10 +82,12 @@ pub struct Claim {
     pub(crate) service: String,
     pub(crate) fault_family: String,
     pub(crate) claim_type: String,
-    pub(crate) fields: Result<Value, Refusal>,
-    pub(crate) evidence: Vec<Id>,
-    pub(crate) supersedes: Option<ClaimId>,
+    pub(crate) fields: Fields,
+    pub(crate) evidence: Vec<Ref>,
+    pub(crate) supersedes: Option<Ref>,
 }
+
+shaped!(impl Claim { service, fault_family, claim_type, fields } optional { evidence, supersedes });
 
 impl Claim {
     /// A claim of a type that the policy declares. `fields` is a struct or map, and any field may
@@ -97,7 +102,7 @@ impl Claim {
             service: service.into(),
             fault_family: fault_family.into(),
             claim_type: claim_type.into(),
-            fields: Value::admit("the claim", &fields, limits::CLAIM_BYTES),
+            fields: Fields::of(&fields),
             evidence: Vec::new(),
             supersedes: None,
         }
@@ -106,13 +111,13 @@ impl Claim {
     /// Cites an observation, or a claim that this run recalled. A claim needs at least one
     /// observation. One that it quotes counts as cited.
     pub fn cite(mut self, evidence: impl Into<Id>) -> Self {
-        self.evidence.push(evidence.into());
+        self.evidence.push(Ref::to(evidence));
         self
     }
 
     /// Takes the place of a claim under the same key, which must be of no better standing.
     pub fn supersedes(self, claim: ClaimId) -> Self {
-        Self { supersedes: Some(claim), ..self }
+        Self { supersedes: Some(Ref::to(claim)), ..self }
     }
 }
 
@@ -131,24 +136,38 @@ impl Claim {
 pub struct Query {
     pub(crate) service: String,
     pub(crate) fault_family: String,
-    pub(crate) clean: bool,
-    pub(crate) limit: usize,
+    pub(crate) view: Option<View>,
+    pub(crate) limit: Option<usize>,
+}
+
+shaped!(impl Query { service, fault_family } optional { view, limit });
+
+words! {
+    pub(crate) enum View { All = "all", Clean = "clean", }
 }
 
 impl Query {
     /// The best ten claims under exactly this service and fault family. Letter case, Unicode form
     /// and space at either end make no difference.
     pub fn new(service: impl Into<String>, fault_family: impl Into<String>) -> Self {
-        Self { service: service.into(), fault_family: fault_family.into(), clean: false, limit: 10 }
+        Self { service: service.into(), fault_family: fault_family.into(), view: None, limit: None }
     }
 
     /// Only unquarantined claims, with no word of the others. This never taints a run.
     pub fn clean(self) -> Self {
-        Self { clean: true, ..self }
+        Self { view: Some(View::Clean), ..self }
     }
 
     /// At most this many claims.
     pub fn limit(self, limit: usize) -> Self {
-        Self { limit, ..self }
+        Self { limit: Some(limit), ..self }
+    }
+
+    pub(crate) fn is_clean(&self) -> bool {
+        self.view == Some(View::Clean)
+    }
+
+    pub(crate) fn most(&self) -> usize {
+        self.limit.unwrap_or(10)
     }
 }

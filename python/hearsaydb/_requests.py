@@ -1,0 +1,95 @@
+"""Python's arguments as the fields of a request.
+
+The library would refuse a value of the wrong type too. These raise `TypeError` first, since that
+is a mistake in the host's program and nothing to show to a model.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypedDict, get_args
+
+from ._native import Memory, hex_id
+from ._replies import Decision, Observed, View
+
+
+class Scope(TypedDict, total=False):
+    """What a run may touch. It is fixed when the run begins."""
+
+    tenant: str
+    """Whose memory the run files and recalls."""
+    user: str
+    """On whose behalf the run acts."""
+    tools: Iterable[str]
+    """The only sources and actions that the run may call."""
+    resources: Mapping[str, Iterable[str]]
+    """The only values that arguments of these names may have."""
+    constraints: Iterable[str]
+    """Texts that every compaction and restart gives back word for word."""
+    fail_on_ungrounded: bool
+    """Whether an ungrounded amount or identifier in a reply fails the run."""
+
+
+class Named:
+    """What an earlier call of the same transaction will make."""
+
+    _name: str
+
+
+def text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{name} takes a str, not {type(value).__name__}")
+    return value
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError(f"{name} takes a bool, not {type(value).__name__}")
+    return value
+
+
+def texts(name: str, values: Iterable[object]) -> list[str]:
+    if isinstance(values, str):
+        raise TypeError(f"{name} takes a list of str, not one str")
+    return [text(name, value) for value in values]
+
+
+def checked_view(view: View) -> View:
+    if text("view", view) not in get_args(View):
+        raise ValueError(f'the view is "all" or "clean", not {view!r}')
+    return view
+
+
+def reference(record: Named | Observed | Memory | Decision | str | None) -> str | None:
+    if isinstance(record, Named):
+        return record._name
+    if isinstance(record, Observed | Memory | Decision):
+        return record.id
+    return None if record is None else hex_id(record)
+
+
+def references(records: Iterable[Named | Observed | Memory | str]) -> list[str]:
+    if isinstance(records, str):
+        raise TypeError("evidence takes a list of ids, not one str")
+    return [text("evidence", reference(record)) for record in records]
+
+
+def _resources(name: str, given: object) -> dict[str, list[str]]:
+    if not isinstance(given, Mapping):
+        raise TypeError(f"{name} takes a mapping, not {type(given).__name__}")
+    return {text(name, key): texts("a resource", values) for key, values in given.items()}
+
+
+_SCOPE: dict[str, Any] = {
+    "tenant": text,
+    "user": text,
+    "tools": texts,
+    "resources": _resources,
+    "constraints": texts,
+    "fail_on_ungrounded": flag,
+}
+
+
+def scope_fields(scope: Scope) -> dict[str, object]:
+    """A misspelt key is an error, since ignoring it would leave the scope wider than was meant."""
+    if unknown := scope.keys() - _SCOPE.keys():
+        raise TypeError(f'a scope has no "{min(unknown)}"')
+    return {key: _SCOPE[key](key, value) for key, value in scope.items()}

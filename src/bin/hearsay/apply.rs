@@ -1,0 +1,36 @@
+//! `hearsay apply`: one JSON request a line in, one reply a line out.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use hearsaydb::{Refusal, RefusalCode, Store, Value};
+
+use crate::fault::Fault;
+use crate::{input, term};
+
+pub fn run(store: Store, file: &Path) -> Result<ExitCode, Fault> {
+    let mut reader = input::open(file)?;
+    let (mut stream, mut status) = (store.stream(), ExitCode::SUCCESS);
+    while let Some(line) = input::next_line(&mut reader)? {
+        if line.as_ref().is_ok_and(|line| line.trim_start_matches('\u{feff}').trim().is_empty()) {
+            continue;
+        }
+        match line.and_then(|line| Ok(stream.execute(parse(&line)?)?)) {
+            Ok(reply) => term::print_lines(&reply.to_string())?,
+            Err(fault) => {
+                status = ExitCode::FAILURE;
+                term::print_json(&fault.to_json())?;
+            }
+        }
+    }
+    Ok(status)
+}
+
+fn parse(line: &str) -> Result<Value, Fault> {
+    line.parse().map_err(|refusal: Refusal| match refusal.code() {
+        RefusalCode::Malformed => {
+            Fault::new(format!("{refusal}; write one JSON object on each line"))
+        }
+        _ => refusal.into(),
+    })
+}
