@@ -20,6 +20,7 @@ mod receipts;
 mod restart;
 mod runs;
 mod scratchpad;
+mod sourcing;
 
 use std::rc::Rc;
 

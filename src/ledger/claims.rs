@@ -168,5 +168,5 @@ fn topic_of(key: &[u8]) -> Result<Topic, Error> {
             .and_then(|name| String::from_utf8(name.to_vec()).ok())
             .ok_or_else(keys::bad_key)
     };
-    Ok(Topic { tenant: next()?, service: next()?, fault_family: next()? })
+    Ok(Topic { tenant: next()?, service: next()?, fault_family: next()?, user: None })
 }

@@ -83,7 +83,7 @@ shaped! {
 }
 
 shaped!(impl Reason { code, message });
-shaped!(impl Topic { fault_family, service, tenant });
+shaped!(impl Topic { fault_family, service, tenant } optional { user });
 
 /// One version of one document, as hashes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

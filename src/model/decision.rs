@@ -101,6 +101,10 @@ words! {
         UnsourcedArgument = "unsourced_argument",
         /// An argument is missing, or fails a test.
         WrongArgument = "wrong_argument",
+        /// The call is neither prescribed nor proven under the run's key.
+        NoRemedy = "no_remedy",
+        /// The action needs a run that has seen no private field.
+        PrivateSeen = "private_seen",
     }
 }
 

@@ -121,6 +121,14 @@ words! {
         RequestIdTaken = "request_id_taken",
         /// The request was made before, and its `allow` may no longer be acted on.
         AllowSpent = "allow_spent",
+        /// The policy lists the services or fault families, and not this one.
+        UnknownKey = "unknown_key",
+        /// The run's scope lists its services, and not this one.
+        OutOfScope = "out_of_scope",
+        /// The named claim is not one that this claim may dispute.
+        CannotDispute = "cannot_dispute",
+        /// The policy keeps no track record of such a call, or there is nothing to withdraw.
+        NotARemedy = "not_a_remedy",
     }
 }
 

@@ -48,6 +48,8 @@ pub(crate) struct Topic {
     pub tenant: String,
     pub service: String,
     pub fault_family: String,
+    /// For a personal claim, the user in whose runs alone it is recalled.
+    pub user: Option<String>,
 }
 
 impl Topic {
@@ -56,6 +58,7 @@ impl Topic {
             tenant: tenant.to_owned(),
             service: text::key("the service", service)?,
             fault_family: text::key("the fault family", fault_family)?,
+            user: None,
         })
     }
 }

@@ -9,7 +9,7 @@ use super::{Argument, Condition, Operand, Reading, Relation, Test};
 use crate::model::value::{Path, quoted};
 use crate::model::{Origin, Value};
 
-const DEFAULT_WITHIN: Duration = Duration::from_secs(5 * 60);
+pub(super) const DEFAULT_WITHIN: Duration = Duration::from_secs(5 * 60);
 
 const TESTS: [(&str, Relation); 9] = [
     ("equals", Relation::Equals),
@@ -22,7 +22,7 @@ const TESTS: [(&str, Relation); 9] = [
     ("at_least_argument", Relation::AtLeast),
     ("at_most_argument", Relation::AtMost),
 ];
-const READING_KEYS: [&str; 6] = ["reading", "same", "with", "free", "field", "within"];
+const READING_KEYS: [&str; 7] = ["reading", "same", "with", "free", "field", "within", "reuse"];
 const ARGUMENT_KEYS: [&str; 6] =
     ["argument", "optional", "absent", "from", "links_from", "sources"];
 
@@ -83,25 +83,47 @@ impl Declared<'_> {
 
 pub(super) fn read(node: &Node<'_>, declared: &Declared<'_>) -> Parsed<Condition> {
     let what = format!("a condition of {}", declared.what);
-    let keys = |own: &[&str]| node.keys(&what, &[own, &TESTS.map(|(key, _)| key)].concat());
-    if let Some(source) = node.get("reading") {
-        keys(&READING_KEYS)?;
-        reading(node, &what, declared.source(&source)?, declared).map(Condition::Reading)
+    let alone = |key| node.get(key).map(|own| node.keys(&what, &[key]).map(|()| own)).transpose();
+    if node.get("reading").is_some() {
+        reading(node, &what, declared).map(Condition::Reading)
     } else if let Some(path) = node.get("argument") {
-        keys(&ARGUMENT_KEYS)?;
+        keys_and_tests(node, &what, &ARGUMENT_KEYS)?;
         argument(node, &what, declared.argument(&path)?, declared).map(Condition::Argument)
+    } else if let Some(run) = alone("run")? {
+        let is_clean = run.word(&[("clean", true), ("no-private", false)])?;
+        Ok(if is_clean { Condition::CleanRun } else { Condition::NoPrivate })
+    } else if let Some(remedy) = alone("remedy")? {
+        remedy.keys(&what, &["proven"])?;
+        match remedy.required(&what, "proven")?.count()? {
+            0 => {
+                Err(remedy
+                    .fault("\"proven\" must be 1 or more, or the condition would always hold"))
+            }
+            proven => Ok(Condition::Remedy { proven }),
+        }
+    } else if let Some(any_of) = alone("any_of")? {
+        let lists = any_of.list(|list| list.list(|condition| read(condition, declared)))?;
+        if lists.is_empty() || lists.iter().any(Vec::is_empty) {
+            return Err(any_of.fault("\"any_of\" needs lists of conditions, and none may be empty"));
+        }
+        Ok(Condition::AnyOf(lists))
     } else {
-        keys(&[READING_KEYS, ARGUMENT_KEYS].concat())?;
-        Err(node.fault(format!("{what} needs the key \"reading\" or \"argument\"")))
+        keys_and_tests(
+            node,
+            &what,
+            &[&READING_KEYS[..], &ARGUMENT_KEYS, &["run", "remedy", "any_of"]].concat(),
+        )?;
+        Err(node.fault(format!("{what} needs the key \"reading\" or \"argument\", or one of \"run\", \"remedy\" and \"any_of\"")))
     }
 }
 
-fn reading(
-    node: &Node<'_>,
-    what: &str,
-    source: String,
-    declared: &Declared<'_>,
-) -> Parsed<Reading> {
+fn keys_and_tests(node: &Node<'_>, what: &str, own: &[&str]) -> Parsed<()> {
+    node.keys(what, &[own, &TESTS.map(|(key, _)| key)].concat())
+}
+
+pub(super) fn reading(node: &Node<'_>, what: &str, declared: &Declared<'_>) -> Parsed<Reading> {
+    keys_and_tests(node, what, &READING_KEYS)?;
+    let source = declared.source(&node.required(what, "reading")?)?;
     let same = node.optional("same", |same| {
         if !same.is_list() {
             return same.map(|name| declared.single_argument(name));
@@ -117,6 +139,7 @@ fn reading(
         field: declared.trusted_field(&source, &node.required(what, "field")?)?,
         tests: tests(node, declared)?,
         within: node.optional("within", Node::duration)?.unwrap_or(DEFAULT_WITHIN),
+        reuse: node.optional("reuse", Node::bool)?.unwrap_or(false),
         source,
     };
     if reading.tests.is_empty() {

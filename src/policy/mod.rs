@@ -1,8 +1,10 @@
 //! The operator's policy: which fields are trusted, the claim types, and the actions.
 
 mod conditions;
+mod keys;
 mod node;
 mod parse;
+mod remedies;
 mod schema;
 
 use std::collections::BTreeMap;
@@ -14,6 +16,9 @@ use std::{fmt, fs};
 
 use crate::model::value::{Format, Path};
 use crate::model::{Error, Origin, Refusal, RefusalCode, Result, Value, Verdict, limits};
+
+pub(crate) use keys::Keys;
+pub(crate) use remedies::Worked;
 
 /// A checked policy file. It is cheap to clone, and [`Policy::default`] is the built-in incident
 /// policy. `docs/policy.md` describes the format.
@@ -36,6 +41,8 @@ pub(crate) struct Declarations {
     pub actions: BTreeMap<String, Action>,
     pub scratchpad: BTreeMap<String, Slot>,
     pub approval_expires: Duration,
+    pub proof_expires: Duration,
+    pub keys: Keys,
 }
 
 #[derive(Default)]
@@ -44,6 +51,8 @@ pub(crate) struct Source {
     pub trusted: Vec<Path>,
     pub computed: Vec<Path>,
     pub document: Option<Path>,
+    pub personal: bool,
+    pub private: Vec<Path>,
 }
 
 pub(crate) struct ClaimType {
@@ -71,9 +80,18 @@ pub(crate) struct Action {
     pub otherwise: Verdict,
     pub args: Option<Vec<String>>,
     pub max_uses: Option<u64>,
+    pub rate: Option<Rate>,
     pub target: Vec<Path>,
     pub resources: BTreeMap<String, Path>,
     pub require: Vec<Condition>,
+    pub worked: Option<Worked>,
+}
+
+/// A limit on uses for each target, across all runs of a tenant.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Rate {
+    pub uses: u64,
+    pub per: Duration,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,6 +105,13 @@ pub(crate) enum Allow {
 pub(crate) enum Condition {
     Reading(Reading),
     Argument(Argument),
+    CleanRun,
+    NoPrivate,
+    Remedy {
+        proven: u64,
+    },
+    /// Holds if every condition of one list does.
+    AnyOf(Vec<Vec<Condition>>),
 }
 
 /// Where a condition starts in the policy's text, which tells it from every other.
@@ -102,6 +127,8 @@ pub(crate) struct Reading {
     pub field: Path,
     pub tests: Vec<Test>,
     pub within: Duration,
+    /// An allowed call does not spend it.
+    pub reuse: bool,
 }
 
 pub(crate) struct Argument {
@@ -206,21 +233,36 @@ impl Declarations {
         self.sources.get(source)?.document.as_ref()
     }
 
+    /// Every reading that the policy speaks of, in conditions or elsewhere.
     pub(crate) fn readings(&self) -> impl Iterator<Item = &Reading> {
-        self.actions.values().flat_map(Action::readings)
+        let worked =
+            self.actions.values().filter_map(|action| Some(&action.worked.as_ref()?.reading));
+        self.actions.values().flat_map(Action::readings).chain(worked).chain(&self.keys.from)
     }
 }
 
+/// Each condition, with those inside an `any_of` in its place.
+fn flattened(conditions: &[Condition]) -> Box<dyn Iterator<Item = &Condition> + '_> {
+    Box::new(conditions.iter().flat_map(|condition| match condition {
+        Condition::AnyOf(lists) => Box::new(lists.iter().flat_map(|list| flattened(list))),
+        _ => Box::new(std::iter::once(condition)) as Box<dyn Iterator<Item = _>>,
+    }))
+}
+
 impl Action {
+    pub(crate) fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        flattened(&self.require)
+    }
+
     pub(crate) fn readings(&self) -> impl Iterator<Item = &Reading> {
-        self.require.iter().filter_map(|condition| match condition {
+        self.conditions().filter_map(|condition| match condition {
             Condition::Reading(reading) => Some(reading),
             _ => None,
         })
     }
 
     pub(crate) fn arguments(&self) -> impl Iterator<Item = &Argument> {
-        self.require.iter().filter_map(|condition| match condition {
+        self.conditions().filter_map(|condition| match condition {
             Condition::Argument(argument) => Some(argument),
             _ => None,
         })

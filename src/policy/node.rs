@@ -169,6 +169,13 @@ impl<'a> Node<'a> {
         Number::parse(text.trim_start_matches('+')).ok_or_else(|| self.expected("a finite number"))
     }
 
+    pub(super) fn count(&self) -> Parsed<u64> {
+        let count = self.number()?.as_str().parse();
+        count.map_err(|_| {
+            self.fault(format!("{} must be a whole number, 0 or more", quoted(self.key)))
+        })
+    }
+
     pub(super) fn value(&self) -> Parsed<Value> {
         Ok(match self.value.get_ref() {
             DeValue::String(text) => Value::from(&**text),

@@ -9,13 +9,14 @@ use toml::de::{DeTable, DeValue};
 use super::conditions::{self, Declared};
 use super::node::{File, Node, Parsed};
 use super::{
-    Action, Allow, ClaimType, Condition, Declarations, Field, FieldType, Slot, Source,
-    is_host_voice,
+    Action, Allow, ClaimType, Condition, Declarations, Field, FieldType, Rate, Slot, Source,
+    flattened, is_host_voice, keys, remedies,
 };
 use crate::model::Verdict;
 use crate::model::value::{Format, Path, quoted};
 
 const DEFAULT_CLAIM_EXPIRY: Duration = Duration::from_secs(90 * 24 * 60 * 60);
+const DEFAULT_PROOF_EXPIRY: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 const DEFAULT_APPROVAL_EXPIRY: Duration = Duration::from_secs(15 * 60);
 
 pub(super) type Sources = BTreeMap<String, Source>;
@@ -27,7 +28,18 @@ pub(super) fn declarations(name: &str, text: &str) -> Parsed<Declarations> {
     let table = DeTable::parse(&text).map_err(|cause| not_toml(file, &cause))?;
     let document = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
     let top = Node { file, key: "the policy", value: &document };
-    top.keys("the policy", &["sources", "claims", "actions", "scratchpad", "approval_expires"])?;
+    top.keys(
+        "the policy",
+        &[
+            "sources",
+            "claims",
+            "actions",
+            "scratchpad",
+            "keys",
+            "approval_expires",
+            "proof_expires",
+        ],
+    )?;
 
     let sources = section(&top, "sources", source)?;
     Ok(Declarations {
@@ -38,6 +50,10 @@ pub(super) fn declarations(name: &str, text: &str) -> Parsed<Declarations> {
         approval_expires: top
             .optional("approval_expires", Node::duration)?
             .unwrap_or(DEFAULT_APPROVAL_EXPIRY),
+        proof_expires: top
+            .optional("proof_expires", Node::duration)?
+            .unwrap_or(DEFAULT_PROOF_EXPIRY),
+        keys: top.optional("keys", |node| keys::read(node, &sources))?.unwrap_or_default(),
         sources,
         text: text.clone(),
     })
@@ -53,7 +69,7 @@ fn section<'a, T>(
 
 fn source(node: &Node<'_>) -> Parsed<Source> {
     let what = format!("source {}", quoted(node.key));
-    node.keys(&what, &["trusted", "computed", "format", "document"])?;
+    node.keys(&what, &["trusted", "computed", "format", "document", "personal", "private"])?;
     let formats = [("json", Format::Json), ("yaml", Format::Yaml), ("python", Format::Python)];
     let paths = |key| node.optional(key, |list| list.list(Node::path));
     Ok(Source {
@@ -61,6 +77,8 @@ fn source(node: &Node<'_>) -> Parsed<Source> {
         trusted: paths("trusted")?.unwrap_or_default(),
         computed: paths("computed")?.unwrap_or_default(),
         document: node.optional("document", Node::single_path)?,
+        personal: node.optional("personal", Node::bool)?.unwrap_or(false),
+        private: paths("private")?.unwrap_or_default(),
     })
 }
 
@@ -99,7 +117,18 @@ fn action(node: &Node<'_>, sources: &Sources) -> Parsed<Action> {
     let what = format!("action {}", quoted(node.key));
     node.keys(
         &what,
-        &["allow", "otherwise", "require", "args", "max_uses", "target", "resources"],
+        &[
+            "allow",
+            "otherwise",
+            "require",
+            "args",
+            "max_uses",
+            "rate",
+            "target",
+            "resources",
+            "worked",
+            "incidental",
+        ],
     )?;
     if is_host_voice(node.key) {
         return Err(node.fault(format!("{what} is the host's own voice, and is never callable")));
@@ -120,7 +149,8 @@ fn action(node: &Node<'_>, sources: &Sources) -> Parsed<Action> {
     for (key, has_effect, needs) in [
         ("require", allow == Allow::Checked, "allow = \"checked\""),
         ("otherwise", can_fail, "allow = \"clean-run\" or \"checked\""),
-        ("target", node.get("max_uses").is_some(), "max_uses"),
+        ("target", node.get("max_uses").or(node.get("rate")).is_some(), "max_uses or rate"),
+        ("incidental", node.get("worked").is_some(), "worked"),
     ] {
         if let Some(idle) = node.get(key).filter(|_| !has_effect) {
             return Err(idle.fault(format!("{} in {what} needs {needs}", quoted(key))));
@@ -132,12 +162,21 @@ fn action(node: &Node<'_>, sources: &Sources) -> Parsed<Action> {
         );
     }
 
+    let worked = remedies::read(node, &declared)?;
+    if worked.is_none() && flattened(&require).any(|c| matches!(c, Condition::Remedy { .. })) {
+        return Err(
+            node.fault(format!("{what} has a \"remedy\" condition, so it needs \"worked\""))
+        );
+    }
+
     let verdicts = [("ask", Verdict::Ask), ("deny", Verdict::Deny)];
     let target = node.optional("target", |list| list.list(|name| declared.argument(name)))?;
     Ok(Action {
         allow,
         otherwise: node.optional("otherwise", |word| word.word(&verdicts))?.unwrap_or(Verdict::Ask),
-        max_uses: node.optional("max_uses", count)?,
+        max_uses: node.optional("max_uses", Node::count)?,
+        rate: node.optional("rate", rate)?,
+        worked,
         target: target.unwrap_or_else(|| default_target(&require)),
         resources: section(node, "resources", |name| declared.argument(name))?,
         require,
@@ -154,7 +193,14 @@ fn default_target(require: &[Condition]) -> Vec<Path> {
             Condition::Argument(argument) if argument.from.is_some() && !argument.optional => {
                 sourced.push(argument.path.clone());
             }
-            Condition::Argument(_) => {}
+            _ => {}
+        }
+    }
+    if read_about.is_empty() && sourced.is_empty() {
+        for condition in flattened(require) {
+            if let Condition::Reading(reading) = condition {
+                read_about.extend(reading.same.values().cloned());
+            }
         }
     }
     let mut target = if read_about.is_empty() { sourced } else { read_about };
@@ -174,9 +220,13 @@ fn not_toml(file: File<'_>, cause: &toml::de::Error) -> crate::model::Refusal {
     file.fault(&span, &format!("{}{}", cause.message(), help.unwrap_or_default()))
 }
 
-fn count(node: &Node<'_>) -> Parsed<u64> {
-    let count = node.number()?.as_str().parse();
-    count.map_err(|_| node.fault(format!("{} must be a whole number, 0 or more", quoted(node.key))))
+fn rate(node: &Node<'_>) -> Parsed<Rate> {
+    let what = "\"rate\"";
+    node.keys(what, &["uses", "per"])?;
+    Ok(Rate {
+        uses: node.required(what, "uses")?.count()?,
+        per: node.required(what, "per")?.duration()?,
+    })
 }
 
 fn slot(node: &Node<'_>, sources: &Sources) -> Parsed<Slot> {

@@ -120,6 +120,7 @@ fn checked(call: &Proposal<'_>, action: &Action, facts: &Facts<'_>) -> Ruling {
     let reasons = action.require.iter().map(|condition| match condition {
         Condition::Reading(reading) => readings::check(reading, call, facts, &mut basis),
         Condition::Argument(argument) => arguments::check(argument, call.args, facts, &mut basis),
+        _ => ReasonCode::NoRemedy.because("the call is not proven"),
     });
     let (met, unmet): (Vec<_>, Vec<_>) =
         reasons.partition(|reason| reason.code == ReasonCode::ConditionMet);
