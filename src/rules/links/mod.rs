@@ -1,0 +1,104 @@
+//! The links and addresses in a text (rule 11).
+//!
+//! Nobody knows what will display a text, so it is read as Markdown, as HTML and as prose at once,
+//! and whatever any of those readings could follow must have a source. No reading skips a code span
+//! or a comment: that parsers disagree on where those end is how links get hidden.
+
+mod form;
+mod host;
+mod html;
+mod markdown;
+mod markup;
+mod prose;
+
+use markup::Markup;
+
+#[allow(unused_imports)]
+pub(crate) use host::host_of;
+
+/// Doubt about where a link ends counts against the model, so it is settled by who wrote the text.
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    /// The model's text. A link is as long as any reader might take it to be.
+    Wanted,
+    /// A source. A link ends where its writer meant it to.
+    Given,
+}
+
+/// All that needs a source, each in the form in which two spellings of it are equal.
+///
+/// Markup whose destination cannot be told is listed in a form that no source gives.
+pub(crate) fn links_in(text: &str) -> Vec<String> {
+    let mut links = Vec::new();
+    let unreadable = read(text, Side::Wanted, &mut |link| links.push(form::of(link)));
+    links.extend(unreadable.map(|markup| format!("<unreadable markup: {markup}>")));
+    links
+}
+
+/// The links for which `text` is a source, in the same form.
+pub(crate) fn links_given(text: &str) -> Vec<String> {
+    let mut links = Vec::new();
+    read(text, Side::Given, &mut |link| links.extend(form::all_given_by(link)));
+    links
+}
+
+/// The link that `text` is from end to end, unless it could as well be the name of a file.
+pub(crate) fn as_link(text: &str) -> Option<String> {
+    form::certain(text).filter(|whole| links_in(text) == [whole.as_str()])
+}
+
+/// Calls `found` with each link as it is written, and returns the start of any unreadable markup.
+fn read(text: &str, side: Side, found: &mut impl FnMut(&str)) -> Option<String> {
+    let plain = (!text.is_ascii()).then(|| undisguised(text)).filter(|plain| plain != text);
+    let mut unreadable = None;
+    for text in plain.as_deref().into_iter().chain([text]) {
+        let mut markup = Markup::new(text);
+        let faults = [markdown::read(&mut markup), html::read(&mut markup)];
+        prose::read(&markup.prose(), side, found);
+        markup.destinations().for_each(|destination| found(&destination));
+        unreadable = unreadable.or(faults.into_iter().find_map(Result::err).map(|at| at.excerpt()));
+    }
+    unreadable
+}
+
+/// Host names ignore invisible characters, and take several others for a dot.
+fn undisguised(text: &str) -> String {
+    let mut chars = text.chars().filter(|&c| !is_invisible(c)).peekable();
+    let mut plain = String::with_capacity(text.len());
+    while let Some(c) = chars.next() {
+        let is_dot = matches!(c, '。' | '．' | '｡')
+            && plain.ends_with(|before: char| before.is_ascii_alphanumeric())
+            && chars.peek().is_some_and(char::is_ascii_alphanumeric);
+        plain.push(if is_dot { '.' } else { c });
+    }
+    plain
+}
+
+/// Unicode's default ignorable code points.
+fn is_invisible(c: char) -> bool {
+    matches!(u32::from(c),
+        0xad | 0x34f | 0x61c | 0x115f..=0x1160 | 0x17b4..=0x17b5 | 0x180b..=0x180f
+        | 0x200b..=0x200f | 0x202a..=0x202e | 0x2060..=0x206f | 0x3164 | 0xfe00..=0xfe0f | 0xfeff
+        | 0xffa0 | 0xfff0..=0xfff8 | 0x1bca0..=0x1bca3 | 0x1d173..=0x1d17a | 0xe0000..=0xe0fff)
+}
+
+/// The longest start of `text` whose characters all `belong`, and the rest.
+fn span(text: &str, mut belongs: impl FnMut(char) -> bool) -> (&str, &str) {
+    text.split_at(text.find(|c| !belongs(c)).unwrap_or(text.len()))
+}
+
+/// What follows `prefix`, which may be written in any case.
+fn after<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
+    let (start, rest) = text.split_at_checked(prefix.len())?;
+    start.eq_ignore_ascii_case(prefix).then_some(rest)
+}
+
+/// Whether `word`, in any case, is among the words of `list`.
+fn is_among(word: &str, list: &str) -> bool {
+    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+}
+
+/// Where `part`, which must be a slice of `text`, starts in it.
+fn offset(text: &str, part: &str) -> usize {
+    part.as_ptr().addr() - text.as_ptr().addr()
+}

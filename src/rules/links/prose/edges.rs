@@ -1,0 +1,132 @@
+//! What a sentence puts right beside a link: emphasis, brackets, a full stop, or words in a script
+//! that has no spaces.
+//!
+//! Some reader will take each of these for a part of the link. So only as much is set aside as a
+//! sentence needs, which is too little to spell a message.
+
+use std::cell::OnceCell;
+
+use crate::rules::links::{offset, span};
+
+/// The most marks that may follow a link, as in `(**link**).`
+const TAIL: usize = 3;
+/// One of them may be a stop.
+const STOPS: [&str; 19] = [
+    "...", "!!!", "!!", "??", "?!", ".", ",", ":", ";", "!", "?", "…", "。", "、", "，", "：",
+    "；", "！", "？",
+];
+/// The others must close what the text opened.
+const PAIRS: [(&str, &str); 23] = [
+    ("**", "**"),
+    ("*", "*"),
+    ("__", "__"),
+    ("_", "_"),
+    ("~~", "~~"),
+    ("`", "`"),
+    ("|", "|"),
+    ("\"", "\""),
+    ("'", "'"),
+    ("(", ")"),
+    ("[", "]"),
+    ("{", "}"),
+    ("<", ">"),
+    ("“", "”"),
+    ("„", "“"),
+    ("‘", "’"),
+    ("«", "»"),
+    ("»", "«"),
+    ("（", "）"),
+    ("「", "」"),
+    ("『", "』"),
+    ("【", "】"),
+    ("《", "》"),
+];
+
+pub(super) struct Edges<'a> {
+    text: &'a str,
+    /// Where each of [`PAIRS`] is first opened.
+    opened: [OnceCell<Option<usize>>; PAIRS.len()],
+}
+
+impl<'a> Edges<'a> {
+    pub(super) fn new(text: &'a str) -> Self {
+        Self { text, opened: Default::default() }
+    }
+
+    /// `piece` without all that is set aside, on both sides. Words in an unspaced script are set
+    /// aside only from what is a link without them, since a host may be written in one too.
+    pub(super) fn without_prose<'p>(&self, piece: &'p str, is_link: fn(&str) -> bool) -> &'p str {
+        let whole = self.without_tail(without_emphasis(piece));
+        let inner = without_lead(whole).trim_end_matches(|c| is_unspaced(c) || is_hangul(c));
+        if inner == whole || inner.ends_with('.') {
+            return whole;
+        }
+        let inner = self.without_tail(inner);
+        let is_latin = |c: char| c.is_ascii_alphanumeric();
+        let stands_alone = inner.starts_with(is_latin) && inner.ends_with(is_latin);
+        if stands_alone && is_link(inner) { inner } else { whole }
+    }
+
+    /// `link`, which is a slice of the text, without the marks that follow it.
+    pub(super) fn without_tail<'p>(&self, mut link: &'p str) -> &'p str {
+        let mut stops = &STOPS[..];
+        for _ in 0..TAIL {
+            if link.ends_with(char::is_alphanumeric) {
+                break;
+            } else if let Some(rest) = stops.iter().find_map(|stop| link.strip_suffix(stop)) {
+                (link, stops) = (rest, &[]);
+            } else if let Some(rest) = self.without_closer(link) {
+                link = rest;
+            }
+        }
+        link
+    }
+
+    fn without_closer<'p>(&self, link: &'p str) -> Option<&'p str> {
+        PAIRS.iter().zip(&self.opened).find_map(|(&(open, close), opened)| {
+            let rest = link.strip_suffix(close)?;
+            let opened = (*opened.get_or_init(|| first_opened(self.text, open, close)))?;
+            let is_own = open != close && rest.matches(open).count() > rest.matches(close).count();
+            (opened < offset(self.text, link) && !is_own).then_some(rest)
+        })
+    }
+}
+
+/// A mark that both opens and closes opens only at the start of a word.
+fn first_opened(text: &str, open: &str, close: &str) -> Option<usize> {
+    text.match_indices(open).map(|(at, _)| at).find(|&at| {
+        open != close
+            || !text[..at].ends_with(|c: char| c.is_ascii_alphanumeric())
+                && !text[at + open.len()..].starts_with(char::is_whitespace)
+    })
+}
+
+/// `piece` without the words in an unspaced script and the emphasis that come before a Latin name.
+pub(super) fn without_lead(piece: &str) -> &str {
+    let inner = without_emphasis(piece.trim_start_matches(is_unspaced));
+    if inner.starts_with(|c: char| c.is_ascii_alphanumeric()) { inner } else { piece }
+}
+
+/// A mark that nothing closes may belong to the name, as in `_dmarc.corp.example`.
+fn without_emphasis(piece: &str) -> &str {
+    let (lead, rest) = span(piece, |c| "*_~'".contains(c));
+    let tail = &rest[rest.trim_end_matches(|c: char| !c.is_ascii_alphanumeric()).len()..];
+    let is_closed = ["*", "_", "~"].iter().all(|mark| !lead.contains(mark) || tail.contains(mark));
+    if is_closed || lead == "**" { rest } else { piece }
+}
+
+/// `piece` without an `'s`.
+pub(super) fn without_owner(piece: &str) -> &str {
+    piece.strip_suffix("'s").or_else(|| piece.strip_suffix("’s")).unwrap_or(piece)
+}
+
+/// Thai, Lao, Burmese, Khmer, kana and Han.
+fn is_unspaced(c: char) -> bool {
+    matches!(u32::from(c),
+        0xe00..=0xeff | 0x1000..=0x109f | 0x1780..=0x17ff | 0x3040..=0x30ff | 0x3400..=0x9fff)
+}
+
+/// Korean has a space before a name, and none between it and its particle.
+fn is_hangul(c: char) -> bool {
+    ('가'..='힣').contains(&c)
+}
