@@ -149,6 +149,8 @@ impl<'a> Reader<'a> {
             (Some(b'u'), _) => self.utf16(),
             _ => None,
         };
+        // A tool that cuts its result to a length in UTF-16 may leave half of an emoji.
+        let code = code.map(|code| if (0xd800..0xe000).contains(&code) { 0xfffd } else { code });
         code.and_then(char::from_u32).ok_or_else(|| self.fault("this escape is not a character"))
     }
 
@@ -157,8 +159,12 @@ impl<'a> Reader<'a> {
         if !(0xd800..0xdc00).contains(&high) || !self.rest().starts_with(b"\\u") {
             return Some(high);
         }
+        let after_high = self.at;
         self.at += 2;
-        let low = self.hex(4).filter(|low| (0xdc00..0xe000).contains(low))?;
+        let Some(low @ 0xdc00..0xe000) = self.hex(4) else {
+            self.at = after_high;
+            return Some(high);
+        };
         Some(0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00))
     }
 

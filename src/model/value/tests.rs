@@ -7,8 +7,29 @@ fn json(text: &str) -> Value {
 #[test]
 fn json_is_accepted_exactly_where_serde_json_accepts_it() {
     let pieces = [
-        "{", "}", "[", "]", ",", ":", "\"a\"", "\"", "\\", "\\u00e9", "\\ud83d", "\\ude00", "1",
-        "0", "-", ".", "e", "+", "true", "null", " ", "é", "\n", "'",
+        "{",
+        "}",
+        "[",
+        "]",
+        ",",
+        ":",
+        "\"a\"",
+        "\"",
+        "\\",
+        "\\u00e9",
+        "\\ud83d\\ude00",
+        "1",
+        "0",
+        "-",
+        ".",
+        "e",
+        "+",
+        "true",
+        "null",
+        " ",
+        "é",
+        "\n",
+        "'",
     ];
     let mut rng = fastrand::Rng::with_seed(1);
     let mut accepted = 0;
@@ -54,6 +75,39 @@ fn results_in_strings_are_read_in_their_format() {
 }
 
 #[test]
+fn half_a_surrogate_pair_is_read_as_a_lost_character() {
+    for (text, read) in [
+        (r#""cut \ud83d""#, "cut \u{fffd}"),
+        (r#""\ude00 on""#, "\u{fffd} on"),
+        (r#""\ud83d\u2026\ud83d\n""#, "\u{fffd}…\u{fffd}\n"),
+        (r#""\ud83d\ud83d\ude00\ude00""#, "\u{fffd}😀\u{fffd}"),
+    ] {
+        for format in [Format::Json, Format::Python] {
+            assert_eq!(Value::read(text, format).unwrap(), Value::from(read), "{text}");
+        }
+    }
+}
+
+#[test]
+fn yaml_is_read_as_its_usual_writers_mean_it() {
+    for (text, read) in [
+        ("a: 1\n---\n", r#"{"a":1}"#),
+        ("---\n# none\n---\na: 1\n...\n---\n# end\n---", r#"{"a":1}"#),
+        ("---\n", "null"),
+        ("- &b {x: 1, y: 2}\n- {x: 3, <<: *b}", r#"[{"x":1,"y":2},{"x":3,"y":2}]"#),
+        ("<<: [{x: 1}, {<<: {z: 4}, x: 2, y: 2}]\ny: ~", r#"{"x":1,"y":null,"z":4}"#),
+        ("'<<': {x: 1}", r#"{"<<":{"x":1}}"#),
+        ("<<: [{x: 1}, <<]", r#"{"<<":[{"x":1},"<<"]}"#),
+        (
+            "[1234e56, 12E3, 1234, 1.0e+56, 1e+06, 1e-7]",
+            r#"["1234e56","12E3",1234,1.0e+56,1e+06,1e-7]"#,
+        ),
+    ] {
+        assert_eq!(Value::read(text, Format::Yaml).unwrap().to_json(), read, "{text}");
+    }
+}
+
+#[test]
 fn ambiguous_or_explosive_results_do_not_parse() {
     let bomb = (1..30).fold("a0: &a0 [x, x]\n".to_owned(), |text, n| {
         format!("{text}a{n}: &a{n} [*a{m}, *a{m}]\n", m = n - 1)
@@ -65,6 +119,11 @@ fn ambiguous_or_explosive_results_do_not_parse() {
         (Format::Yaml, "id: 1\nid: 2"),
         (Format::Yaml, "id: 1\n---\nid: 2"),
         (Format::Yaml, "id: 1\0\nnote: hidden"),
+        (Format::Yaml, "id: 1\n---\n---\nid: 2"),
+        (Format::Yaml, "<<: {id: 1}\n<<: {id: 2}"),
+        (Format::Json, r#"{"\ud83d": 1, "\ud83e": 2}"#),
+        (Format::Json, r#""\ud83d\u12""#),
+        (Format::Python, r"'\U00110000'"),
         (Format::Yaml, "&a [*a]"),
         (Format::Yaml, &bomb),
         (Format::Yaml, &"- ".repeat(100_000)),

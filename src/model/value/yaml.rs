@@ -1,11 +1,13 @@
-//! One YAML document as a [`Value`], under the core schema.
+//! One YAML document as a [`Value`], under the core schema and with merge keys.
 
 use std::collections::{BTreeMap, HashMap};
 
-use saphyr_parser::{Event, Parser, ScalarStyle, StrInput};
+use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
 use super::{Number, Value};
 use crate::model::{Refusal, RefusalCode, limits};
+
+const MERGE: &str = "<<";
 
 pub(super) fn parse(text: &str) -> Result<Value, Refusal> {
     // The parser takes a NUL for the end of the text, and would drop what follows in silence.
@@ -14,13 +16,17 @@ pub(super) fn parse(text: &str) -> Result<Value, Refusal> {
     }
     let events = Parser::new_from_str(text);
     let mut reader = Reader { events, anchors: HashMap::new(), size: 0, copied: 0 };
-    let mut document = None;
+    let mut document = Value::Null;
     loop {
         match reader.next()? {
-            Event::StreamEnd => return Ok(document.unwrap_or_default()),
+            Event::StreamEnd => return Ok(document),
             Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd => {}
-            _ if document.is_some() => return Err(fault("it holds several documents")),
-            event => document = Some(reader.node(event, 0)?),
+            event => match reader.node(event, 0)? {
+                // A `---` with nothing after it starts an empty document.
+                Value::Null => {}
+                value if document.is_null() => document = value,
+                _ => return Err(fault("it holds several documents")),
+            },
         }
     }
 }
@@ -59,8 +65,7 @@ impl<'a> Reader<'a> {
             Event::MappingStart(anchor, _) => (self.mapping(depth + 1)?, anchor),
             Event::Scalar(text, style, anchor, tag) => {
                 self.size += text.len();
-                let typed =
-                    style == ScalarStyle::Plain && tag.is_none_or(|tag| tag.suffix != "str");
+                let typed = is_typed(style, tag.as_deref());
                 (if typed { scalar(&text) } else { Value::from(&*text) }, anchor)
             }
             Event::Alias(anchor) => (self.alias(anchor, depth)?, 0),
@@ -103,10 +108,15 @@ impl<'a> Reader<'a> {
 
     fn mapping(&mut self, depth: usize) -> Result<Value, Refusal> {
         let mut entries = BTreeMap::new();
+        let mut merges = false;
         loop {
             let key = match self.next()? {
+                Event::MappingEnd if merges => return Ok(Value::Object(merged(entries))),
                 Event::MappingEnd => return Ok(Value::Object(entries)),
-                Event::Scalar(key, ..) => key.into_owned(),
+                Event::Scalar(key, style, _, tag) => {
+                    merges |= key == MERGE && is_typed(style, tag.as_deref());
+                    key.into_owned()
+                }
                 _ => return Err(fault("a key is not a scalar")),
             };
             self.size += key.len();
@@ -118,6 +128,26 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// A mapping's own keys win, and then those of the earlier mappings that it merges.
+fn merged(mut entries: BTreeMap<String, Value>) -> BTreeMap<String, Value> {
+    let is_mapping = |value: &Value| matches!(value, Value::Object(_));
+    let bases = match entries.remove(MERGE) {
+        Some(Value::Array(bases)) if bases.iter().all(is_mapping) => bases,
+        Some(base) if is_mapping(&base) => vec![base],
+        other => {
+            entries.extend(other.map(|value| (MERGE.to_owned(), value)));
+            return entries;
+        }
+    };
+    for base in bases {
+        let Value::Object(base) = base else { continue };
+        for (key, value) in base {
+            entries.entry(key).or_insert(value);
+        }
+    }
+    entries
+}
+
 fn height(value: &Value) -> usize {
     match value {
         Value::Array(items) => 1 + items.iter().map(height).max().unwrap_or(0),
@@ -126,11 +156,19 @@ fn height(value: &Value) -> usize {
     }
 }
 
+fn is_typed(style: ScalarStyle, tag: Option<&Tag>) -> bool {
+    style == ScalarStyle::Plain && tag.is_none_or(|tag| tag.suffix != "str")
+}
+
 fn scalar(text: &str) -> Value {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "true" | "True" | "TRUE" => Value::Bool(true),
         "false" | "False" | "FALSE" => Value::Bool(false),
+        // PyYAML leaves a hash such as `1234e56` unquoted, since YAML 1.1 has no such number.
+        _ if text.contains(['e', 'E']) && text.bytes().all(|b| b.is_ascii_hexdigit()) => {
+            text.into()
+        }
         _ => Number::parse(text).map_or_else(|| text.into(), Value::Number),
     }
 }
