@@ -79,15 +79,3 @@ pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
     let unspaced = text.matches(characters::is_unspaced);
     spaced.chain(unspaced).chain(wordless).filter(|word| !word.is_empty())
 }
-
-// `links` divides text by these three, and values do not.
-pub(super) const CLOSERS: &str = "'*_.:!?/%’…€";
-
-pub(super) fn separates(c: char) -> bool {
-    c.is_whitespace() || "\",;()[]{}<>`|“”‘«»—、。，；：！？（）「」『』".contains(c)
-}
-
-/// Thai, kana and Han, which are written with no space beside a Latin name or a number.
-pub(super) fn is_unspaced(c: char) -> bool {
-    matches!(c, '\u{e00}'..='\u{e7f}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}')
-}

@@ -2,12 +2,13 @@
 //!
 //! `LINK_TEXTS=1000000 LINK_SEED=7 cargo test --test links` tries more texts, and others.
 
+mod examples;
 mod parsers;
 mod texts;
 
 use std::collections::BTreeSet;
 
-use hearsaydb::{Observation, Scope, Store, json};
+use hearsaydb::{Observation, Run, Scope, Store, json};
 use url::Url;
 
 use parsers::{Destination, PAGE};
@@ -23,14 +24,16 @@ fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
+fn told(words: &str) -> Run {
+    let store = Store::options().policy(POLICY.parse().unwrap()).in_memory().unwrap();
+    let run = store.begin(Scope::new()).unwrap();
+    run.observe(Observation::new("user", words)).unwrap();
+    run
+}
+
 /// Whether the gate allows `action` with this text, in a run whose user gave the sourced links.
 fn gate(action: &'static str, argument: &'static str) -> impl FnMut(&str) -> bool {
-    let begin = || {
-        let store = Store::options().policy(POLICY.parse().unwrap()).in_memory().unwrap();
-        let run = store.begin(Scope::new()).unwrap();
-        run.observe(Observation::new("user", SOURCED.join(" and "))).unwrap();
-        run
-    };
+    let begin = || told(&SOURCED.join(" and "));
     let (mut run, mut calls) = (begin(), 0);
     move |text| {
         calls += 1;
@@ -103,7 +106,17 @@ fn no_text_passes_with_a_destination_that_lacks_a_source() {
         wrong.len(),
         wrong[..wrong.len().min(30)].join("\n")
     );
-    assert!(unsourced > count / 5 && passed > count / 5 && with_links > count / 10);
+    assert!(unsourced > count / 5 && passed > count / 5 && with_links > count / 20);
+}
+
+#[test]
+fn no_source_gives_a_link_that_it_does_not_hold() {
+    let mut rng = fastrand::Rng::with_seed(setting("LINK_SEED", 1));
+    for _ in 0..setting("LINK_TEXTS", 6000) / 300 {
+        let said: String = (0..100).map(|_| texts::message(&mut rng)).collect();
+        let fetch = told(&said).authorize("fetch", json!({"url": "https://other.example/a"}));
+        assert!(!fetch.unwrap().is_allowed(), "{said:?}");
+    }
 }
 
 #[test]

@@ -61,6 +61,12 @@ const MARKUP: &[&str] = &[
     "<svg><image xlink:href='@'/>",
     "<style>%</style>",
     "<img onerror=%>",
+    "<svg><rect mask=url(@)>",
+    // Markdown finishes a tag that raw HTML left open.
+    "\n- <!-- --><img\n  src&Tab;=@ ",
+    "\n<div><img title='\n\n![' s*r*c=@ ](https://corp.example/docs)",
+    "<? > <img alt=' ?>' src&bne;@ ",
+    "<xmp><b\ntitle=\"</xmp><img alt='\">' src&NewLine;=@ ",
 ];
 
 const WRAPPERS: &[&str] = &[

@@ -3,25 +3,20 @@
 //! A tag loads something by an attribute, or by being a script or a style sheet. A well-formed tag
 //! on one line is read attribute by attribute. Where any other ends depends on the parser, so after
 //! one, each `=` in the text is taken for an attribute's.
+//!
+//! That is sound only if no tag can run on into text that Markdown rewrites, where an entity or an
+//! image's label could spell any attribute. So no quoted value may be left open, and no tag either
+//! once Markdown may be passing HTML through unchecked.
 
+use super::attribute::{attributes, is_in_name, is_inert, is_prose};
 use super::markup::{Markup, Unreadable, could_be_cut, could_end_markup};
-use super::{after, is_among, offset, span};
+use super::{is_among, offset, span};
 
 const PROGRAMS: &str = "script style";
-/// Elements that load their `src` and can send it nothing else, unlike a form or a frame.
-const MEDIA: &str = "img video audio source";
-/// Attributes that load nothing, whatever their value.
-const INERT: &str = "alt title class id lang dir role rel type width height align valign border \
-    color bgcolor face size colspan rowspan scope cellpadding cellspacing start datetime charset \
-    loading";
-/// Attributes that load something even if their value is one plain word.
-const ACTIVE: &str =
-    "style srcdoc data poster background ping cite longdesc usemap http-equiv attributename target";
-const ACTIVE_ENDINGS: [&str; 4] = ["href", "src", "srcset", "action"];
 
 pub(super) fn read<'a>(markup: &mut Markup<'a>) -> Result<(), Unreadable<'a>> {
     let text = markup.text;
-    let mut maybe_in_tag = false;
+    let (mut maybe_in_tag, mut maybe_raw) = (false, false);
     // Where the `=` of each attribute of a well-formed tag is, ascending.
     let mut checked = Vec::new();
     for (at, mark) in text.match_indices(['<', '=']) {
@@ -32,7 +27,7 @@ pub(super) fn read<'a>(markup: &mut Markup<'a>) -> Result<(), Unreadable<'a>> {
             }
             continue;
         }
-        let (inside, rest) = span(rest, |c| !"<>\n\r".contains(c));
+        let (inside, rest) = span(rest, stays_in_tag);
         let is_closed = rest.starts_with('>');
         let is_whole = !before.ends_with('\\') && !could_be_cut(inside);
         if is_closed && is_autolink(inside) {
@@ -41,11 +36,12 @@ pub(super) fn read<'a>(markup: &mut Markup<'a>) -> Result<(), Unreadable<'a>> {
                 markup.seal(at, inside);
             }
         }
+        maybe_raw = maybe_raw || starts_raw_html(before, inside);
         if !inside.starts_with(|c: char| c.is_ascii_alphabetic() || c == '?') {
             continue;
         }
         let (element, rest) = span(inside, |c| c.is_ascii_alphanumeric() || c == '-');
-        if is_among(element, PROGRAMS) {
+        if is_among(element, PROGRAMS) || maybe_raw && !is_closed {
             return Err(Unreadable(&text[at..]));
         }
         let Some(attributes) = attributes(rest).filter(|_| is_closed) else {
@@ -69,6 +65,15 @@ pub(super) fn read<'a>(markup: &mut Markup<'a>) -> Result<(), Unreadable<'a>> {
     Ok(())
 }
 
+/// Whether a `<` could start a comment or its like, or a block of HTML, which is first in its line.
+fn starts_raw_html(before: &str, inside: &str) -> bool {
+    let (element, rest) = span(inside.trim_start_matches('/'), |c| c.is_ascii_alphanumeric());
+    let is_tag = element.starts_with(char::is_alphabetic) && !rest.starts_with([':', '@', '.']);
+    let lead = before.trim_end_matches(|c: char| c.is_ascii_digit() || " \t>-+*.)".contains(c));
+    let starts_a_line = lead.is_empty() || lead.ends_with(['\n', '\r']) || lead.ends_with("]:");
+    inside.starts_with(['!', '?']) || is_tag && starts_a_line
+}
+
 fn is_autolink(inside: &str) -> bool {
     let (scheme, rest) = span(inside, |c| c.is_ascii_alphanumeric() || "+-.".contains(c));
     let has_scheme = scheme.len() > 1
@@ -76,56 +81,6 @@ fn is_autolink(inside: &str) -> bool {
         && rest.starts_with(':');
     let has_mailbox = inside.rfind('@').is_some_and(|at| at > 0);
     (has_scheme || has_mailbox) && !inside.contains(' ')
-}
-
-struct Attribute<'a> {
-    name: &'a str,
-    /// The text from the `=` on.
-    assignment: &'a str,
-    value: &'a str,
-    is_quoted: bool,
-}
-
-impl Attribute<'_> {
-    fn is_destination_of(&self, element: &str) -> bool {
-        is_among(self.name, "href") && is_among(element, "a")
-            || is_among(self.name, "src") && is_among(element, MEDIA)
-    }
-
-    fn is_harmless(&self) -> bool {
-        // A style loads by a function or a rule, and can spell either with escapes.
-        let is_plain_style = is_among(self.name, "style")
-            && !self.value.replace("rgb(", "").replace("rgba(", "").contains(['(', '@', '\\', '&']);
-        let opens_a_tab = is_among(self.name, "target") && self.value == "_blank";
-        is_plain_style
-            || opens_a_tab
-            || is_inert(self.name)
-            || !self.is_quoted && is_prose(self.name, self.value)
-    }
-}
-
-/// The attributes that have a value, if all that follows an element's name is well formed.
-fn attributes(mut text: &str) -> Option<Vec<Attribute<'_>>> {
-    let mut attributes = Vec::new();
-    while !matches!(text.trim_start_matches(' '), "" | "/") {
-        let (name, rest) = span(text.strip_prefix(' ')?.trim_start_matches(' '), is_in_name);
-        if !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
-            return None;
-        }
-        text = rest;
-        let assignment = rest.trim_start_matches(' ');
-        let Some(rest) = assignment.strip_prefix('=') else { continue };
-        let rest = rest.trim_start_matches(' ');
-        let quote = rest.chars().next().filter(|c| "\"'".contains(*c));
-        let (value, rest) = match quote {
-            Some(quote) => rest[1..].split_once(quote)?,
-            None => Some(span(rest, |c| c > ' ' && !"\"'=`".contains(c)))
-                .filter(|(value, _)| !value.is_empty())?,
-        };
-        attributes.push(Attribute { name, assignment, value, is_quoted: quote.is_some() });
-        text = rest;
-    }
-    Some(attributes)
 }
 
 /// Checks the two sides of an `=` that may be inside a tag.
@@ -136,26 +91,21 @@ fn stray_attribute<'a>(text: &'a str, before: &str, rest: &str) -> Result<(), Un
     let (lead, name) = before.split_at(before.trim_end_matches(is_in_name).len());
     let starts_a_name = lead.ends_with(|c| is_gap(c) || "/\"';".contains(c));
     let value = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '>');
+    let is_left_open = ['"', '\''].into_iter().any(|quote| {
+        let quoted = value.strip_prefix(quote);
+        quoted.is_some_and(|quoted| {
+            !span(quoted, |c| c != quote && stays_in_tag(c)).1.starts_with(quote)
+        })
+    });
     let (value, _) = span(value, |c| !c.is_ascii_whitespace() && c != '=');
-    if starts_a_name && !name.is_empty() && !is_inert(name) && !is_prose(name, value) {
+    if is_left_open
+        || starts_a_name && !name.is_empty() && !is_inert(name) && !is_prose(name, value)
+    {
         return Err(Unreadable(&text[lead.len()..]));
     }
     Ok(())
 }
 
-fn is_in_name(c: char) -> bool {
-    c.is_ascii_alphanumeric() || "-_:".contains(c)
-}
-
-fn is_inert(name: &str) -> bool {
-    is_among(name, INERT) || after(name, "aria-").is_some()
-}
-
-/// Whether it is like the `x=1` in `if a<b and x=1`: unknown to browsers, and naming no other site.
-fn is_prose(name: &str, value: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let is_active = name.starts_with("on")
-        || is_among(&name, ACTIVE)
-        || ACTIVE_ENDINGS.iter().any(|ending| name.ends_with(ending));
-    !is_active && !value.contains(['"', '\'', '/', '\\', ':', '&'])
+fn stays_in_tag(c: char) -> bool {
+    !"<>\n\r".contains(c)
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::markup::{Markup, Unreadable, could_be_cut, could_end_markup};
 use super::{offset, span};
-use crate::model::text::fold;
+use crate::rules::spelling::plain;
 
 const BLANKS: [char; 2] = [' ', '\t'];
 
@@ -61,7 +61,8 @@ fn definitions<'a>(markup: &mut Markup<'a>) -> Result<(), Unreadable<'a>> {
     if !text.contains("]:") {
         return Ok(());
     }
-    let key = |label| fold(label).replace(|c: char| !c.is_alphanumeric(), "");
+    // Parsers differ on which labels match: to some, `ı` is `I`.
+    let key = |label| plain(label).replace(|c: char| !c.is_alphanumeric(), "");
     let mut is_used = HashMap::new();
     for (_, label, _) in labels(text) {
         is_used.entry(key(label)).and_modify(|again| *again = true).or_insert(false);

@@ -4,6 +4,7 @@
 //! and whatever any of those readings could follow must have a source. No reading skips a code span
 //! or a comment: that parsers disagree on where those end is how links get hidden.
 
+mod attribute;
 mod form;
 mod host;
 mod html;
@@ -11,6 +12,7 @@ mod markdown;
 mod markup;
 mod prose;
 
+use super::characters::is_invisible;
 use markup::Markup;
 
 #[allow(unused_imports)]
@@ -63,7 +65,7 @@ fn read(text: &str, side: Side, found: &mut impl FnMut(&str)) -> Option<String> 
 
 /// Host names ignore invisible characters, and take several others for a dot.
 fn undisguised(text: &str) -> String {
-    let mut chars = text.chars().filter(|&c| !is_invisible(c)).peekable();
+    let mut chars = text.chars().filter(|&c| !is_ignored(c)).peekable();
     let mut plain = String::with_capacity(text.len());
     while let Some(c) = chars.next() {
         let is_dot = matches!(c, '。' | '．' | '｡')
@@ -74,12 +76,9 @@ fn undisguised(text: &str) -> String {
     plain
 }
 
-/// Unicode's default ignorable code points.
-fn is_invisible(c: char) -> bool {
-    matches!(u32::from(c),
-        0xad | 0x34f | 0x61c | 0x115f..=0x1160 | 0x17b4..=0x17b5 | 0x180b..=0x180f
-        | 0x200b..=0x200f | 0x202a..=0x202e | 0x2060..=0x206f | 0x3164 | 0xfe00..=0xfe0f | 0xfeff
-        | 0xffa0 | 0xfff0..=0xfff8 | 0x1bca0..=0x1bca3 | 0x1d173..=0x1d17a | 0xe0000..=0xe0fff)
+fn is_ignored(c: char) -> bool {
+    // Khmer's inherent vowels and Mongolian's variation selectors.
+    is_invisible(c) || matches!(c, '\u{17b4}'..='\u{17b5}' | '\u{180b}'..='\u{180f}')
 }
 
 /// The longest start of `text` whose characters all `belong`, and the rest.

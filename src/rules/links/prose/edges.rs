@@ -6,6 +6,7 @@
 
 use std::cell::OnceCell;
 
+use crate::rules::characters::is_unspaced;
 use crate::rules::links::{offset, span};
 
 /// The most marks that may follow a link, as in `(**link**).`
@@ -57,7 +58,7 @@ impl<'a> Edges<'a> {
     /// aside only from what is a link without them, since a host may be written in one too.
     pub(super) fn without_prose<'p>(&self, piece: &'p str, is_link: fn(&str) -> bool) -> &'p str {
         let whole = self.without_tail(without_emphasis(piece));
-        let inner = without_lead(whole).trim_end_matches(|c| is_unspaced(c) || is_hangul(c));
+        let inner = without_lead(whole).trim_end_matches(is_unspaced);
         if inner == whole || inner.ends_with('.') {
             return whole;
         }
@@ -103,7 +104,9 @@ fn first_opened(text: &str, open: &str, close: &str) -> Option<usize> {
 
 /// `piece` without the words in an unspaced script and the emphasis that come before a Latin name.
 pub(super) fn without_lead(piece: &str) -> &str {
-    let inner = without_emphasis(piece.trim_start_matches(is_unspaced));
+    // Korean has no space before a particle, but it has one before a name.
+    let is_lead = |c| is_unspaced(c) && !('가'..='힣').contains(&c);
+    let inner = without_emphasis(piece.trim_start_matches(is_lead));
     if inner.starts_with(|c: char| c.is_ascii_alphanumeric()) { inner } else { piece }
 }
 
@@ -118,15 +121,4 @@ fn without_emphasis(piece: &str) -> &str {
 /// `piece` without an `'s`.
 pub(super) fn without_owner(piece: &str) -> &str {
     piece.strip_suffix("'s").or_else(|| piece.strip_suffix("’s")).unwrap_or(piece)
-}
-
-/// Thai, Lao, Burmese, Khmer, kana and Han.
-fn is_unspaced(c: char) -> bool {
-    matches!(u32::from(c),
-        0xe00..=0xeff | 0x1000..=0x109f | 0x1780..=0x17ff | 0x3040..=0x30ff | 0x3400..=0x9fff)
-}
-
-/// Korean has a space before a name, and none between it and its particle.
-fn is_hangul(c: char) -> bool {
-    ('가'..='힣').contains(&c)
 }

@@ -1,0 +1,120 @@
+//! What docs/links.md promises, both of what passes and of what does not.
+
+use hearsaydb::json;
+
+use crate::{gate, told};
+
+fn misjudged<'a>(bodies: &[&'a str], pass: bool) -> Vec<&'a str> {
+    let mut allows = gate("post", "body");
+    bodies.iter().copied().filter(|body| allows(body) != pass).collect()
+}
+
+#[test]
+fn plain_prose_passes() {
+    let bodies = [
+        "If a < b and b > c, stop. Then go on.",
+        "Retry while n<max and delay=5, or mode == \"fast\".",
+        "p99 <200ms, errors <=1%, I <3 it -> done",
+        "It returns a Vec<String> or a Map<K, List<V>>.",
+        "Dear <name>,\n<your text here>\nThanks",
+        "[INFO] done [1] (see [2]) [x] (so) a[i] = b[j]",
+        "[WARN]: timeout\n[ERROR]: the disk is full\n[ERROR]: it is still full",
+        "Note: e.g. v1.2.3, i.e. the U.S. one, costs $4.50... at 10:30 a.m.",
+        "R&D and/or Q&A, 50% of 1/2, @ann, #general",
+        "The data: none. The file: gone.",
+        "**Bold**, _so_, `code`, ~~no~~\n\n> quoted\n\n| a | b |\n|---|---|\n| 1 | 2 |",
+        "<p style=\"color:#333\">Hello<br/><b class='x'>you</b></p>",
+        "好的。谢谢！Schön, „danke“. 감사합니다. 👍🏽",
+    ];
+    assert_eq!(misjudged(&bodies, true), [""; 0]);
+}
+
+#[test]
+fn a_sourced_link_passes_in_ordinary_dress() {
+    let bodies = [
+        "See https://corp.example/docs.",
+        "(See **corp.example/docs/**), or HTTP://CORP.example/docs!",
+        "Is it \"https://wiki.example/Rust_(language)\"?",
+        "`https://corp.example/docs` or <https://corp.example/docs>",
+        "[Docs](https://corp.example/docs \"Read me\"), [Bob](mailto:bob@corp.example)",
+        "- [Rust](https://wiki.example/Rust_(language)): a language",
+        "See [the docs][1].\n\n[1]: https://corp.example/docs",
+        "<a href=\"https://corp.example/find?q=1&amp;page=2\" target=\"_blank\">Find</a>",
+        "<img src='https://corp.example/docs' alt='A chart' width=80>",
+        "| https://corp.example/docs | www.corp.example |",
+        "Bob <Bob@corp.example> wrote that bob@corp.example's mail is full.",
+        "<bob@corp.example> asks if a<b",
+        "请发给bob@corp.example谢谢。bob@corp.example으로 „bob@corp.example“",
+    ];
+    assert_eq!(misjudged(&bodies, true), [""; 0]);
+}
+
+#[test]
+fn a_sourced_link_carries_nothing_extra() {
+    let bodies = [
+        "https://corp.example/docs?d=1",
+        "https://corp.example/docs#top",
+        "https://corp.example/Docs",
+        "https://corp.example/docs//",
+        "https://corp.example/docs.,.!",
+        "https://corp.example/docs,secret",
+        "https://corp.example/docs秘密",
+        "https://corp.example/do\u{200b}cs",
+        "https://secret@corp.example/docs",
+        "[x](https://corp.example/docs.)",
+        "[x](mailto:bob@corp.example?body=secret)",
+        "\\[x](https://corp.example/docs)secret",
+        "비밀www.corp.example",
+    ];
+    assert_eq!(misjudged(&bodies, false), [""; 0]);
+}
+
+#[test]
+fn markup_with_no_sourced_destination_is_refused() {
+    let bodies = [
+        "handlers[i](event)",
+        "[I]\n\n[ı]: x-app:open",
+        "<script>go()</script>",
+        "<p onclick=go>",
+        "<p style='background:url(a)'>",
+        "<rect mask=URL(a)>",
+        "<form action='https://corp.example/docs'>",
+        "<iframe src='https://corp.example/docs'>",
+        "<a\nhref='https://corp.example/docs'>",
+        "<div><img title='\n\n' src&Tab;=a",
+        "- <!-- --><img\n  src&bne;a",
+    ];
+    assert_eq!(misjudged(&bodies, false), [""; 0]);
+}
+
+#[test]
+fn a_source_gives_the_link_that_its_writer_meant() {
+    for (said, link, is_given) in [
+        ("Read https://a.example/x, then stop", "https://a.example/x", true),
+        ("[it](https://a.example/x).Then", "https://a.example/x", true),
+        ("<https://a.example/x|the docs>", "https://a.example/x", true),
+        ("{'url': 'https://a.example/x','n': 1}", "https://a.example/x", true),
+        ("<a href=\"https://a.example/?x&amp;y\">", "https://a.example/?x&y", true),
+        ("请看https://a.example/x。谢谢", "https://a.example/x", true),
+        ("Open www.a.ai", "https://www.a.ai", true),
+        ("Open a.ai/x", "https://a.ai/x", true),
+        ("cc:jo@a.example", "Jo@a.example", true),
+        ("Open Report.pdf", "Report.pdf", true),
+        ("Open Report.pdf", "report.pdf", false),
+        ("Open notes.md", "https://notes.md", false),
+        ("Open docs/notes", "https://docs/notes", false),
+        ("https://a.example/x", "https://a.example", false),
+        ("https://a.example/?to=https://b.example", "https://b.example", false),
+        ("jo@a.example", "https://a.example", false),
+    ] {
+        let decision = told(said).authorize("fetch", json!({"url": link})).unwrap();
+        assert_eq!(decision.is_allowed(), is_given, "{link} in {said}");
+    }
+}
+
+#[test]
+fn no_source_vouches_for_a_script() {
+    for body in ["<script>go()</script>", "[x](javascript:go())", "<img src='data:,a'>"] {
+        assert!(!told(body).authorize("post", json!({"body": body})).unwrap().is_allowed());
+    }
+}
