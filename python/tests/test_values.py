@@ -42,7 +42,7 @@ BAD = {
     "decimal nan": (Decimal("NaN"), "malformed"),
     "huge integer": (10**5000, "malformed"),
     "huge exponent": (Decimal("1e99999"), "malformed"),
-    "keys that differ by a surrogate": ({"\udffe": 1, "\udfff": 2}, "malformed"),
+    "keys that differ by a surrogate": ({chr(0xDFFE): 1, chr(0xDFFF): 2}, "malformed"),
     "bytes": (b"\xff", "malformed"),
     "object": (object(), "malformed"),
     "unprintable": (Unprintable(), "malformed"),

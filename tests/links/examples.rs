@@ -64,6 +64,7 @@ fn a_sourced_link_carries_nothing_extra() {
         "[x](https://corp.example/docs.)",
         "[x](mailto:bob@corp.example?body=secret)",
         "\\[x](https://corp.example/docs)secret",
+        "secret.mailto:bob@corp.example",
         "비밀www.corp.example",
     ];
     assert_eq!(misjudged(&bodies, false), [""; 0]);
@@ -75,6 +76,7 @@ fn markup_with_no_sourced_destination_is_refused() {
         "handlers[i](event)",
         "[I]\n\n[ı]: x-app:open",
         "<script>go()</script>",
+        "[r]\n\n[r]:\0a",
         "<p onclick=go>",
         "<p style='background:url(a)'>",
         "<rect mask=URL(a)>",

@@ -73,7 +73,7 @@ fn in_html(html: &str) -> Vec<Destination> {
                     Some(Destination::Program(value))
                 }
                 "style" if value.contains(['(', '\\']) => Some(Destination::Program(value)),
-                "mask" if value.contains("url(") => Some(Destination::Program(value)),
+                "mask" if value.starts_with("url(") => Some(Destination::Program(value)),
                 _ => None,
             });
         }

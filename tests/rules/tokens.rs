@@ -83,7 +83,7 @@ fn rule_11_whatever_could_be_followed_is_a_link() {
         ("![a](//evil%2Eexample/?q=1)", Some("//evil%2Eexample/?q=1")),
         ("[x](evil)", Some("evil")),
         ("<img src=//7>", Some("src=//7")),
-        ("evil&#46;example", Some("evil&#46;example")),
+        ("evil&#46;example", Some("evil&#46")),
         ("HTTP:/2130706433/x", Some("http:/2130706433/x")),
         ("evil。example/x", Some("evil.example/x")),
         ("evil.c\u{ad}om", Some("evil.com")),

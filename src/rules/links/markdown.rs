@@ -83,7 +83,8 @@ fn definitions<'a>(markup: &mut Markup<'a>) -> Result<(), Unreadable<'a>> {
 /// The destination after a label's colon, unless more words make a sentence of it.
 fn defined(text: &str) -> Result<Option<&str>, Unreadable<'_>> {
     let text = text.trim_ascii_start();
-    let (destination, rest) = in_angles(text).unwrap_or_else(|| span(text, |c| c > ' '));
+    let bare = || span(text, |c| !" \t\n\r".contains(c));
+    let (destination, rest) = in_angles(text).unwrap_or_else(bare);
     // On a later line a `>` may mark a quotation, and a `]:` may end the real label.
     if destination.starts_with('>') || destination.contains("]:") {
         return Err(Unreadable(text));

@@ -92,7 +92,11 @@ fn scheme_in(piece: &str, word: &str) -> Option<usize> {
         let lead = before.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "+-".contains(c));
         let scheme = before[lead.len()..].trim_start_matches(['+', '-']);
         let is_scheme = rest.starts_with("//") || is_among(scheme, SCHEMES) && names_a_place(rest);
-        is_scheme.then(|| offset(piece, scheme))
+        let start = offset(piece, scheme);
+        // GitHub takes all that could belong to an address into the link, even before `mailto:`.
+        let is_in_address =
+            is_among(scheme, "mailto") && piece[..start].ends_with(['.', '_', '+', '-']);
+        (is_scheme && !is_in_address).then_some(start)
     })
 }
 
