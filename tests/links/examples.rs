@@ -43,6 +43,7 @@ fn a_sourced_link_passes_in_ordinary_dress() {
         "<img src='https://corp.example/docs' alt='A chart' width=80>",
         "| https://corp.example/docs | www.corp.example |",
         "Bob <Bob@corp.example> wrote that bob@corp.example's mail is full.",
+        "Ask <mailto:bob@corp.example>, <b>https://www.corp.example</b> or <bob@corp.example>.",
         "<bob@corp.example> asks if a<b",
         "请发给bob@corp.example谢谢。bob@corp.example으로 „bob@corp.example“",
     ];
@@ -65,6 +66,8 @@ fn a_sourced_link_carries_nothing_extra() {
         "[x](mailto:bob@corp.example?body=secret)",
         "\\[x](https://corp.example/docs)secret",
         "secret.mailto:bob@corp.example",
+        "https://www.corp.example<@7",
+        "https://www.corp.example<secret<bob@corp.example>",
         "비밀www.corp.example",
     ];
     assert_eq!(misjudged(&bodies, false), [""; 0]);

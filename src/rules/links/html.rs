@@ -32,7 +32,8 @@ pub(super) fn read<'a>(markup: &mut Markup<'a>) -> Result<(), Unreadable<'a>> {
         let is_whole = !before.ends_with('\\') && !could_be_cut(inside);
         if is_closed && is_autolink(inside) {
             markup.leads_to(inside)?;
-            if is_whole {
+            // An address stays in the prose, where a link before it could run on to its `@`.
+            if is_whole && inside.contains('/') {
                 markup.seal(at, inside);
             }
         }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::markup::{Markup, Unreadable, could_be_cut, could_end_markup};
-use super::{offset, span};
+use super::{SPACES, offset, span};
 use crate::rules::spelling::plain;
 
 const BLANKS: [char; 2] = [' ', '\t'];
@@ -82,9 +82,9 @@ fn definitions<'a>(markup: &mut Markup<'a>) -> Result<(), Unreadable<'a>> {
 
 /// The destination after a label's colon, unless more words make a sentence of it.
 fn defined(text: &str) -> Result<Option<&str>, Unreadable<'_>> {
-    let text = text.trim_ascii_start();
-    let bare = || span(text, |c| !" \t\n\r".contains(c));
-    let (destination, rest) = in_angles(text).unwrap_or_else(bare);
+    let text = text.trim_start_matches(SPACES);
+    let (destination, rest) =
+        in_angles(text).unwrap_or_else(|| span(text, |c| !SPACES.contains(&c)));
     // On a later line a `>` may mark a quotation, and a `]:` may end the real label.
     if destination.starts_with('>') || destination.contains("]:") {
         return Err(Unreadable(text));

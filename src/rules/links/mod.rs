@@ -18,6 +18,9 @@ use markup::Markup;
 #[allow(unused_imports)]
 pub(crate) use host::host_of;
 
+/// What every parser takes for white space.
+const SPACES: [char; 4] = [' ', '\t', '\n', '\r'];
+
 /// Doubt about where a link ends counts against the model, so it is settled by who wrote the text.
 #[derive(Clone, Copy, PartialEq)]
 enum Side {

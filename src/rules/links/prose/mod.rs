@@ -2,7 +2,7 @@
 
 mod edges;
 
-use super::{Side, after, is_among, offset, span};
+use super::{SPACES, Side, after, is_among, offset, span};
 use edges::Edges;
 
 /// Schemes that are followed even with no `//` after them.
@@ -20,7 +20,7 @@ pub(super) fn read(text: &str, side: Side, found: &mut impl FnMut(&str)) {
     let edges = Edges::new(text);
     // Only these end a link for every reader. GitHub's Markdown runs on through quotes, commas,
     // brackets and no-break spaces, and so does whatever the link carries away.
-    let words = text.split([' ', '\t', '\n', '\r', '<']);
+    let words = text.split(|c| SPACES.contains(&c) || c == '<');
     for mut word in words.filter(|word| word.contains(PUNCTUATION)) {
         let mut is_first = true;
         while let Some(link) = names_up_to_link(word, &edges, found) {
@@ -28,6 +28,7 @@ pub(super) fn read(text: &str, side: Side, found: &mut impl FnMut(&str)) {
                 found(edges.without_tail(link));
             }
             if side == Side::Wanted {
+                past_a_user(link, text).into_iter().for_each(&mut *found);
                 break;
             }
             let (meant, rest) = as_meant(link, &text[..offset(text, link)]);
@@ -38,6 +39,14 @@ pub(super) fn read(text: &str, side: Side, found: &mut impl FnMut(&str)) {
             (word, is_first) = (rest, false);
         }
     }
+}
+
+/// `link` and what follows it, if an `@` beyond its end could turn its host into a user's name.
+fn past_a_user<'a>(link: &str, text: &'a str) -> Option<&'a str> {
+    let (start, (_, host)) = (offset(text, link), link.split_once("//")?);
+    let (user, _) = span(&text[offset(text, host)..], |c| !SPACES.contains(&c) && c != '/');
+    let beyond = user.get(host.len()..)?;
+    beyond.contains('@').then(|| &text[start..start + link.len() + beyond.len()])
 }
 
 /// Reports the hosts, addresses and names of files in `word`, which any separator ends. Stops at
