@@ -5,11 +5,18 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::Stream;
 use crate::api::{Operator, Run, Transaction};
-use crate::engine::{Engine, refuse_nested, require_open};
+use crate::engine::{Engine, refuse_nested};
+use crate::model::content::Signature;
+use crate::model::state::RunState;
 use crate::model::time::Clock;
-use crate::model::{ErrorKind, Failure, Id, Result, RunId, Scope, Value};
+use crate::model::{ErrorKind, Failure, Id, Result, RunId, Scope};
 use crate::policy::Policy;
+use crate::protocol::names::Names;
+use crate::protocol::operations::Op;
+use crate::protocol::{Begun, Request, Response};
+use crate::rules::runs::require_open;
 use crate::storage::{Held, NewFile, Storage};
 
 const DEFAULT_CACHE_BYTES: usize = 48 << 20;
@@ -61,12 +68,24 @@ impl Store {
 
     /// Begins a clean run under the store's current policy.
     pub fn begin(&self, scope: Scope) -> Result<Run> {
-        Ok(self.handle(self.engine.write(|session| session.begin(&scope))?))
+        let begun: Begun =
+            self.execute(Request::new(None, Op::begin(scope, None)))?.into_reply()?;
+        Ok(self.handle(begun.id))
+    }
+
+    /// Makes any operation of a run, or a batch of them. [`Request`] has an example.
+    pub fn execute(&self, request: Request) -> Result<Response> {
+        self.engine.execute(request, &mut Names::new())
+    }
+
+    /// For requests that speak of what earlier ones made by name.
+    pub fn stream(&self) -> Stream {
+        Stream { store: self.clone(), names: Names::new() }
     }
 
     /// Goes on with an open run, which any process may have begun.
     pub fn resume(&self, id: RunId) -> Result<Run> {
-        self.run_row(id).map(|_| self.handle(id))
+        self.run_state(id).map(|_| self.handle(id))
     }
 
     /// The policy that new runs get.
@@ -103,10 +122,10 @@ impl Store {
     }
 
     pub(crate) fn handle(&self, id: RunId) -> Run {
-        Run { store: self.clone(), id }
+        Run { store: self.clone(), id, request_id: None }
     }
 
-    pub(crate) fn run_row(&self, id: RunId) -> Result<crate::ledger::RunRow> {
+    pub(crate) fn run_state(&self, id: RunId) -> Result<RunState> {
         self.engine.read(|records| {
             let run = records.find(id.0)?.map(|event| records.try_run(event.position));
             require_open(id, run.transpose()?.flatten())
@@ -178,8 +197,9 @@ impl Options {
             return refuse_nested();
         }
         let store = self.store(Storage::open(path.as_ref(), self.cache_bytes, self.check_pages)?);
+        store.engine.upgrade()?;
         let current = store.engine.read(|records| Ok(records.current_policy()?))?;
-        if self.policy.as_ref().is_some_and(|wanted| Id(wanted.rules().hash) != current) {
+        if self.policy.as_ref().is_some_and(|wanted| Id(wanted.declared().hash) != current) {
             let message = format!(
                 "{} has another policy than the one given; change it with `hearsay policy set`, \
                  or open the store without naming a policy",
@@ -208,7 +228,7 @@ impl Options {
     /// Gives empty storage its first event, the policy.
     pub(crate) fn found(&self, storage: Storage) -> Result<Store> {
         let (store, policy) = (self.store(storage), self.policy.clone().unwrap_or_default());
-        store.engine.write(|session| session.set_policy(&policy, Value::object([])))?;
+        store.engine.write(|executor| executor.set_policy(&policy, Signature::default()))?;
         Ok(store)
     }
 

@@ -1,11 +1,11 @@
 //! Recalling (rules 8 and 9).
 
-use super::Session;
+use super::Executor;
 use crate::ledger::Records;
 use crate::model::event::Act;
 use crate::model::memory::Topic;
 use crate::model::time::Millis;
-use crate::model::{Memory, Origin, Result, RunId, Value, limits};
+use crate::model::{Memory, Origin, Result, RunId, limits};
 use crate::protocol::{Query, Recalled};
 use crate::rules::prompt;
 
@@ -15,12 +15,12 @@ pub(crate) fn look_up(
     query: &Query,
     now: Millis,
 ) -> Result<Vec<Memory>> {
-    limits::check("the recall's limit", query.limit, limits::RECALL, "claims")?;
+    limits::check("the recall's limit", query.most(), limits::RECALL, "claims")?;
     let topic = Topic::new(tenant, &query.service, &query.fault_family)?;
-    Ok(records.best_claims(topic, query.clean, query.limit, now)?)
+    Ok(records.best_claims(topic, query.is_clean(), query.most(), now)?)
 }
 
-impl Session<'_> {
+impl Executor<'_> {
     pub(crate) fn recall(&mut self, run: RunId, query: &Query) -> Result<Recalled> {
         let mut run = self.open_run(run)?;
         let records = self.ledger.records();
@@ -32,7 +32,7 @@ impl Session<'_> {
         if !new.is_empty() {
             let origin = Origin::worst(new.iter().map(|memory| memory.origin));
             let act = Act::Recall { claims: new.iter().map(|memory| memory.position).collect() };
-            self.append(&mut run, origin, act, Value::Null)?;
+            self.append(&mut run, origin, act, ())?;
         }
         Ok(Recalled { text: prompt::claims(&claims), claims, run_origin: run.origin })
     }

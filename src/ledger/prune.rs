@@ -2,34 +2,16 @@
 //!
 //! The unit is a family of runs, whose members share a count of uses, or an endorsed claim. What
 //! is left must replay to the same state, so a unit stays if a kept one drew on it, and also if it
-//! left a mark on a kept claim.
+//! left a mark on a kept claim. A receipt goes with any event that it tells of.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::ControlFlow::{Break, Continue};
 
-use super::{Ledger, Records, Result, is_expired, keys, rows};
+use super::{GapHash, Ledger, Records, Result, keys, rows};
 use crate::model::event::{Act, Entry, Event, Gap, Head, Position};
 use crate::model::time::Millis;
 use crate::model::{Id, Origin};
-use crate::rules::document::Version;
+use crate::rules::recall::is_expired;
 use crate::storage::Table;
-
-/// Binds a prune event to the gaps, or anyone could replace events with a gap of their own.
-#[derive(Clone, Default)]
-pub(crate) struct GapHash(blake3::Hasher);
-
-impl GapHash {
-    pub(crate) fn add(&mut self, gap: &Gap) {
-        self.0.update(&gap.first.to_be_bytes()).update(&gap.last.to_be_bytes());
-        self.0.update(&gap.id_before.0).update(&gap.id.0);
-    }
-
-    pub(crate) fn finish(&self) -> Id {
-        Id(self.0.finalize().into())
-    }
-}
-
-const BATCH: usize = 64;
 
 impl Records<'_> {
     fn unit(self, event: &Event) -> Result<Option<Position>> {
@@ -43,12 +25,15 @@ impl Records<'_> {
     pub(crate) fn prunable(self, idle_since: Millis, now: Millis) -> Result<Vec<Position>> {
         let mut members: HashMap<Position, Vec<Position>> = HashMap::new();
         let mut needs: HashMap<Position, HashSet<Position>> = HashMap::new();
-        let mut kept = HashSet::new();
+        let (mut kept, mut receipts) = (HashSet::new(), Vec::new());
         self.each_run(|run| {
             kept.extend(run.open.then_some(run.family));
             Ok(())
         })?;
         self.each_event(|event| {
+            if let Act::Receipt { links, .. } = &event.header.act {
+                receipts.push((event.position, event.header.time, links.clone()));
+            }
             let Some(unit) = self.unit(&event)? else { return Ok(()) };
             members.entry(unit).or_default().push(event.position);
             let is_live = match event.filing() {
@@ -68,7 +53,7 @@ impl Records<'_> {
                 needs.entry(unit).or_default().extend(unit_at(drawn_on)?);
             }
             // Without the newest version, a claim filed later on this one would not be stale.
-            for version in Version::listed_in(event.content()) {
+            for version in event.documents()? {
                 for origin in Origin::ALL {
                     if let Some((newest, _)) = self.newest_version(version, origin)? {
                         needs.entry(unit).or_default().extend(unit_at(newest)?);
@@ -89,6 +74,12 @@ impl Records<'_> {
             kept.extend(needs.remove(&unit).into_iter().flatten());
         }
         let mut doomed: Vec<Position> = members.into_values().flatten().collect();
+        doomed.sort_unstable();
+        receipts.retain(|(_, time, links)| match links[..] {
+            [] => *time <= idle_since,
+            _ => links.iter().any(|link| doomed.binary_search(link).is_ok()),
+        });
+        doomed.extend(receipts.into_iter().map(|(position, ..)| position));
         doomed.sort_unstable();
         Ok(doomed)
     }
@@ -112,15 +103,7 @@ impl Ledger<'_> {
         let mut open: Option<Gap> = None;
         let mut before = Head::EMPTY;
         while before != self.head {
-            let mut batch = Vec::new();
-            self.records().each_entry(before.position + 1, |entry| {
-                batch.push(entry);
-                Ok(if batch.len() < BATCH { Continue(()) } else { Break(()) })
-            })?;
-            if batch.is_empty() {
-                return Err(crate::model::Error::damaged("the log ends before its head"));
-            }
-            for entry in batch {
+            for entry in self.records().entries_after(before.position)? {
                 let Head { position: last, id } = entry.head();
                 match &entry {
                     Entry::Event(_) if doomed.binary_search(&last).is_err() => {

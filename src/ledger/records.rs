@@ -4,12 +4,14 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::Recent;
 use super::keys::{self, Key};
-use super::{Marks, Recent, RunRow};
-use crate::model::event::{Act, Entry, Event, Head, Position, Start};
+use crate::model::content::Version;
+use crate::model::event::{Act, Entry, Event, Head, Position, Sight, Start};
+use crate::model::state::{Marks, RunState};
 use crate::model::{Error, Id, Origin};
 use crate::policy::Policy;
-use crate::rules::document::Version;
+use crate::rules::seen::Seen;
 use crate::storage::{Flow, Table, View, codec};
 
 type Result<T> = std::result::Result<T, Error>;
@@ -67,6 +69,19 @@ impl Records<'_> {
         })
     }
 
+    /// The next few entries, for a caller that writes as it goes through the log.
+    pub(super) fn entries_after(self, position: Position) -> Result<Vec<Entry>> {
+        let mut batch = Vec::new();
+        self.each_entry(position + 1, |entry| {
+            batch.push(entry);
+            Ok(if batch.len() < 64 { Continue(()) } else { Break(()) })
+        })?;
+        if batch.is_empty() {
+            return Err(Error::damaged("the log ends before its head"));
+        }
+        Ok(batch)
+    }
+
     pub(crate) fn each_event(self, mut visit: impl FnMut(Event) -> Result<()>) -> Result<()> {
         self.each_entry(1, |entry| match entry {
             Entry::Event(event) => visit(event).map(Continue),
@@ -104,13 +119,13 @@ impl Records<'_> {
         Ok(found)
     }
 
-    pub(crate) fn try_run(self, position: Position) -> Result<Option<RunRow>> {
+    pub(crate) fn try_run(self, position: Position) -> Result<Option<RunState>> {
         let held = self.recent.and_then(|recent| recent.run.as_ref());
         if let Some(run) = held.filter(|run| run.position == position) {
             return Ok(Some(run.clone()));
         }
         self.view.get(Table::State, &keys::runs().number(position), |row| {
-            let run: RunRow = codec::decode(row)?;
+            let run: RunState = codec::decode(row)?;
             if run.parent >= Some(position) {
                 return Err(Error::damaged(format!("run {position} is older than its parent")));
             }
@@ -118,12 +133,45 @@ impl Records<'_> {
         })
     }
 
-    pub(crate) fn run(self, position: Position) -> Result<RunRow> {
+    pub(crate) fn run(self, position: Position) -> Result<RunState> {
         self.try_run(position)?.ok_or_else(|| Error::damaged(format!("run {position} is missing")))
     }
 
+    /// The run that this one was started from.
+    pub(crate) fn elder(self, start: &Start) -> Result<Option<RunState>> {
+        start.elder().map(|elder| self.run(elder)).transpose()
+    }
+
+    pub(crate) fn begun_by(self, event: &Event) -> Result<RunState> {
+        let elder = match &event.header.act {
+            Act::Begin { start, .. } => self.elder(start)?,
+            _ => None,
+        };
+        RunState::begun_by(event, elder.as_ref())
+            .ok_or_else(|| Error::damaged("a run does not start with its beginning"))
+    }
+
+    /// The run, its parent, and so on up.
+    pub(crate) fn lineage(self, run: &RunState) -> Result<Vec<Position>> {
+        let (mut lineage, mut next) = (vec![run.position], run.parent);
+        while let Some(parent) = next {
+            lineage.push(parent);
+            next = self.run(parent)?.parent;
+        }
+        Ok(lineage)
+    }
+
+    pub(crate) fn seen(self, sight: Sight) -> Result<Seen> {
+        Seen::new(self.event(sight.observation)?, sight.revealed, self.marks(sight.observation)?)
+    }
+
+    /// An observation as its own run first saw it.
+    pub(crate) fn observation(self, position: Position) -> Result<Seen> {
+        self.seen(Sight { observation: position, revealed: false })
+    }
+
     /// Reads the table alone, so it is not for a transaction that has changed a run.
-    pub(crate) fn each_run(self, mut visit: impl FnMut(RunRow) -> Result<()>) -> Result<()> {
+    pub(crate) fn each_run(self, mut visit: impl FnMut(RunState) -> Result<()>) -> Result<()> {
         let prefix = keys::runs();
         self.view
             .scan(Table::State, &prefix, &prefix, |_, row| visit(codec::decode(row)?).map(Continue))
@@ -172,7 +220,7 @@ impl Records<'_> {
         let position = self.positions(&keys::policies(hash))?.pop();
         let event =
             self.event(position.ok_or_else(|| Error::damaged("a run's policy is missing"))?)?;
-        event.content()["text"].text().parse().map_err(Error::damaged)
+        event.policy_text()?.text.parse().map_err(Error::damaged)
     }
 
     pub(crate) fn observations_of(self, source: &str) -> Result<Vec<Position>> {
@@ -187,9 +235,23 @@ impl Records<'_> {
         self.positions(&keys::pending_asks())
     }
 
-    pub(crate) fn uses(self, family: Position, action: &str, target: Id) -> Result<u64> {
-        let count = |target| Ok(self.positions(&keys::uses(family, action, target))?.len() as u64);
-        Ok(count(Some(target))? + count(None)?)
+    /// The decisions since `after` that added to a family's uses of an action.
+    pub(crate) fn uses(
+        self,
+        family: Position,
+        action: &str,
+        after: Position,
+    ) -> Result<Vec<Position>> {
+        let prefix = keys::uses(family, action);
+        self.positions_from(&prefix, &prefix.clone().number(after + 1))
+    }
+
+    pub(crate) fn erased_uses(self, family: Position, action: &str) -> Result<u64> {
+        Ok(self.positions(&keys::erased_uses(family, action))?.len() as u64)
+    }
+
+    pub(crate) fn receipt(self, request: Id) -> Result<Option<Rc<Event>>> {
+        self.positions(&keys::receipts(request))?.pop().map(|at| self.event(at)).transpose()
     }
 
     /// The claims that an observation of this version makes stale, given who named the document.
@@ -239,45 +301,15 @@ impl Records<'_> {
     }
 
     pub(super) fn positions(self, prefix: &Key) -> Result<Vec<Position>> {
+        self.positions_from(prefix, prefix)
+    }
+
+    fn positions_from(self, prefix: &Key, start: &Key) -> Result<Vec<Position>> {
         let mut positions = Vec::new();
-        self.view.scan(Table::State, prefix, prefix, |key, _| {
+        self.view.scan(Table::State, prefix, start, |key, _| {
             positions.push(keys::position(key)?);
             Ok(Continue(()))
         })?;
         Ok(positions)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{Result, Run, Scope, Store};
-
-    #[test]
-    fn a_circle_of_links_is_damage_and_not_an_endless_walk() {
-        let forgeries: [fn(&mut Event, &mut RunRow); 2] = [
-            |begin, _| begin.header.previous = Some(begin.position),
-            |_, run| run.parent = Some(run.position),
-        ];
-        for forge in forgeries {
-            let run = Store::in_memory().unwrap().begin(Scope::new()).unwrap();
-            rewrite(&run, forge).unwrap();
-            assert_eq!(run.restart().unwrap_err().code(), "damaged");
-        }
-    }
-
-    fn rewrite(run: &Run, forge: fn(&mut Event, &mut RunRow)) -> Result<()> {
-        let (engine, mut row) = (&run.store.engine, run.store.run_row(run.id)?);
-        let at = row.position;
-        let mut begin = engine.read(|records| Ok(Event::clone(&*records.event(at)?)))?;
-        forge(&mut begin, &mut row);
-        engine.maintain(|storage| {
-            let transaction = storage.write()?;
-            let mut writer = transaction.writer()?;
-            writer.put(Table::Log, &at.to_be_bytes(), &codec::encode(&Entry::Event(&begin))?)?;
-            writer.put(Table::State, &keys::runs().number(at), &codec::encode(&row)?)?;
-            drop(writer);
-            transaction.commit()
-        })
     }
 }

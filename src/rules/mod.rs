@@ -1,8 +1,8 @@
-//! The rules, as pure functions: nothing here does I/O or reads a clock.
+//! The rules, as pure functions of what was loaded first: nothing here does I/O or reads a clock.
 
+pub(crate) mod approvals;
 pub(crate) mod characters;
 pub(crate) mod claim;
-mod conditions;
 pub(crate) mod document;
 mod edges;
 pub(crate) mod gate;
@@ -10,8 +10,14 @@ mod links;
 pub(crate) mod mentions;
 mod numbers;
 pub(crate) mod numeral;
+pub(crate) mod observing;
 pub(crate) mod origin;
 pub(crate) mod places;
 pub(crate) mod prompt;
+pub(crate) mod recall;
+pub(crate) mod retries;
+pub(crate) mod revocation;
+pub(crate) mod runs;
+pub(crate) mod seen;
 mod spelling;
 pub(crate) mod tokens;

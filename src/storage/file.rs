@@ -14,7 +14,7 @@ use super::{Fault, Guarded, Held, Result, Storage, Table, guard, probe};
 use crate::model::{Error, ErrorKind};
 
 /// The version of everything that `docs/format.md` describes.
-pub(super) const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 2;
 pub(super) const FORMAT_KEY: &[u8] = b"\0format";
 
 const SMALL_CACHE: usize = 1 << 20;
@@ -55,7 +55,7 @@ impl Storage {
     ) -> Result<Self> {
         let name = path.display();
         let path = fs::canonicalize(path)
-            .map_err(|cause| Error::io(format!("open the store {name}"), &cause))?;
+            .map_err(|cause| Error::io(format!("open the store {name}"), cause))?;
         let open = {
             let path = path.clone();
             move |check_pages| {
@@ -74,7 +74,7 @@ impl Storage {
             opened => opened,
         };
         let database =
-            database.map_err(|error| error.kind().because(format!("{name}: {error}")))?;
+            database.map_err(|error| error.reworded(|what| format!("{name}: {what}")))?;
         let mut storage = Self::new(database, cache_bytes);
         storage.reopen = Some(Box::new(move || open(false)));
         storage.path = Some(path);
@@ -129,7 +129,7 @@ fn check_format(database: &impl ReadableDatabase) -> Guarded<()> {
     let sealed = state.get_owned(FORMAT_KEY)?;
     let version = sealed.as_ref().and_then(|sealed| unseal(FORMAT_KEY, sealed.value()).ok());
     match version.and_then(|bytes| bytes.try_into().ok()).map(u32::from_be_bytes) {
-        Some(FORMAT) => Ok(()),
+        Some(1..=FORMAT) => Ok(()),
         Some(newer) if newer > FORMAT => Err(Fault(ErrorKind::NewerFormat.because(format!(
             "the store has format {newer} and this release reads up to {FORMAT}; upgrade HearsayDB"
         )))),
@@ -149,7 +149,7 @@ pub(crate) struct NewFile {
 
 impl NewFile {
     pub(crate) fn new(path: &Path, cache_bytes: usize) -> Result<(Self, Storage)> {
-        let fault = |cause| cannot_create(path, &cause);
+        let fault = |cause| cannot_create(path, cause);
         if fs::symlink_metadata(path).is_ok() {
             return Err(fault(std::io::Error::new(
                 std::io::ErrorKind::AlreadyExists,
@@ -164,16 +164,16 @@ impl NewFile {
     /// Call it once the storage has been dropped.
     pub(crate) fn publish(self) -> Result<()> {
         let Self { temporary, path } = self;
-        temporary.persist_noclobber(&path).map_err(|cause| cannot_create(&path, &cause.error))?;
+        temporary.persist_noclobber(&path).map_err(|cause| cannot_create(&path, cause.error))?;
         // The new name is durable only once its folder is. Windows cannot open a folder to sync.
         #[cfg(unix)]
         fs::File::open(folder(&path))
             .and_then(|folder| folder.sync_all())
-            .map_err(|cause| cannot_create(&path, &cause))?;
+            .map_err(|cause| cannot_create(&path, cause))?;
         Ok(())
     }
 }
 
-fn cannot_create(path: &Path, cause: &std::io::Error) -> Error {
+fn cannot_create(path: &Path, cause: std::io::Error) -> Error {
     Error::io(format!("create {}", path.display()), cause)
 }
