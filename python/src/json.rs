@@ -10,6 +10,7 @@ use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyT
 use serde::Serialize;
 
 use crate::errors::refuse;
+use crate::input::Text;
 
 /// A copy of a Python value, which can be used without the GIL.
 pub struct Json(pub Value);
@@ -102,21 +103,10 @@ impl Copier {
     }
 
     fn text(&mut self, object: &Bound<'_, PyAny>) -> PyResult<String> {
-        let text = match object.cast::<PyString>()?.to_str() {
-            Ok(text) => text.to_owned(),
-            Err(_) => mended(object)?,
-        };
+        let Text(text) = object.extract()?;
         self.bytes += text.len();
         Ok(text)
     }
-}
-
-/// A `str` with surrogates, as the library would read it from JSON: a lone one becomes U+FFFD.
-fn mended(text: &Bound<'_, PyAny>) -> PyResult<String> {
-    let arguments = (text, "utf-16-le", "surrogatepass");
-    let bytes = text.py().get_type::<PyString>().call_method1("encode", arguments)?;
-    let units = bytes.extract::<&[u8]>()?.as_chunks().0.iter().copied().map(u16::from_le_bytes);
-    Ok(char::decode_utf16(units).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect())
 }
 
 /// A number as its base class writes it: a subclass, such as an `IntEnum`, may print otherwise.

@@ -79,7 +79,7 @@ fn rule_11_whatever_could_be_followed_is_a_link() {
         ("![x](https://h/p?Q=1,2)", Some("h/p?Q=1,2")),
         ("at 10.0.0.1:80", Some("10.0.0.1:80")),
         ("x:git+ssh://g;", Some("git+ssh://g")),
-        ("file:///", Some("file:///")),
+        ("file:///", Some("file:")),
         ("![a](//evil%2Eexample/?q=1)", Some("//evil%2Eexample/?q=1")),
         ("[x](evil)", Some("evil")),
         ("<img src=//7>", Some("src=//7")),

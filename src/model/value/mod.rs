@@ -96,7 +96,7 @@ impl Value {
     pub(crate) fn read(text: &str, format: Format) -> Result<Self, Refusal> {
         let text = text.trim_start_matches('\u{feff}');
         match format {
-            Format::Json => parse::json(text, limits::NESTING),
+            Format::Json => parse::json_result(text),
             Format::Python => parse::python(text),
             Format::Yaml => yaml::parse(text),
         }

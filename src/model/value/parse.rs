@@ -7,18 +7,24 @@ use std::collections::BTreeMap;
 use super::{Number, Value};
 use crate::model::{Refusal, RefusalCode, limits};
 
+/// The field of a request that holds a tool's result.
+const RESULT: &str = "body";
+
 pub(super) fn json(text: &str, nesting: usize) -> Result<Value, Refusal> {
-    Reader { text, at: 0, python: false, values_left: limits::VALUES }.document(nesting)
+    Reader::new(text).document(nesting)
+}
+
+pub(super) fn json_result(text: &str) -> Result<Value, Refusal> {
+    Reader { in_result: true, ..Reader::new(text) }.document(limits::NESTING)
 }
 
 /// What the store wrote must read back, even if it joined several values that were each in limits.
 pub(super) fn stored(text: &str) -> Result<Value, Refusal> {
-    Reader { text, at: 0, python: false, values_left: usize::MAX }
-        .document(limits::DOCUMENT_NESTING)
+    Reader { values_left: usize::MAX, ..Reader::new(text) }.document(limits::DOCUMENT_NESTING)
 }
 
 pub(super) fn python(text: &str) -> Result<Value, Refusal> {
-    Reader { text, at: 0, python: true, values_left: limits::VALUES }.document(limits::NESTING)
+    Reader { python: true, in_result: true, ..Reader::new(text) }.document(limits::NESTING)
 }
 
 /// The length of the longest prefix in which no byte is `special`.
@@ -34,10 +40,17 @@ struct Reader<'a> {
     text: &'a str,
     at: usize,
     python: bool,
+    /// A tool that cuts its result to a length in UTF-16 may leave half of an emoji, which is read
+    /// as U+FFFD. Elsewhere that is refused, or two tenants' names could become one.
+    in_result: bool,
     values_left: usize,
 }
 
 impl<'a> Reader<'a> {
+    fn new(text: &'a str) -> Self {
+        Self { text, at: 0, python: false, in_result: false, values_left: limits::VALUES }
+    }
+
     fn document(mut self, nesting: usize) -> Result<Value, Refusal> {
         let value = self.value(nesting)?;
         match self.peek() {
@@ -85,7 +98,10 @@ impl<'a> Reader<'a> {
             if !self.eat(b':') {
                 return Err(self.fault("expected `:` after the key"));
             }
+            let outer = self.in_result;
+            self.in_result |= key == RESULT;
             entries.insert(key, self.value(nesting)?);
+            self.in_result = outer;
         }
         Ok(Value::Object(entries))
     }
@@ -149,8 +165,9 @@ impl<'a> Reader<'a> {
             (Some(b'u'), _) => self.utf16(),
             _ => None,
         };
-        // A tool that cuts its result to a length in UTF-16 may leave half of an emoji.
-        let code = code.map(|code| if (0xd800..0xe000).contains(&code) { 0xfffd } else { code });
+        if self.in_result && matches!(code, Some(0xd800..0xe000)) {
+            return Ok(char::REPLACEMENT_CHARACTER);
+        }
         code.and_then(char::from_u32).ok_or_else(|| self.fault("this escape is not a character"))
     }
 

@@ -7,29 +7,8 @@ fn json(text: &str) -> Value {
 #[test]
 fn json_is_accepted_exactly_where_serde_json_accepts_it() {
     let pieces = [
-        "{",
-        "}",
-        "[",
-        "]",
-        ",",
-        ":",
-        "\"a\"",
-        "\"",
-        "\\",
-        "\\u00e9",
-        "\\ud83d\\ude00",
-        "1",
-        "0",
-        "-",
-        ".",
-        "e",
-        "+",
-        "true",
-        "null",
-        " ",
-        "é",
-        "\n",
-        "'",
+        "{", "}", "[", "]", ",", ":", "\"a\"", "\"", "\\", "\\u00e9", "\\ud83d", "\\ude00", "1",
+        "0", "-", ".", "e", "+", "true", "null", " ", "é", "\n", "'",
     ];
     let mut rng = fastrand::Rng::with_seed(1);
     let mut accepted = 0;
@@ -86,6 +65,13 @@ fn half_a_surrogate_pair_is_read_as_a_lost_character() {
             assert_eq!(Value::read(text, format).unwrap(), Value::from(read), "{text}");
         }
     }
+}
+
+#[test]
+fn a_request_may_hold_half_a_surrogate_pair_only_in_its_body() {
+    let request = json(r#"{"body": {"notes": ["cut \ud83d"]}}"#);
+    assert_eq!(request["body"].to_json(), "{\"notes\":[\"cut \u{fffd}\"]}");
+    assert!(r#"{"body": "", "tenant": "\ud83d"}"#.parse::<Value>().is_err());
 }
 
 #[test]

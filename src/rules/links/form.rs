@@ -52,6 +52,8 @@ fn name(link: &str) -> String {
         return format!("./{link}");
     }
     let (head, rest) = span(link, |c| !":/?#".contains(c));
+    // A scheme with nothing but slashes leads nowhere, however many they are.
+    let rest = if rest.trim_end_matches('/') == ":" { ":" } else { rest };
     head.to_ascii_lowercase() + rest
 }
 
