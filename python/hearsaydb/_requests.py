@@ -4,6 +4,8 @@ The library would refuse a value of the wrong type too. These raise `TypeError` 
 is a mistake in the host's program and nothing to show to a model.
 """
 
+import operator
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict, get_args
 
@@ -44,6 +46,13 @@ def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool):
         raise TypeError(f"{name} takes a bool, not {type(value).__name__}")
     return value
+
+
+def count(name: str, value: int) -> int:
+    whole = operator.index(value)
+    if not 0 <= whole <= 2 * sys.maxsize + 1:
+        raise OverflowError(f"{name} is negative or too large")
+    return whole
 
 
 def texts(name: str, values: Iterable[object]) -> list[str]:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-import operator
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _decode as decode
@@ -19,19 +17,15 @@ from ._replies import (
     Call,
     Compacted,
     Decision,
-    Finding,
     Grounding,
     Observed,
     Origin,
-    Reason,
     Recalled,
     Revealed,
     ScratchpadEntry,
-    Ungrounded,
     View,
 )
-from ._requests import Scope, checked_view, flag, reference, references, scope_fields, text
-from ._values import loads
+from ._requests import Scope, checked_view, count, flag, reference, references, scope_fields, text
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -111,7 +105,8 @@ class Run:
 
     def reveal(self, handle: str) -> Revealed:
         """Shows withheld fields or a child's conclusion, and takes on their origin."""
-        return self._call("reveal", lambda r: Revealed(**answer(r)), handle=reference(handle))
+        held = text("handle", reference(handle))
+        return self._call("reveal", lambda reply: Revealed(**answer(reply)), handle=held)
 
     def claim(
         self,
@@ -156,7 +151,7 @@ class Run:
             service=text("service", service),
             fault_family=text("fault_family", fault_family),
             view=checked_view(view),
-            limit=operator.index(limit),
+            limit=count("limit", limit),
         )
 
     def authorize(self, action: str, args: object = None) -> Decision:
@@ -181,7 +176,7 @@ class Run:
 
     def verifier(self, evidence: Iterable[Observed | str], **scope: Unpack[Scope]) -> Verifier:
         """Begins a child that gets only these observations, and so starts with their origin."""
-        
+
         def read(reply: str) -> Verifier:
             made = answer(reply)
             return Verifier(run=self._begun(made), text=made["text"])
@@ -195,11 +190,13 @@ class Run:
 
     def restart(self) -> Restarted:
         """Begins a clean run from verified state, for a model with an empty context."""
-        
+
         def read(reply: str) -> Restarted:
             made = answer(reply)
             refetch, steered = ([Call(**c) for c in made[key]] for key in ("refetch", "steered"))
-            return Restarted(run=self._begun(made), text=made["text"], refetch=refetch, steered=steered)
+            return Restarted(
+                run=self._begun(made), text=made["text"], refetch=refetch, steered=steered
+            )
 
         return self._call("restart", read)
 
@@ -212,7 +209,7 @@ class Run:
                 raise
 
     def _call(self, op: str, read: Callable[[Any], T], /, **fields: object) -> T:
-        """Makes one request of this run, and reads its reply. Every operation comes through here."""
+        """Makes one request of this run, and reads its reply. Every operation comes this way."""
         fields |= {"op": op, "parent" if op == "begin" else "run": self._id}
         return self._send(fields | {"request_id": self._request_id}, read)
 

@@ -12,7 +12,7 @@ from ._context import threaded
 from ._decode import answer
 from ._native import Policy, Request
 from ._operator import Operator
-from ._requests import Scope, scope_fields
+from ._requests import Scope, scope_fields, text
 from ._run import Run
 from ._transaction import Transaction
 
@@ -62,7 +62,8 @@ class Store:
 
         With a `request_id`, a retry gives the same run, as `Run.with_request_id` explains.
         """
-        request = Request({"op": "begin", "request_id": request_id, **scope_fields(scope)})
+        once = None if request_id is None else text("request_id", request_id)
+        request = Request({"op": "begin", "request_id": once, **scope_fields(scope)})
         return Run(self, answer(self._native.execute(request))["id"])
 
     abegin = threaded(begin)

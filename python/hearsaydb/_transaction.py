@@ -11,7 +11,7 @@ from ._errors import Refused
 from ._native import Memory, Request
 from ._replies import Decision, Observed
 from ._requests import Named, Scope, scope_fields
-from ._run import Run
+from ._run import Run, Verifier
 from ._values import simplify
 
 if TYPE_CHECKING:
@@ -65,6 +65,7 @@ class _Queueing(Run):
 
     def __init__(self, transaction: Transaction, run: Run | Pending[Any]) -> None:
         super().__init__(transaction._store, run._name if isinstance(run, Pending) else run.id)
+        self._request_id = None if isinstance(run, Pending) else run._request_id
         self._transaction = transaction
 
     def _send(self, fields: dict[str, object], read: Callable[[Any], T]) -> T:
@@ -75,13 +76,18 @@ def _queued(
     method: Callable[Concatenate[Run, P], T],
 ) -> Callable[Concatenate[Transaction, Run | Pending[Any], P], Pending[T]]:
     def twin(
-        self: Transaction, /, run: Run | Pending[Any], *args: P.args, **kwargs: P.kwargs
+        self: Transaction, run: Run | Pending[Any], /, *args: P.args, **kwargs: P.kwargs
     ) -> Pending[T]:
         self._check_own(run, *args, *kwargs.values())
         return cast(Pending[T], method(_Queueing(self, run), *args, **kwargs))
 
     twin.__doc__ = f"As `Run.{method.__name__}`."
     return twin
+
+
+def _listed(evidence: Iterable[object]) -> Any:
+    """A list, which can be read twice. One `str` is left for `Run` to reject."""
+    return evidence if isinstance(evidence, str) else list(evidence)
 
 
 class Transaction:
@@ -129,8 +135,17 @@ class Transaction:
         """As `Run.claim`."""
         if isinstance(fields := simplify(fields), dict):
             self._check_own(*(q.observation for q in fields.values() if isinstance(q, _Quote)))
-        links: Any = {"evidence": list(evidence), "supersedes": supersedes}
+        links: Any = {"evidence": _listed(evidence), "supersedes": supersedes}
         return _queued(Run.claim)(self, run, service, fault_family, claim_type, fields, **links)
+
+    def verifier(
+        self,
+        run: Run | Pending[Any],
+        evidence: Iterable[PendingObservation | Observed | str],
+        **scope: Unpack[Scope],
+    ) -> Pending[Verifier]:
+        """As `Run.verifier`."""
+        return _queued(Run.verifier)(self, run, _listed(evidence), **scope)
 
     reveal = _queued(Run.reveal)
     recall = _queued(Run.recall)
@@ -139,7 +154,6 @@ class Transaction:
     scratchpad = _queued(Run.scratchpad)
     compact = _queued(Run.compact)
     child = _queued(Run.child)
-    verifier = _queued(Run.verifier)
     conclude = _queued(Run.conclude)
     restart = _queued(Run.restart)
 
