@@ -83,7 +83,7 @@ impl Context {
         let policy = self.policy.declared();
         let learn = |(places, sights): &mut (Places, Vec<Sight>), input: &Input| {
             if let Input::Observation(seen) = input {
-                seen.places(policy, |origin, field| places.add(sights.len(), origin, field));
+                seen.places(policy, |_, field, origin| places.add(sights.len(), origin, field));
                 sights.push(seen.sight());
             }
         };

@@ -36,12 +36,14 @@ impl Context {
         let Demand { wanted: Some(wanted), worst } = demand else { return Ok(None) };
         let (places, sights) = self.places();
         let origins = Origin::ALL.into_iter().filter(|origin| origin <= worst);
-        for place in origins.flat_map(|origin| places.candidates(wanted, origin)) {
+        for (origin, place) in
+            origins.flat_map(|o| places.candidates(wanted, o).map(move |p| (o, p)))
+        {
             let seen = match last_read.take().filter(|seen| seen.sight() == sights[place]) {
                 Some(seen) => last_read.insert(seen),
                 None => last_read.insert(records.seen(sights[place])?),
             };
-            if sources::gives(seen, wanted, *worst, argument, self.policy.declared()) {
+            if sources::gives(seen, wanted, origin, argument, self.policy.declared()) {
                 return Ok(Some(seen.event.position));
             }
         }

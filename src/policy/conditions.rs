@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use super::node::{Node, Parsed};
 use super::parse::Sources;
-use super::{Argument, Condition, Operand, Reading, Relation, Test};
+use super::{Argument, Condition, Moment, Operand, Reading, Relation, Test};
 use crate::model::value::{Path, quoted};
 use crate::model::{Origin, Value};
 
 pub(super) const DEFAULT_WITHIN: Duration = Duration::from_secs(5 * 60);
 
-const TESTS: [(&str, Relation); 9] = [
+const TESTS: [(&str, Relation); 15] = [
     ("equals", Relation::Equals),
     ("one_of", Relation::OneOf),
     ("at_least", Relation::AtLeast),
@@ -21,10 +21,25 @@ const TESTS: [(&str, Relation); 9] = [
     ("equals_argument", Relation::Equals),
     ("at_least_argument", Relation::AtLeast),
     ("at_most_argument", Relation::AtMost),
+    ("not_equals", Relation::NotEquals),
+    ("none_of", Relation::NoneOf),
+    ("not_equals_argument", Relation::NotEquals),
+    ("contains", Relation::Contains),
+    ("contains_argument", Relation::Contains),
+    ("domain", Relation::Domain),
 ];
 const READING_KEYS: [&str; 7] = ["reading", "same", "with", "free", "field", "within", "reuse"];
-const ARGUMENT_KEYS: [&str; 6] =
-    ["argument", "optional", "absent", "from", "links_from", "sources"];
+const ARGUMENT_KEYS: [&str; 8] =
+    ["argument", "optional", "absent", "from", "links_from", "sources", "fields", "sum"];
+const SUM_KEYS: [&str; 7] = [
+    "at_least",
+    "at_most",
+    "above",
+    "below",
+    "equals_argument",
+    "at_least_argument",
+    "at_most_argument",
+];
 
 /// The names that one action or scratchpad field may refer to.
 pub(super) struct Declared<'a> {
@@ -49,7 +64,7 @@ impl Declared<'_> {
         let field = if node.str()? == "*" { Path::of(&[]) } else { node.single_path()? };
         let steps = field.steps().unwrap_or_default();
         let declared = &self.sources[source];
-        if declared.trusted.iter().any(|path| path.covers(&steps))
+        if declared.trusted.iter().any(|trusted| trusted.path.covers(&steps))
             && !declared.computed.iter().any(|path| path.agrees_with(&steps))
         {
             return Ok(field);
@@ -60,7 +75,7 @@ impl Declared<'_> {
             self.what,
             quoted(name)
         );
-        let trusted: Vec<String> = declared.trusted.iter().map(Path::to_string).collect();
+        let trusted: Vec<String> = declared.trusted.iter().map(|t| t.path.to_string()).collect();
         Err(node.unknown(message, name, trusted.iter().map(String::as_str)))
     }
 
@@ -158,17 +173,36 @@ fn argument(node: &Node<'_>, what: &str, path: Path, declared: &Declared<'_>) ->
         from: node.optional("from", |word| word.word(&origins))?,
         links_from: node.optional("links_from", |word| word.word(&origins))?,
         sources: node.optional("sources", |list| list.list(|name| declared.source(name)))?,
+        fields: node.optional("fields", |list| list.some(Node::path))?,
         tests: tests(node, declared)?,
+        sum: node.optional("sum", |bounds| sum(bounds, declared))?.unwrap_or_default(),
     };
     let sourced = argument.from.or(argument.links_from).is_some();
-    if argument.absent == (sourced || !argument.tests.is_empty()) {
+    if argument.absent == (sourced || !argument.tests.is_empty() || !argument.sum.is_empty()) {
         let choices = "\"from\", \"links_from\" or a test such as \"at_most\"; or else \"absent\"";
         return Err(node.fault(format!("{what} needs {choices}")));
     }
     if argument.sources.is_some() && !sourced {
         return Err(node.fault(format!("\"sources\" in {what} needs \"from\" or \"links_from\"")));
     }
+    if argument.fields.is_some() && argument.sources.is_none() {
+        return Err(node.fault(format!("\"fields\" in {what} needs \"sources\"")));
+    }
+    if let Some(test) = node.get("contains").or(node.get("contains_argument")) {
+        let why = "an argument's list is checked item by item";
+        return Err(test.fault(format!("{} is for a reading: {why}", quoted(test.key))));
+    }
     Ok(argument)
+}
+
+fn sum(node: &Node<'_>, declared: &Declared<'_>) -> Parsed<Vec<Test>> {
+    node.keys("\"sum\"", &SUM_KEYS)?;
+    for bound in node.entries()?.filter(|bound| !bound.key.ends_with("_argument")) {
+        bound.number()?;
+    }
+    Some(tests(node, declared)?)
+        .filter(|tests| !tests.is_empty())
+        .ok_or_else(|| node.fault("\"sum\" needs a bound, such as \"at_most\""))
 }
 
 fn tests(node: &Node<'_>, declared: &Declared<'_>) -> Parsed<Vec<Test>> {
@@ -180,9 +214,31 @@ fn tests(node: &Node<'_>, declared: &Declared<'_>) -> Parsed<Vec<Test>> {
             }
             Relation::Equals => Operand::Fixed(node.value()?),
             Relation::OneOf => Operand::Fixed(Value::Array(node.list(Node::value)?)),
-            _ => Operand::Fixed(Value::Number(node.number()?)),
+            Relation::NotEquals | Relation::Contains => Operand::Fixed(node.scalar()?),
+            Relation::NoneOf => Operand::Fixed(Value::Array(node.some(Node::scalar)?)),
+            Relation::Domain => Operand::Fixed(Value::Array(node.some(domain)?)),
+            _ => Operand::Fixed(bound(&node)?),
         };
         Ok(Test { relation, operand })
     });
     tests.collect()
+}
+
+fn bound(node: &Node<'_>) -> Parsed<Value> {
+    match node.value() {
+        Ok(Value::String(text)) if Moment::parse(&text).is_some() => Ok(text.into()),
+        _ => node.number().map(Value::Number),
+    }
+}
+
+fn domain(node: &Node<'_>) -> Parsed<Value> {
+    let text = node.str()?;
+    let is_label = |label: &str| {
+        !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    };
+    if !text.strip_prefix("*.").unwrap_or(text).split('.').all(is_label) {
+        let help = "write one in ASCII, such as \"corp.example\" or \"*.corp.example\"";
+        return Err(node.fault(format!("{} is not a domain\n  help: {help}", quoted(text))));
+    }
+    Ok(text.to_ascii_lowercase().into())
 }

@@ -2,10 +2,12 @@
 
 mod conditions;
 mod keys;
+mod moment;
 mod node;
 mod parse;
 mod remedies;
 mod schema;
+mod trust;
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -18,7 +20,9 @@ use crate::model::value::{Format, Path};
 use crate::model::{Error, Origin, Refusal, RefusalCode, Result, Value, Verdict, limits};
 
 pub(crate) use keys::Keys;
+pub(crate) use moment::Moment;
 pub(crate) use remedies::Worked;
+pub(crate) use trust::{Only, Trusted};
 
 /// A checked policy file. It is cheap to clone, and [`Policy::default`] is the built-in incident
 /// policy. `docs/policy.md` describes the format.
@@ -48,7 +52,7 @@ pub(crate) struct Declarations {
 #[derive(Default)]
 pub(crate) struct Source {
     pub format: Option<Format>,
-    pub trusted: Vec<Path>,
+    pub trusted: Vec<Trusted>,
     pub computed: Vec<Path>,
     pub document: Option<Path>,
     pub personal: bool,
@@ -139,7 +143,11 @@ pub(crate) struct Argument {
     pub from: Option<Origin>,
     pub links_from: Option<Origin>,
     pub sources: Option<Vec<String>>,
+    /// The only fields of those sources in which to look.
+    pub fields: Option<Vec<Path>>,
     pub tests: Vec<Test>,
+    /// Bounds on the sum of its items.
+    pub sum: Vec<Test>,
 }
 
 pub(crate) struct Test {
@@ -155,6 +163,11 @@ pub(crate) enum Relation {
     AtMost,
     Above,
     Below,
+    NotEquals,
+    NoneOf,
+    Contains,
+    /// Its operand lists host names in lower case, of which `*.name` is any beneath `name`.
+    Domain,
 }
 
 pub(crate) enum Operand {

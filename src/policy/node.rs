@@ -106,6 +106,13 @@ impl<'a> Node<'a> {
         items.iter().map(|value| read(&Node { value, ..*self })).collect()
     }
 
+    /// A list that is not empty.
+    pub(super) fn some<T>(&self, read: impl Fn(&Node<'a>) -> Parsed<T>) -> Parsed<Vec<T>> {
+        Some(self.list(read)?)
+            .filter(|items| !items.is_empty())
+            .ok_or_else(|| self.fault(format!("{} lists nothing", quoted(self.key))))
+    }
+
     pub(super) fn str(&self) -> Parsed<&'a str> {
         self.value.get_ref().as_str().ok_or_else(|| self.expected("text in quotes"))
     }
@@ -185,6 +192,12 @@ impl<'a> Node<'a> {
             DeValue::Array(_) => Value::Array(self.list(Node::value)?),
             DeValue::Table(_) => Value::Object(self.map(Node::value)?),
         })
+    }
+
+    pub(super) fn scalar(&self) -> Parsed<Value> {
+        Some(self.value()?)
+            .filter(|value| value.scalar_text().is_some())
+            .ok_or_else(|| self.expected("text, a number, true or false"))
     }
 
     pub(super) fn map<T>(

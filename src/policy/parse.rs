@@ -10,7 +10,7 @@ use super::conditions::{self, Declared};
 use super::node::{File, Node, Parsed};
 use super::{
     Action, Allow, ClaimType, Condition, Declarations, Field, FieldType, Rate, Slot, Source,
-    flattened, is_host_voice, keys, remedies,
+    flattened, is_host_voice, keys, remedies, trust,
 };
 use crate::model::Verdict;
 use crate::model::value::{Format, Path, quoted};
@@ -74,7 +74,7 @@ fn source(node: &Node<'_>) -> Parsed<Source> {
     let paths = |key| node.optional(key, |list| list.list(Node::path));
     Ok(Source {
         format: node.optional("format", |format| format.word(&formats))?,
-        trusted: paths("trusted")?.unwrap_or_default(),
+        trusted: node.optional("trusted", |list| list.list(trust::read))?.unwrap_or_default(),
         computed: paths("computed")?.unwrap_or_default(),
         document: node.optional("document", Node::single_path)?,
         personal: node.optional("personal", Node::bool)?.unwrap_or(false),

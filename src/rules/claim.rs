@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::decimals;
 use super::origin::Label;
 use crate::model::text::{excerpt, list, suggestion};
 use crate::model::value::{Path, quoted};
@@ -76,11 +77,14 @@ pub(crate) fn fill(
     }
     let mut fields = BTreeMap::new();
     for (name, field) in &declared.fields {
-        let value = copied.get(name.as_str()).map_or(&given[name.as_str()], |copy| &copy.value);
+        let value = match copied.get(name.as_str()) {
+            Some(copy) => as_field(&field.of, &copy.value),
+            None => given[name.as_str()].clone(),
+        };
         if value.is_null() && field.optional {
             continue;
         }
-        if !fits(&field.of, value) {
+        if !fits(&field.of, &value) {
             let fault = if value.is_null() { "is missing; it must be" } else { "must be" };
             return Err(invalid(format!(
                 "the field {} {fault} {}",
@@ -88,12 +92,22 @@ pub(crate) fn fill(
                 wanted(&field.of)
             )));
         }
-        fields.insert(name.clone(), value.clone());
+        fields.insert(name.clone(), value);
     }
     if fields.is_empty() {
         return Err(invalid(format!("give at least one of the fields {}", list(names()))));
     }
     Ok(Value::Object(fields))
+}
+
+/// Many sources write every number as a float, and a model cannot respell what it quotes.
+fn as_field(field: &FieldType, quoted: &Value) -> Value {
+    match (field, quoted) {
+        (FieldType::Integer, Value::Number(number)) if !number.is_integer() => {
+            decimals::whole(number).map_or_else(|| quoted.clone(), Value::Number)
+        }
+        _ => quoted.clone(),
+    }
 }
 
 fn fits(field: &FieldType, value: &Value) -> bool {

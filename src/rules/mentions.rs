@@ -13,7 +13,6 @@ use crate::model::{Number, Value};
 
 /// Whether a tool that echoed, trimmed, re-cased, reformatted, decoded, cut up or put together
 /// the keys and values of `written` could have produced `wanted`.
-#[allow(dead_code)]
 pub(crate) fn mentions(wanted: &Wanted<'_>, written: &Value) -> bool {
     let wanted = match wanted {
         Wanted::Text(text) => text,

@@ -3,6 +3,7 @@
 pub(crate) mod approvals;
 pub(crate) mod characters;
 pub(crate) mod claim;
+mod decimals;
 pub(crate) mod document;
 mod edges;
 pub(crate) mod gate;
@@ -21,3 +22,4 @@ pub(crate) mod runs;
 pub(crate) mod seen;
 mod spelling;
 pub(crate) mod tokens;
+mod trust;

@@ -1,5 +1,6 @@
 //! Origins, and how the fields of an observation get theirs (rules 1 to 3).
 
+use super::trust;
 use crate::model::value::{Path, Step};
 use crate::model::{Origin, Value};
 use crate::policy::{Declarations, Source, is_host_voice};
@@ -36,12 +37,13 @@ impl<'a> Labels<'a> {
     }
 
     pub(crate) fn label(&self, steps: &[Step<'_>], leaf: &Value) -> Label {
-        let Some(Source { trusted, computed, .. }) = self.source else { return Label::Untrusted };
-        if computed.iter().any(|path| path.covers(steps)) {
+        let Some(source) = self.source else { return Label::Untrusted };
+        let mut declared = source.trusted.iter().map(|t| &t.path).chain(&source.computed);
+        if source.computed.iter().any(|path| path.covers(steps)) {
             Label::Computed
-        } else if trusted.iter().any(|path| path.covers(steps)) {
+        } else if trust::is_trusted(source, steps, leaf) {
             Label::Trusted
-        } else if leaf.is_void() && trusted.iter().chain(computed).any(|p| p.agrees_with(steps)) {
+        } else if leaf.is_void() && declared.any(|path| path.agrees_with(steps)) {
             Label::Empty
         } else {
             Label::Untrusted
@@ -50,8 +52,22 @@ impl<'a> Labels<'a> {
 
     /// The value at `path`. A container has a label of its own only if one path covers it whole.
     pub(crate) fn field<'v>(&self, body: &'v Value, path: &Path) -> Option<(&'v Value, Label)> {
-        let value = path.get(body)?;
-        Some((value, self.label(&path.steps()?, value)))
+        let (value, steps) = (path.get(body)?, path.steps()?);
+        let mut label = self.label(&steps, value);
+        // A narrower path may require something of a field inside it.
+        if label == Label::Trusted && self.source?.trusted.iter().any(|t| t.only.is_some()) {
+            value.leaves(&mut |inner, leaf| {
+                if self.label(&[&steps, inner].concat(), leaf) == Label::Untrusted {
+                    label = Label::Untrusted;
+                }
+            });
+        }
+        Some((value, label))
+    }
+
+    /// Whether the policy trusts the field at `steps` by its own name.
+    pub(crate) fn is_named(&self, steps: &[Step<'_>]) -> bool {
+        self.source.is_some_and(|source| trust::is_named(source, steps))
     }
 
     pub(crate) fn origin(&self, label: Label) -> Origin {

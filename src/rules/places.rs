@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use super::links::links_given;
 use super::numbers::numbers;
-use super::tokens::{Wanted, composed, words};
+use super::tokens::{Wanted, composed, stands_in, words};
 use crate::model::{Origin, Value};
 
 #[derive(Default)]
@@ -22,6 +22,16 @@ enum Term<'a> {
     Word(&'a str),
     Number(String),
     Link(&'a str),
+}
+
+/// Whether `wanted` stands whole in a scalar.
+pub(crate) fn holds(field: &Value, wanted: &Wanted<'_>) -> bool {
+    let text = field.scalar_text().unwrap_or_default();
+    match wanted {
+        Wanted::Text(value) => stands_in(value, text),
+        Wanted::Number(wanted) => numbers(field).any(|number| number == **wanted),
+        Wanted::Link(link) => links_given(text).contains(link),
+    }
 }
 
 impl Places {

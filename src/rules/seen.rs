@@ -6,7 +6,7 @@ use std::rc::Rc;
 use crate::model::content::Exchange;
 use crate::model::event::{Doubt, Event, Observe, Sight};
 use crate::model::state::Marks;
-use crate::model::value::Path;
+use crate::model::value::{Path, Step};
 use crate::model::{Error, Origin, Value};
 use crate::policy::{Declarations, is_host_voice};
 use crate::rules::origin::{Label, Labels};
@@ -75,12 +75,20 @@ impl Seen {
         found.filter(|(_, label)| label.is_shown(self.is_withheld()))
     }
 
-    /// Calls `visit` with each shown field that can be an argument's source.
-    pub(crate) fn places(&self, policy: &Declarations, mut visit: impl FnMut(Origin, &Value)) {
+    /// Calls `visit` with each shown field that can be an argument's source. A failed call has
+    /// none, since an error mostly repeats what was asked.
+    pub(crate) fn places(
+        &self,
+        policy: &Declarations,
+        mut visit: impl FnMut(&[Step<'_>], &Value, Origin),
+    ) {
+        if self.observe.doubt == Some(Doubt::Failed) {
+            return;
+        }
         let labels = self.labels(policy);
-        labels.shown(self.body(), self.is_withheld(), |_, field, label| {
+        labels.shown(self.body(), self.is_withheld(), |steps, field, label| {
             if label != Label::Computed {
-                visit(labels.origin(label), field);
+                visit(steps, field, labels.origin(label));
             }
         });
     }

@@ -94,11 +94,16 @@ impl Path {
         steps.collect()
     }
 
-    pub(crate) fn first_name(&self) -> Option<&str> {
-        match self.0.first()? {
+    /// Each step's name, or `None` for a `*`.
+    pub(crate) fn names(&self) -> impl Iterator<Item = Option<&str>> {
+        self.0.iter().map(|segment| match segment {
             Segment::Any => None,
-            Segment::Name(name) => Some(name),
-        }
+            Segment::Name(name) => Some(name.as_str()),
+        })
+    }
+
+    pub(crate) fn first_name(&self) -> Option<&str> {
+        self.names().next()?
     }
 
     /// Whether the place that `steps` lead to is this path or lies beneath it. A lone `*` also

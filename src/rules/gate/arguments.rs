@@ -1,7 +1,7 @@
 //! Conditions on an action's own arguments (rule 11).
 
 use super::Facts;
-use super::comparisons::{failed_test, missing, name};
+use super::comparisons::{Side, failed_test, missing, name, unmet};
 use super::sources::{Demand, Sourcing};
 use crate::model::ReasonCode::{ConditionMet, UnsourcedArgument, WrongArgument};
 use crate::model::event::Position;
@@ -9,6 +9,7 @@ use crate::model::text::{excerpt, list};
 use crate::model::value::Path;
 use crate::model::{Origin, Reason, Value, limits};
 use crate::policy::Argument;
+use crate::rules::decimals;
 use crate::rules::tokens::Wanted;
 
 /// Gives a `ConditionMet` reason if the condition holds, and adds what it looked at to `basis`.
@@ -32,9 +33,13 @@ pub(super) fn check(
     if !argument.optional && (values.is_empty() || values.iter().any(|value| value.is_null())) {
         return missing(&argument.path);
     }
-    if let Some(needed) = values.iter().find_map(|value| failed_test(&argument.tests, value, args))
+    if let Some(needed) =
+        values.iter().find_map(|value| unmet(&argument.tests, Side::models(value), args))
     {
         return wrong(&format!("must be {needed}"));
+    }
+    if let Some(why) = wrong_sum(argument, &values, args) {
+        return wrong(&why);
     }
 
     let Some(Sourcing { found, lacking }) = facts.sources.get(&argument.place) else {
@@ -54,9 +59,24 @@ pub(super) fn check(
         Origin::Steered => "a trusted or steered field",
         Origin::Untrusted => "any field",
     };
-    let within = within.unwrap_or_default();
+    let mut within = within.unwrap_or_default();
+    if let Some(fields) = &argument.fields {
+        within += &format!(", at {}", list(fields.iter().map(Path::to_string)));
+    }
     UnsourcedArgument
         .because(format!("{what} the argument {name} did not come from {quality}{within}"))
+}
+
+fn wrong_sum(argument: &Argument, values: &[&Value], args: &Value) -> Option<String> {
+    if argument.sum.is_empty() || values.is_empty() {
+        return None;
+    }
+    let numbers: Option<Vec<_>> = values.iter().map(|value| Side::models(value).number()).collect();
+    let Some(sum) = numbers.and_then(|numbers| decimals::sum(&numbers)) else {
+        return Some("must hold only numbers of 0 or more, whose sum has at most 38 digits".into());
+    };
+    failed_test(&argument.sum, &Value::Number(sum), args)
+        .map(|needed| format!("must have a sum that is {needed}"))
 }
 
 /// The values that the condition speaks of. `None` if the argument is of another shape.

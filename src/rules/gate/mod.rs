@@ -5,6 +5,7 @@
 
 pub(crate) mod arguments;
 mod comparisons;
+mod likeness;
 pub(crate) mod readings;
 mod scope;
 pub(crate) mod sources;

@@ -1,13 +1,17 @@
 //! What in an argument needs a source, and what counts as one (rule 11).
 
+use std::cell::LazyCell;
+
 use super::arguments::values;
 use crate::model::event::Position;
 use crate::model::value::Step;
 use crate::model::{Origin, Value, limits};
 use crate::policy::{Argument, Declarations};
 use crate::rules::links::links_in;
+use crate::rules::mentions::mentions;
+use crate::rules::places::holds;
 use crate::rules::seen::Seen;
-use crate::rules::tokens::{Wanted, stands_in};
+use crate::rules::tokens::Wanted;
 
 /// One value or link, and the worst origin that will do for it.
 pub(crate) struct Demand<'v> {
@@ -42,22 +46,33 @@ pub(crate) fn demands<'v>(argument: &Argument, args: &'v Value) -> Option<Vec<De
     (demands.len() <= limits::SOURCED_VALUES).then_some(demands)
 }
 
-/// Whether an observation that the index of places names for `wanted` really is a source for it.
+/// Whether the condition accepts a field of just this origin in `seen` as the source of `wanted`.
+/// An untrusted field may still be an echo of an earlier call, which is for the caller to ask.
 pub(crate) fn gives(
     seen: &Seen,
     wanted: &Wanted<'_>,
-    worst: Origin,
+    origin: Origin,
     argument: &Argument,
     policy: &Declarations,
 ) -> bool {
     if argument.sources.as_ref().is_some_and(|sources| !sources.contains(&seen.observe.source)) {
         return false;
     }
-    let Wanted::Text(value) = wanted else { return true };
+    let labels = seen.labels(policy);
+    let is_echo = LazyCell::new(|| mentions(wanted, seen.args()));
     let mut found = false;
-    seen.places(policy, |origin, field| {
-        found =
-            found || (origin <= worst && stands_in(value, field.scalar_text().unwrap_or_default()));
+    seen.places(policy, |steps, field, its_origin| {
+        // By naming both the source and the field, the policy says that the tool looked it up.
+        let is_vouched_for =
+            || origin != Origin::Untrusted && argument.sources.is_some() && labels.is_named(steps);
+        found = found
+            || its_origin == origin
+                && argument
+                    .fields
+                    .as_ref()
+                    .is_none_or(|paths| paths.iter().any(|p| p.covers(steps)))
+                && holds(field, wanted)
+                && (is_vouched_for() || !*is_echo);
     });
     found
 }

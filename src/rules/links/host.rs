@@ -7,7 +7,6 @@ use super::span;
 
 /// The host in lower case, if all of `text` is one mail address or one `http` or `https` link,
 /// spelt so plainly that no two parsers would find different hosts in it.
-#[allow(dead_code)]
 pub(crate) fn host_of(text: &str) -> Option<String> {
     let host = match after_web_scheme(text) {
         Some(link) => host_of_link(link)?,

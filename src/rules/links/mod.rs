@@ -15,7 +15,6 @@ mod prose;
 use super::characters::is_invisible;
 use markup::Markup;
 
-#[allow(unused_imports)]
 pub(crate) use host::host_of;
 
 /// What every parser takes for white space.
