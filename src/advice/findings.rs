@@ -34,6 +34,7 @@ pub(crate) fn findings(
 }
 
 fn from_the_host(texts: &[Value]) -> Heard<'_> {
-    let fields = texts.iter().map(|value| Field { name: "", value, voice: Voice::System });
+    let fields =
+        texts.iter().map(|value| Field { name: "", value, voice: Voice::System, is_named: false });
     Heard { args: &Value::Null, fields: fields.collect(), keys: Vec::new() }
 }

@@ -1,7 +1,10 @@
 //! Indexes of a run's text, each built only when a call needs it.
 
+use std::cell::RefCell;
+
 use super::context::Context;
 use super::inputs::{self, Input};
+use super::sourcing::Searches;
 use crate::advice::Passages;
 use crate::grounding::Lexicon;
 use crate::ledger::Records;
@@ -17,11 +20,15 @@ pub(super) struct Indexes {
     lexicon: Lazy<Lexicon>,
     passages: Lazy<Passages>,
     places: Lazy<(Places, Vec<Sight>)>,
+    pub searches: RefCell<Searches>,
 }
 
 impl Indexes {
     pub(super) fn weight(&self) -> usize {
-        self.lexicon.index.weight() + self.passages.index.weight() + self.places.index.0.weight()
+        self.lexicon.index.weight()
+            + self.passages.index.weight()
+            + self.places.index.0.weight()
+            + self.searches.borrow().weight()
     }
 }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use crate::grounding::{Field, Heard, Voice};
 use crate::ledger::Records;
 use crate::model::event::{Act, Event, Position, Sight, Start};
-use crate::model::value::Step;
+use crate::model::value::{Path, Step};
 use crate::model::{Error, Kind, Origin, Scope, Value};
 use crate::policy::Declarations;
 use crate::rules::origin::Label;
@@ -20,6 +20,8 @@ pub(crate) enum Input {
         /// Of the call that gave the value, if one did.
         args: Value,
         voice: Voice,
+        /// The policy trusts its field by name.
+        is_named: bool,
         revoked: bool,
     },
     /// A model's own words.
@@ -104,14 +106,16 @@ fn beginning(
         Start::Restart { scratchpad, echoes, .. } => {
             for (name, from) in scratchpad {
                 let seen = records.observation(*from)?;
-                let value =
-                    policy.scratchpad.get(name).and_then(|slot| slot.field.get(seen.body()));
+                let field = policy.scratchpad.get(name).map(|slot| &slot.field);
+                let value = field.and_then(|field| field.get(seen.body()));
+                let steps = field.and_then(Path::steps).unwrap_or_default();
                 inputs.extend((!echoes.contains(from)).then(|| call(&seen)));
                 inputs.push(Input::Given {
                     what: "the scratchpad that it restarted with",
                     value: Value::object([(name, value.cloned().unwrap_or_default())]),
                     args: seen.args().clone(),
                     voice: Voice::Trusted,
+                    is_named: seen.labels(policy).is_named(&steps),
                     revoked: seen.marks.revoked,
                 });
             }
@@ -139,7 +143,7 @@ fn recalled(records: Records<'_>, claim: Position) -> Result<Input, Error> {
 
 impl Input {
     fn given(what: &'static str, value: Value, voice: Voice, revoked: bool) -> Self {
-        Self::Given { what, value, args: Value::Null, voice, revoked }
+        Self::Given { what, value, args: Value::Null, voice, is_named: false, revoked }
     }
 
     pub(super) fn is_revoked(&self) -> bool {
@@ -160,9 +164,9 @@ impl Input {
     /// `None` for a model's own words.
     pub(super) fn heard<'a>(&'a self, policy: &Declarations) -> Option<Heard<'a>> {
         let mut heard = Heard { args: &Value::Null, fields: Vec::new(), keys: Vec::new() };
-        let mut hear = |steps: &[Step<'a>], value: &'a Value, voice| {
+        let mut hear = |steps: &[Step<'a>], value: &'a Value, voice, is_named| {
             if !value.is_void() {
-                heard.fields.push(Field { name: Step::nearest_key(steps), value, voice });
+                heard.fields.push(Field { name: Step::nearest_key(steps), value, voice, is_named });
             }
             if voice != Voice::Computed {
                 heard.keys.extend(steps.iter().filter_map(Step::key));
@@ -170,17 +174,14 @@ impl Input {
         };
         match self {
             Self::Observation(seen) => {
-                seen.labels(policy).shown(
-                    seen.body(),
-                    seen.is_withheld(),
-                    |steps, value, label| {
-                        hear(steps, value, voice(&seen.observe.source, label));
-                    },
-                );
+                let labels = seen.labels(policy);
+                labels.shown(seen.body(), seen.is_withheld(), |steps, value, label| {
+                    hear(steps, value, voice(&seen.observe.source, label), labels.is_named(steps));
+                });
                 heard.args = seen.args();
             }
-            Self::Given { value, args, voice, .. } => {
-                value.leaves(&mut |steps, leaf| hear(steps, leaf, *voice));
+            Self::Given { value, args, voice, is_named, .. } => {
+                value.leaves(&mut |steps, leaf| hear(steps, leaf, *voice, *is_named));
                 heard.args = args;
             }
             Self::Said { .. } => return None,

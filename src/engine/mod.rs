@@ -11,6 +11,7 @@ mod commit;
 mod compact;
 mod context;
 mod execute;
+mod family;
 mod ground;
 mod indexes;
 pub(crate) mod inputs;

@@ -43,7 +43,9 @@ impl Lexicon {
                 Voice::System => (Depth::Spelt, &echoes),
                 Voice::Computed if !computes => continue,
                 // A record that bears the id that was asked for shows that there is such a thing.
-                Voice::Trusted if scan::is_id(field.name, field.value) => (Depth::Marked, &none),
+                Voice::Trusted if field.is_named && scan::is_id(field.name, field.value) => {
+                    (Depth::Marked, &none)
+                }
                 Voice::Trusted | Voice::Untrusted | Voice::Computed => (Depth::Marked, &echoes),
             };
             scan::scalar(field.name, field.value, depth, &mut |mention| learn(mention, repeated));

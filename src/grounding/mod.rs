@@ -32,6 +32,8 @@ pub(crate) struct Field<'a> {
     pub name: &'a str,
     pub value: &'a Value,
     pub voice: Voice,
+    /// The policy trusts it by its own name, and not under a `*`, where an echo is trusted too.
+    pub is_named: bool,
 }
 
 /// One message or result that came from outside the model.

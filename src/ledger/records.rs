@@ -177,6 +177,11 @@ impl Records<'_> {
             .scan(Table::State, &prefix, &prefix, |_, row| visit(codec::decode(row)?).map(Continue))
     }
 
+    /// The children, verifiers and restarts of a run that began since `after`.
+    pub(crate) fn offspring(self, run: Position, after: Position) -> Result<Vec<Position>> {
+        self.positions_from(&keys::offspring(run), &keys::offspring(run).number(after + 1))
+    }
+
     /// The children that began with `parent`'s origin, within a stretch of the log.
     pub(super) fn children(
         self,

@@ -14,14 +14,73 @@ use crate::model::{Number, Value};
 /// Whether a tool that echoed, trimmed, re-cased, reformatted, decoded, cut up or put together
 /// the keys and values of `written` could have produced `wanted`.
 pub(crate) fn mentions(wanted: &Wanted<'_>, written: &Value) -> bool {
+    let texts = texts(written);
+    let is_in = |wanted: &String| has_its_parts(wanted, &texts) || has_its_value(wanted, &texts);
+    !texts.is_empty() && forms(wanted).iter().any(is_in)
+}
+
+/// What an index keeps of arguments, to find those that may mention a value without reading all.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) enum Trace {
+    Letters([u8; 4]),
+    Part(String),
+    Size(String),
+    Mark(char),
+    Any,
+}
+
+/// `None` if there are more than `most`.
+pub(super) fn traces(written: &Value, most: usize) -> Option<HashSet<Trace>> {
+    let mut traces = HashSet::new();
+    for text in texts(written) {
+        let squeezed = squeezed(&text);
+        let all = letters(&squeezed)
+            .chain(parts(&text).map(|part| Trace::Part(part.trim_start_matches('0').into())))
+            .chain(sizes(&text).map(|size| Trace::Size(size.canonical())))
+            .chain(text.chars().filter(|&c| !is_word(c)).map(Trace::Mark))
+            .chain([Trace::Any]);
+        for trace in all {
+            if traces.insert(trace) && traces.len() > most {
+                return None;
+            }
+        }
+    }
+    Some(traces)
+}
+
+/// Whatever mentions `wanted` has all the traces of one of these lists.
+pub(super) fn clues(wanted: &Wanted<'_>) -> Vec<Vec<Trace>> {
+    let mut clues = Vec::new();
+    for wanted in forms(wanted) {
+        let own = own_parts(&wanted);
+        if own.is_empty() {
+            let marks = wanted.trim().chars().filter(|&c| !is_word(c)).map(Trace::Mark);
+            clues.push(marks.chain([Trace::Any]).collect());
+        } else {
+            clues.push(letters(&own.concat()).collect());
+            clues.push(needed(&own).into_iter().map(|part| Trace::Part(part.into())).collect());
+        }
+        clues.extend(own_sizes(&wanted).iter().map(|size| vec![Trace::Size(size.canonical())]));
+    }
+    clues
+}
+
+/// Every four bytes in a row, or all of a shorter text.
+fn letters(text: &str) -> impl Iterator<Item = Trace> {
+    let byte = |at: usize| text.as_bytes().get(at).copied().unwrap_or(0);
+    (0..=text.len().saturating_sub(4))
+        .map(move |start| Trace::Letters(std::array::from_fn(|at| byte(start + at))))
+}
+
+fn forms(wanted: &Wanted<'_>) -> Vec<String> {
     let wanted = match wanted {
         Wanted::Text(text) => text,
         Wanted::Number(number) => number.as_str(),
         Wanted::Link(link) => link.as_str(),
     };
-    let texts = texts(written);
-    let forms = [plain(wanted), plain(&decoded(wanted))];
-    forms.iter().any(|wanted| has_its_parts(wanted, &texts) || has_its_value(wanted, &texts))
+    let mut forms = vec![plain(wanted), plain(&decoded(wanted))];
+    forms.dedup();
+    forms
 }
 
 /// Each key and scalar, as written and decoded.
@@ -66,28 +125,39 @@ fn unescaped(text: &str, (start, radix, most): (&str, u32, usize)) -> String {
 
 /// Whether its letters and digits are there in one piece, or each of its parts is somewhere.
 fn has_its_parts(wanted: &str, texts: &[String]) -> bool {
-    // A tool may add these to an address.
-    let is_its_own = |part: &&str| !["http", "https", "www", "mailto"].contains(part);
-    let own: Vec<&str> = parts(wanted).filter(is_its_own).collect();
+    let own = own_parts(wanted);
     if own.is_empty() {
         return texts.iter().any(|text| text.contains(wanted.trim()));
     }
     // A few characters are inside a longer word or number by chance.
     let joined = own.concat();
     let shortest = if joined.bytes().all(|b| b.is_ascii_digit()) { 5 } else { 4 };
-    let squeezed = |text: &String| text.replace(|c| !is_word(c), "");
     if joined.len() >= shortest && texts.iter().any(|text| squeezed(text).contains(&joined)) {
         return true;
     }
-    let mut missing: HashSet<&str> = own.iter().map(|part| part.trim_start_matches('0')).collect();
-    // Formatting adds zeros: `2024-05-22T00:00`.
-    if missing.len() > 1 {
-        missing.remove("");
-    }
+    let mut missing = needed(&own);
     for part in texts.iter().flat_map(|text| parts(text)) {
         missing.remove(part.trim_start_matches('0'));
     }
     missing.is_empty() || texts.iter().any(|text| squeezed(text) == joined)
+}
+
+/// Without those that a tool may add to an address.
+fn own_parts(wanted: &str) -> Vec<&str> {
+    parts(wanted).filter(|part| !["http", "https", "www", "mailto"].contains(part)).collect()
+}
+
+/// Without the zeros that formatting adds: `2024-05-22T00:00`.
+fn needed<'a>(parts: &[&'a str]) -> HashSet<&'a str> {
+    let mut needed: HashSet<&str> = parts.iter().map(|part| part.trim_start_matches('0')).collect();
+    if needed.len() > 1 {
+        needed.remove("");
+    }
+    needed
+}
+
+fn squeezed(text: &str) -> String {
+    text.replace(|c| !is_word(c), "")
 }
 
 /// The runs of letters and the runs of digits. A script without spaces is taken letter by letter.
@@ -104,13 +174,18 @@ fn parts(text: &str) -> impl Iterator<Item = &str> {
 
 /// Whether it is a number, and some reading of a number that was written has its size.
 fn has_its_value(wanted: &str, texts: &[String]) -> bool {
+    let wanted = own_sizes(wanted);
+    !wanted.is_empty()
+        && texts.iter().flat_map(|text| sizes(text)).any(|size| wanted.contains(&size))
+}
+
+fn own_sizes(wanted: &str) -> Vec<Number> {
     let is_number = Number::parse(wanted).is_some()
         || Numeral::all(wanted).next().is_some_and(|first| {
             !wanted[..first.span.start].contains(is_word)
                 && !wanted[first.span.end..].contains(is_word)
         });
-    let wanted: Vec<Number> = if is_number { sizes(wanted).collect() } else { return false };
-    texts.iter().flat_map(|text| sizes(text)).any(|size| wanted.contains(&size))
+    if is_number { sizes(wanted).collect() } else { Vec::new() }
 }
 
 /// Every reading of every number in `text`, without its sign.
@@ -134,7 +209,12 @@ mod tests {
 
     fn mentioned(wanted: &str, written: &str) -> bool {
         let wanted: Value = wanted.parse().unwrap();
-        mentions(&Wanted::whole(&wanted).unwrap(), &written.parse().unwrap())
+        let (wanted, written) = (Wanted::whole(&wanted).unwrap(), written.parse().unwrap());
+        let traces = traces(&written, usize::MAX).unwrap();
+        let is_found = clues(&wanted).iter().any(|all| all.iter().all(|t| traces.contains(t)));
+        let is_mentioned = mentions(&wanted, &written);
+        assert!(is_found || !is_mentioned, "an index would miss {wanted:?} in {written}");
+        is_mentioned
     }
 
     #[test]
@@ -174,6 +254,19 @@ mod tests {
         ] {
             assert!(mentioned(wanted, written), "{wanted} in {written}");
         }
+    }
+
+    #[test]
+    fn whatever_is_mentioned_leaves_a_trace() {
+        let pieces =
+            ["0", "1", "50", "e", "ab", "É", "東", ".", ",", "-", " ", "%41", "www", "k", "*"];
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut text = |most| {
+            let pieces = (0..random.usize(..most)).map(|_| pieces[random.usize(..pieces.len())]);
+            Value::from(pieces.collect::<String>()).to_json()
+        };
+        let hits = (0..10_000).filter(|_| mentioned(&text(5), &text(12))).count();
+        assert!((1000..9000).contains(&hits), "{hits}");
     }
 
     #[test]

@@ -1,25 +1,22 @@
 //! An index from words, numbers and links to the observations that hold them, so that finding an
 //! argument's source costs the same in a long run as in a short one.
 
-use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
+use std::borrow::Cow;
 
 use super::links::links_given;
 use super::numbers::numbers;
+use super::postings::Postings;
 use super::tokens::{Wanted, composed, stands_in, words};
 use crate::model::{Origin, Value};
 
 #[derive(Default)]
 pub(crate) struct Places {
-    /// For the hash of each term and origin, the numbers of the places that hold it, ascending.
-    postings: HashMap<u64, Vec<usize>>,
-    /// Its key is secret, so nobody can make up a link that hashes like a trusted one.
-    hasher: RandomState,
+    postings: Postings,
 }
 
 #[derive(Hash)]
 enum Term<'a> {
-    Word(&'a str),
+    Word(Cow<'a, str>),
     Number(String),
     Link(&'a str),
 }
@@ -41,44 +38,33 @@ impl Places {
         let links = links_given(text);
         let text = composed(text);
         let terms = words(&text)
-            .map(Term::Word)
+            .map(|word| Term::Word(word.into()))
             .chain(numbers(field).map(|number| Term::Number(number.canonical())))
             .chain(links.iter().map(|link| Term::Link(link)));
         for term in terms {
-            let places = self.postings.entry(self.hasher.hash_one((term, origin))).or_default();
-            if places.last() != Some(&place) {
-                places.push(place);
-            }
+            self.postings.add(place, (term, origin));
         }
     }
 
-    /// The places, newest first, that hold `wanted` in fields of just this origin. For text they
-    /// hold each of its words, and must be read to see whether those stand together.
+    /// The places from `first` on, ascending, that may hold `wanted` in fields of just this origin.
     pub(crate) fn candidates(
         &self,
         wanted: &Wanted<'_>,
         origin: Origin,
+        first: usize,
     ) -> impl Iterator<Item = usize> {
-        let text;
         let terms = match wanted {
-            Wanted::Text(value) => {
-                text = composed(value);
-                words(&text).map(Term::Word).collect()
-            }
-            Wanted::Number(number) => vec![Term::Number(number.canonical())],
-            Wanted::Link(link) => vec![Term::Link(link)],
+            Wanted::Text(value) => words(&composed(value))
+                .map(|word| (Term::Word(word.to_owned().into()), origin))
+                .collect(),
+            Wanted::Number(number) => vec![(Term::Number(number.canonical()), origin)],
+            Wanted::Link(link) => vec![(Term::Link(link), origin)],
         };
-        let postings = |term| self.postings.get(&self.hasher.hash_one((term, origin)));
-        let lists: Vec<&[usize]> =
-            terms.into_iter().map(|term| postings(term).map_or(&[][..], Vec::as_slice)).collect();
-        let rarest = lists.iter().copied().min_by_key(|list| list.len()).unwrap_or_default();
-        let in_all =
-            move |place: &usize| lists.iter().all(|list| list.binary_search(place).is_ok());
-        rarest.iter().rev().copied().filter(in_all)
+        self.postings.holding(terms, first)
     }
 
     /// Roughly the bytes held.
     pub(crate) fn weight(&self) -> usize {
-        self.postings.len() * 128
+        self.postings.weight()
     }
 }

@@ -15,7 +15,12 @@ pub(crate) fn heard<'a>(voice: Voice, args: &'a Value, body: &'a Value) -> Heard
     body.leaves(&mut |steps, value| {
         let mut keys = steps.iter().filter_map(crate::model::value::Step::key);
         heard.keys.extend(keys.clone().filter(|_| voice != Voice::Computed));
-        heard.fields.push(Field { name: keys.next_back().unwrap_or_default(), value, voice });
+        heard.fields.push(Field {
+            name: keys.next_back().unwrap_or_default(),
+            value,
+            voice,
+            is_named: true,
+        });
     });
     heard
 }
