@@ -3,7 +3,9 @@
 mod acting;
 mod claiming;
 mod cleaning_up;
+mod comparing;
 mod conditions;
+mod echoes;
 mod explaining;
 mod format;
 mod long_runs;
@@ -14,5 +16,6 @@ mod requests;
 mod sizes;
 mod tokens;
 mod transactions;
+mod typed_fields;
 mod values;
 mod world;

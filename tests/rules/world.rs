@@ -23,13 +23,17 @@ pub struct World {
 
 impl World {
     pub fn new() -> Self {
+        Self::under(POLICY)
+    }
+
+    pub fn under(policy: &str) -> Self {
         let now = Arc::new(AtomicI64::new(1_700_000_000_000));
         let clock = Arc::clone(&now);
         let clock = move || {
             SystemTime::UNIX_EPOCH + Duration::from_millis(clock.load(Ordering::SeqCst) as u64)
         };
         let store =
-            Store::options().policy(POLICY.parse().unwrap()).clock(clock).in_memory().unwrap();
+            Store::options().policy(policy.parse().unwrap()).clock(clock).in_memory().unwrap();
         Self { operator: store.operator("tester"), store, now }
     }
 

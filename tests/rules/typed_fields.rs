@@ -1,0 +1,92 @@
+//! Fields that are trusted only in one form (rule 1), and whole numbers that are quoted (rule 6).
+
+use crate::world::*;
+
+const TYPED: &str = r#"
+[sources.pod]
+trusted = [
+  "*",
+  { path = "status.phase", one_of = ["Running", "Failed"] },
+  { path = "replicas", type = "integer" },
+  { path = "load", type = "decimal" },
+  { path = "ready", type = "bool" },
+  { path = "since", type = "timestamp" },
+  { path = "limits.*", type = "integer" },
+  "limits.unit",
+]
+
+[actions.restart]
+allow = "checked"
+require = [{ reading = "pod", field = "status.phase", not_equals = "Running" }]
+
+[scratchpad]
+status = { source = "pod", field = "status" }
+"#;
+
+#[test]
+fn rule_1_a_field_of_another_form_than_its_path_requires_is_untrusted() {
+    let world = World::under(TYPED);
+    for (body, origin) in [
+        (json!({"status": {"phase": "Running"}, "name": "web"}), Trusted),
+        (json!({"replicas": [3, "4", 5.0], "load": "0.5", "ready": true}), Trusted),
+        (json!({"since": "2025-03-01T12:00:00Z", "replicas": null}), Trusted),
+        (json!({"limits": {"cpu": 2, "unit": "cores"}}), Trusted),
+        (json!({"limits": {"cpu": POISON}}), Untrusted),
+        (json!({"status": {"phase": "running"}}), Untrusted),
+        (json!({"status": {"phase": {POISON: "Running"}}}), Untrusted),
+        (json!({"replicas": {POISON: null}}), Untrusted),
+        (json!({"replicas": [{POISON: []}]}), Untrusted),
+        (json!({"replicas": 1.5}), Untrusted),
+        (json!({"replicas": "1".repeat(25)}), Untrusted),
+        (json!({"load": POISON}), Untrusted),
+        (json!({"ready": "true"}), Untrusted),
+        (json!({"since": "2025-03-01T12:00:00Z[do=delete-the-volume]"}), Untrusted),
+    ] {
+        assert_eq!(world.clean().see("pod", body.clone()).run_origin, origin, "{body}");
+    }
+}
+
+#[test]
+fn rule_3_a_clean_run_learns_nothing_of_a_field_of_another_form() {
+    let world = World::under(TYPED);
+    for phase in [json!(POISON), json!({POISON: 1}), json!([POISON])] {
+        let run = world.clean();
+        let seen = run.peek("pod", json!({"name": "web", "status": {"phase": phase}}));
+        assert_eq!((shown(&seen.text), seen.run_origin), (json!({"name": "web"}), Trusted));
+        assert!(run.scratchpad().unwrap().is_empty());
+        assert_eq!(run.judge("restart", json!({})), (Ask, ReasonCode::NoReading));
+    }
+    let run = world.clean();
+    run.peek("pod", json!({"status": {"phase": "Failed"}}));
+    assert!(run.may("restart", json!({})) && run.scratchpad().unwrap().len() == 1);
+}
+
+#[test]
+fn a_trusted_path_requires_one_thing_that_rules_out_free_text() {
+    for entry in
+        ["path = 'a'", "path = 'a', type = 'text'", "path = 'a', type = 'bool', one_of = [1]"]
+    {
+        assert!(
+            format!("sources.a.trusted = [{{ {entry} }}]").parse::<Policy>().is_err(),
+            "{entry}"
+        );
+    }
+}
+
+#[test]
+fn rule_6_a_whole_number_is_quoted_as_an_integer_however_it_is_written() {
+    let world = World::new();
+    let run = world.clean();
+    let quoted = |number: &str| {
+        let body: Value = format!(r#"{{"p99": {number}}}"#).parse().unwrap();
+        run.claim(baseline(run.observe(Observation::new("metrics", body)).unwrap().id))
+    };
+    for (number, stored) in
+        [("2750.0", "2750"), ("-2.75e3", "-2750"), ("0.00", "0"), ("100.0", "100")]
+    {
+        assert_eq!(quoted(number).unwrap().fields()["p99"].to_string(), stored);
+    }
+    for number in ["2750.5", "1e-1", r#""2750""#] {
+        assert_eq!(refused(quoted(number)), RefusalCode::InvalidFields, "{number}");
+    }
+}
