@@ -40,6 +40,7 @@ mod engine;
 #[doc(hidden)]
 pub mod fuzzing;
 mod grounding;
+mod host;
 mod ledger;
 mod model;
 mod policy;
@@ -48,14 +49,16 @@ mod rules;
 mod storage;
 
 pub use api::{
-    AllowedAction, Impact, LogFilter, Mention, Operator, Options, Pending, Pruned, Record,
-    RecordKind, Restarted, Review, Run, RunSummary, Stats, Store, Stream, TaintedField, Target,
-    Transaction, Verified, Verifier, Why,
+    AllowedAction, ClaimFilter, Dispute, FiledRemedy, Folded, Impact, LogFilter, Mention, Operator,
+    Options, Pending, Pruned, Question, Record, RecordKind, Restarted, Review, ReviewGroup, Run,
+    RunSummary, Stats, Store, Stream, TaintedField, Target, Transaction, Treatment, Verified,
+    Verifier, Why,
 };
+pub use host::{Answer, MemoryTools, Permit, Step, ToolDefinition, ToolReply, Waiting};
 pub use model::{
     ClaimId, DEFAULT_TENANT, Decision, DecisionId, Error, ErrorKind, EvidenceHash, Failure, Handle,
-    Id, Kind, Memory, Number, Origin, Quarantine, Reason, ReasonCode, Refusal, RefusalCode, Result,
-    RunId, Scope, Value, Verdict, limits,
+    Id, Kind, Memory, Number, Origin, Outcome, Quarantine, Reason, ReasonCode, Refusal,
+    RefusalCode, Remedy, Result, RunId, Scope, Value, Verdict, limits,
 };
 pub use policy::Policy;
 pub use protocol::{

@@ -7,8 +7,9 @@ mod stream;
 mod transaction;
 
 pub use operator::{
-    AllowedAction, Impact, LogFilter, Mention, Operator, Pruned, Record, RecordKind, Review,
-    RunSummary, Stats, TaintedField, Target, Verified, Why,
+    AllowedAction, ClaimFilter, Dispute, FiledRemedy, Folded, Impact, LogFilter, Mention, Operator,
+    Pruned, Question, Record, RecordKind, Review, ReviewGroup, RunSummary, Stats, TaintedField,
+    Target, Treatment, Verified, Why,
 };
 pub use run::{Restarted, Run, Verifier};
 pub use store::{Options, Store};

@@ -5,13 +5,16 @@
 //! cannot be computed, so that is taken as recorded, and an erasure must then cover it, which
 //! revokes all that it could have affected.
 
+mod notes;
 #[cfg(test)]
 mod tests;
 
+use crate::model::memory::Topic;
+use crate::protocol::inputs::Key;
 use std::rc::Rc;
 
 use super::Executor;
-use super::observe::{caller_origin, revealed_origin};
+use super::observe::{caller_origin, revealed};
 use super::runs::starting_origin;
 use crate::ledger::GapHash;
 use crate::model::content::{QuoteOf, Statement};
@@ -31,6 +34,8 @@ pub(crate) struct Auditor<'s, 't> {
     /// What the latest prune event says that the gaps are.
     pruned: Id,
     erased: Vec<Position>,
+    /// No event so far needs format 2, so the latest may have been written under the first rules.
+    may_be_format_1: bool,
 }
 
 fn require(holds: bool, what: &str) -> Result<()> {
@@ -40,7 +45,7 @@ fn require(holds: bool, what: &str) -> Result<()> {
 impl<'s, 't> Auditor<'s, 't> {
     pub(crate) fn new(executor: &'s mut Executor<'t>) -> Self {
         let gaps = GapHash::default();
-        Self { executor, pruned: gaps.finish(), gaps, erased: Vec::new() }
+        Self { executor, pruned: gaps.finish(), gaps, erased: Vec::new(), may_be_format_1: true }
     }
 
     pub(crate) fn entry(&mut self, entry: Entry) -> Result<(), Error> {
@@ -115,6 +120,8 @@ impl<'s, 't> Auditor<'s, 't> {
             &format!("an origin is {origin} but is recorded as {}", header.origin),
         )?;
 
+        self.notes(event, run.as_ref())?;
+
         let Executor { ledger, cache, .. } = &mut *self.executor;
         ledger.apply(event, run.as_mut())?;
         Ok(run.map_or(Ok(()), |run| cache.follow(ledger.records(), &run, event))?)
@@ -173,6 +180,16 @@ impl<'s, 't> Auditor<'s, 't> {
                     !(is_believed && records.is_source_revoked(&observe.source)?),
                     "a revoked source is believed",
                 )?;
+                if is_believed
+                    && policy
+                        .declared()
+                        .sources
+                        .get(&observe.source)
+                        .is_some_and(|source| source.personal)
+                {
+                    let has_user = self.executor.cache.context(records, run)?.scope.user.is_some();
+                    require(has_user, "a personal source is believed in a run with no user")?;
+                }
                 Ok(seen::labels(policy.declared(), observe)
                     .shown_origin(&content.body, observe.withheld))
             }
@@ -180,12 +197,17 @@ impl<'s, 't> Auditor<'s, 't> {
                 Some(statement) => self.claim(run, &statement, filing),
                 None => Ok(event.header.origin),
             },
-            Act::Reveal { item } => revealed_origin(records, run, &*records.event(*item)?),
+            Act::Reveal { item } => {
+                Ok(revealed(records, policy.declared(), run, &*records.event(*item)?)?.0)
+            }
             Act::Recall { claims } => {
+                let user = &self.executor.cache.context(records, run)?.scope.user;
                 claims.iter().try_fold(Origin::Trusted, |worst, &position| {
                     let claim = records.event(position)?;
-                    let is_own =
-                        claim.statement()?.is_none_or(|said| said.topic.tenant == run.tenant);
+                    let is_own = claim.statement()?.is_none_or(|said| {
+                        said.topic.tenant == run.tenant
+                            && (said.topic.user.is_none() || said.topic.user == *user)
+                    });
                     let is_visible = claim.filing().is_some() && !records.marks(position)?.revoked;
                     require(is_own && is_visible, "a run recalled what it could not")?;
                     Ok(worst.max(claim.header.origin))
@@ -195,7 +217,7 @@ impl<'s, 't> Auditor<'s, 't> {
                 decide.basis.iter().try_for_each(|read| records.event(*read).map(drop))?;
                 Ok(run.origin)
             }
-            Act::Approve { decision } => {
+            Act::Approve { decision } | Act::Decline { decision } => {
                 require(
                     records.event(*decision)?.header.run == Some(run.position),
                     "an approval has strayed",
@@ -214,12 +236,12 @@ impl<'s, 't> Auditor<'s, 't> {
         };
         let evidence = filing.evidence.iter().map(|cited| Ok(Ref::Id(records.event(*cited)?.id)));
         let claim = Claim {
-            service: said.topic.service.clone(),
-            fault_family: said.topic.fault_family.clone(),
+            key: Key::new(&said.topic.service, &said.topic.fault_family),
             claim_type: said.claim_type.clone(),
             fields: Fields(Ok(said.quotes.iter().fold(said.fields.clone(), with_quote))),
             evidence: evidence.collect::<Result<_>>()?,
             supersedes: None,
+            disputes: None,
         };
         let judged = self.executor.cache.context(records, run)?.judge(records, run, claim)?;
         let computed = (
@@ -236,8 +258,9 @@ impl<'s, 't> Auditor<'s, 't> {
         if let Some(old) =
             filing.supersedes.map(|old| records.try_event(old)).transpose()?.flatten()
         {
-            let is_no_better =
-                old.filing().is_some() && old.header.origin >= judged.provenance.origin;
+            let is_no_better = old.filing().is_some()
+                && old.header.origin >= judged.provenance.origin
+                && (said.topic.user.is_none() || old.carries().personal);
             require(is_no_better, "a claim supersedes what it may not")?;
         }
         Ok(judged.provenance.origin)
@@ -254,8 +277,9 @@ impl<'s, 't> Auditor<'s, 't> {
                 let original = self.executor.ledger.records().event(*claim)?;
                 let (copy, said) = (event.statement()?, original.statement()?);
                 let is_copy = copy.zip(said).is_some_and(|(copy, said)| {
-                    (&copy.topic, &copy.claim_type, &copy.fields)
-                        == (&said.topic, &said.claim_type, &said.fields)
+                    copy.topic == Topic { user: None, ..said.topic.clone() }
+                        && copy.claim_type == said.claim_type
+                        && (copy.fields == said.fields || event.is_edited())
                 });
                 require(
                     original.filing().is_some() && (is_copy || event.is_erased()),
@@ -271,7 +295,12 @@ impl<'s, 't> Auditor<'s, 't> {
                 require(records.receipt(*request)?.is_none(), "a request id has two receipts")?;
                 Ok(links.iter().try_for_each(|link| records.event(*link).map(drop))?)
             }
-            Act::Revoke(_) | Act::Erase(_) => Ok(()),
+            Act::Revoke(_)
+            | Act::Erase(_)
+            | Act::Dismiss { .. }
+            | Act::Teach
+            | Act::Prescribe { .. }
+            | Act::Withdraw { .. } => Ok(()),
             _ => Err(Error::damaged("a run's event belongs to no run").into()),
         }
     }

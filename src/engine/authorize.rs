@@ -1,15 +1,13 @@
-//! Loads what the gate needs of a run's record, and logs its answer (rules 10 to 12).
+//! Puts a call before the gate, and logs its answer (rules 10 to 12).
 
-use super::Executor;
-use super::context::Context;
-use crate::ledger::Records;
+use super::{Deed, Executor};
 use crate::model::content::Asked;
-use crate::model::event::{Act, Decide, Position, Uses};
-use crate::model::{Decision, DecisionId, Error, Result, RunId, Value, limits};
-
-use crate::rules::gate::sources;
-use crate::rules::gate::uses::Tally;
-use crate::rules::gate::{self, Facts, Proposal, Ruling, readings};
+use crate::model::event::{Act, Decide, Uses};
+use crate::model::note::Note;
+use crate::model::{Decision, DecisionId, Id, Result, RunId, Value, Verdict, limits, time};
+use crate::policy::Action;
+use crate::rules::attempts;
+use crate::rules::gate::{self, Proposal, Ruling};
 
 impl Executor<'_> {
     pub(crate) fn authorize(&mut self, run: RunId, action: &str, args: Value) -> Result<Decision> {
@@ -17,66 +15,49 @@ impl Executor<'_> {
         limits::check("the action's name", action.len(), limits::NAME_BYTES, "bytes")?;
         let (records, now) = (self.ledger.records(), self.now());
         let context = self.cache.context(records, &run)?;
-        let declared = context.policy.declared().actions.get(action);
-        let is_limited = declared.is_some_and(|action| action.max_uses.is_some());
-        if declared.is_some_and(|action| action.arguments().next().is_some()) {
-            context.index_places(records)?;
-        }
-        if is_limited {
-            context.count_uses(records, run.family, action)?;
-        }
+        context.prepare(records, &run, action)?;
         let (policy, scope) = (context.policy.declared(), &context.scope);
         let call = Proposal { policy, scope, run: &run, now, action, args: &args };
-        let Ruling { verdict, reasons, basis, approval, targets } =
-            gate::decide(&call, &context.facts(records, &call)?);
+        let declared = policy.actions.get(action);
+        let worked = declared.and_then(|action| action.worked.as_ref());
+        let key = worked.map(|_| context.key_of(records, &call)).transpose()?.flatten();
+        let facts = context.facts(records, &call, key.as_ref())?;
 
-        let repeats = |target| targets.iter().filter(|other| *other == target).count();
-        let most = targets.iter().map(repeats).max().and_then(|most| most.try_into().ok());
-        let uses = most.map(|most| Uses { family: run.family, action: action.to_owned(), most });
-        let asked =
-            Asked { action: action.into(), args, reasons: reasons.clone(), targets: Vec::new() };
-        let (origin, act) = (run.origin, Act::Decide(Decide { verdict, basis, approval, uses }));
-        let event = self.append(&mut run, origin, act, asked)?;
+        let ruling = gate::decide(&call, &facts);
+
+        let is_allowed = ruling.verdict == Verdict::Allow;
+        let mut asked = Asked { action: action.into(), key, ..Asked::default() };
+        let mut notes = Vec::new();
+        if let Some(worked) = worked {
+            asked.incidental.extend(asked.key.iter().flat_map(|_| worked.incidental.clone()));
+            if is_allowed {
+                asked.target = Some(attempts::target(policy, &worked.reading, &args));
+                notes = context.note_call(records, &call, worked, &asked, (&facts, &ruling))?;
+            }
+        }
+        let Ruling { verdict, reasons, basis, grounds, approval, targets } = ruling;
+        let (allowed, most) = (declared.filter(|_| is_allowed), most_on_one(&targets));
+        let uses = allowed.filter(|action| action.is_tallied()).map(|_| Uses {
+            family: run.family,
+            action: action.into(),
+            most,
+        });
+        notes.extend(allowed.and_then(|action: &Action| action.rate).map(|rate| Note::Counted {
+            tenant: run.tenant.clone(),
+            action: action.into(),
+            most,
+            until: now.saturating_add(time::millis(rate.per)),
+        }));
+        notes.extend((!grounds.is_empty()).then_some(Note::Grounds(grounds)));
+
+        let deed = Deed::from(Act::Decide(Decide { verdict, basis, approval, uses })).noting(notes);
+        let (origin, asked) = (run.origin, Asked { args, reasons: reasons.clone(), ..asked });
+        let event = self.append(&mut run, origin, deed, asked)?;
         Ok(Decision { id: DecisionId(event.id), verdict, reasons })
     }
 }
 
-impl Context {
-    /// Targets are worked out from each call's arguments and never stored, so that a better
-    /// reading of their spellings applies to earlier calls too, and resets no count.
-    fn count_uses(
-        &mut self,
-        records: Records<'_>,
-        family: Position,
-        name: &str,
-    ) -> Result<(), Error> {
-        let Some(action) = self.policy.declared().actions.get(name) else { return Ok(()) };
-        let (tally, erased) =
-            (self.uses.entry(name.into()).or_default(), records.erased_uses(family, name)?);
-        if tally.erased != erased {
-            *tally = Tally::new(erased);
-        }
-        for position in records.uses(family, name, tally.last)? {
-            tally.add(position, action, &records.event(position)?.asked()?.args);
-        }
-        Ok(())
-    }
-
-    fn facts<'a>(&'a self, records: Records<'_>, call: &Proposal<'a>) -> Result<Facts<'a>, Error> {
-        let mut facts = Facts { approvals: &self.approvals, ..Facts::default() };
-        let Some(action) = call.policy.actions.get(call.action) else { return Ok(facts) };
-        facts.uses = self.uses.get(call.action);
-        for reading in action.readings() {
-            let target = readings::target_of_action(reading, call.args);
-            if let Some(latest) = target.and_then(|target| self.latest_call(reading, target)) {
-                facts.latest.insert(reading.place, records.observation(latest)?);
-            }
-        }
-        for argument in action.arguments() {
-            if let Some(demands) = sources::demands(argument, call.args) {
-                facts.sources.insert(argument.place, self.sourcing(records, argument, demands)?);
-            }
-        }
-        Ok(facts)
-    }
+fn most_on_one(targets: &[Id]) -> u16 {
+    let repeats = |target| targets.iter().filter(|other| *other == target).count();
+    targets.iter().map(repeats).max().unwrap_or(1).try_into().unwrap_or(u16::MAX)
 }

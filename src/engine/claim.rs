@@ -1,5 +1,11 @@
 //! Filing a claim (rules 4 to 7).
 
+use super::{Deed, documents};
+use crate::model::ClaimId;
+use crate::model::note::Note;
+use crate::policy::Keys;
+use crate::protocol::names::Ref;
+use crate::rules::keys;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -88,7 +94,9 @@ impl Context {
         claim: Claim,
     ) -> Result<Judged> {
         let policy = self.policy.declared();
-        let topic = Topic::new(&run.tenant, &claim.service, &claim.fault_family)?;
+        let user = self.scope.user.clone().filter(|_| run.carries.personal);
+        let topic =
+            Topic { user, ..keys::topic(&policy.keys, &run.tenant, &self.scope, &claim.key)? };
         let declared = claim::declared_type(policy, &claim.claim_type)?;
         let given = claim.fields.0?;
         if given.as_object().is_none() {
@@ -187,15 +195,24 @@ impl Executor<'_> {
         let now = self.now();
         let records = self.ledger.records();
         let context = self.cache.context(records, &run)?;
-        let named = claim
-            .supersedes
-            .as_ref()
-            .map(|old| old.id(RefusalCode::CannotSupersede))
-            .transpose()?;
+        let named = (claim.supersedes.clone(), claim.disputes.clone());
         let Judged { provenance, evidence, lifetime, statement } =
             context.judge(records, &run, claim)?;
         let Provenance { kind, origin, cited_origin } = provenance;
-        let old = named.map(|id| superseded(records, id, &statement.topic)).transpose()?;
+        let keys = &context.policy.declared().keys;
+        keys::check_scope(keys, &context.scope, &statement.topic)?;
+        let rival = |named: Option<Ref>, code| {
+            named.map(|id| rival(records, keys, &id, &statement.topic, code)).transpose()
+        };
+        let (old, disputed) = (
+            rival(named.0, RefusalCode::CannotSupersede)?,
+            rival(named.1, RefusalCode::CannotDispute)?,
+        );
+        let disputes = disputed.as_ref().map(|old| old.position);
+        let with_dispute = |memory| Memory {
+            disputed_with: Vec::<ClaimId>::from_iter(disputed.as_ref().map(Memory::id)),
+            ..memory
+        };
         let supersedes = old.as_ref().map(|old| old.position);
         let mut filing = Filing {
             kind,
@@ -208,28 +225,35 @@ impl Executor<'_> {
         };
 
         if !context.filed.is_empty()
-            && let Some(&filed) = context.filed.get(&filing_key(&statement.json(), &filing))
+            && let Some(&filed) = context.filed.get(&filing_key(&statement.json(), &filing, disputes))
             // Erasing a claim does not reach its run, whose context may thus still list it.
             && !records.marks(filed)?.erased
         {
-            return memory(&*records.event(filed)?, records.marks(filed)?, now);
+            return memory(&*records.event(filed)?, records.marks(filed)?, now).map(with_dispute);
         }
         if kind == Kind::Inference && has_amount_or_identifier(&statement.fields) {
             filing.ungrounded =
                 context.is_ungrounded(records, &statement.fields, &filing.evidence)?;
         }
-        for &version in &statement.documents {
-            filing.stale |= records.is_outdated(version, origin)?;
+        filing.stale = documents::is_stale(records, &statement, kind, origin)?;
+        if disputed.is_some() && run.origin != Origin::Trusted {
+            return RefusalCode::CannotDispute
+                .refuse("only a clean run can dispute a claim; file this one by itself");
         }
         if let Some(old) = old {
+            if statement.topic.user.is_some() && old.user().is_none() {
+                return RefusalCode::CannotSupersede.refuse("that claim cannot be superseded: it is shared, and the new one rests on one user's words");
+            }
             let new = Standing { kind, origin, flawed: filing.ungrounded || filing.stale };
             claim::check_supersedes(
                 new,
                 Standing { kind: old.kind, origin: old.origin, flawed: old.is_flawed() },
             )?;
         }
-        let event = self.append(&mut run, origin, Act::Claim(filing), statement)?;
-        memory(&event, Marks::default(), now)
+        let deed =
+            Deed::from(Act::Claim(filing)).noting(disputes.map(|claim| Note::Disputes { claim }));
+        let event = self.append(&mut run, origin, deed, statement)?;
+        memory(&event, self.ledger.records().marks(event.position)?, now).map(with_dispute)
     }
 }
 
@@ -238,14 +262,26 @@ pub(super) fn is_consequential(kind: ValueKind) -> bool {
     matches!(kind, ValueKind::Amount | ValueKind::Identifier)
 }
 
-fn superseded(records: Records<'_>, id: Id, topic: &Topic) -> Result<Memory> {
+/// The claim that one under `topic` names to supersede or dispute. Another user's is as none.
+fn rival(
+    records: Records<'_>,
+    keys: &Keys,
+    named: &Ref,
+    topic: &Topic,
+    code: RefusalCode,
+) -> Result<Memory> {
+    let id = named.id(code)?;
     let old = match records.find(id)? {
         Some(event) => Memory::of(&event, records.marks(event.position)?, event.header.time)?,
         None => None,
     };
-    old.filter(|old| *old.topic == *topic).ok_or_else(|| {
-        let message = format!("there is no claim {id} under the same service and fault family");
-        RefusalCode::CannotSupersede.because(message).into()
+    let is_beside = |old: &Memory| {
+        let user = old.topic.user.clone().or_else(|| topic.user.clone());
+        Topic { user, ..keys.renamed(&old.topic) } == *topic
+    };
+    old.filter(is_beside).ok_or_else(|| {
+        code.because(format!("there is no claim {id} under the same service and fault family"))
+            .into()
     })
 }
 

@@ -4,12 +4,13 @@
 //! transaction open for them and waits; the last of them commits for all. Nobody gets an answer
 //! until that commit is on disk.
 
+use crate::policy::Policy;
 use std::cell::RefCell;
 use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::ReentrantMutex;
+use parking_lot::{Mutex, ReentrantMutex};
 
 use crate::engine::{Cache, Executor};
 use crate::ledger::{Ledger, Records};
@@ -24,6 +25,8 @@ pub(crate) struct Engine {
     /// Reentrant only so that a nested call is refused, where a plain mutex would deadlock.
     desk: ReentrantMutex<RefCell<Desk>>,
     queued: AtomicUsize,
+    /// The last that a reader needed.
+    policy: Mutex<Option<Policy>>,
     pub storage: Storage,
     pub clock: Clock,
 }
@@ -58,7 +61,23 @@ impl Drop for Outcome {
 
 impl Engine {
     pub(crate) fn new(storage: Storage, clock: Clock) -> Self {
-        Self { desk: ReentrantMutex::default(), queued: AtomicUsize::new(0), storage, clock }
+        Self {
+            desk: ReentrantMutex::default(),
+            queued: AtomicUsize::new(0),
+            policy: Mutex::default(),
+            storage,
+            clock,
+        }
+    }
+
+    /// The policy that new runs get, without parsing it for every lookup.
+    pub(crate) fn current_policy(&self, records: Records<'_>) -> Result<Policy, Error> {
+        let hash = records.current_policy()?;
+        let known = self.policy.lock().clone().filter(|policy| policy.declared().hash == hash.0);
+        known.map_or_else(
+            || records.policy(hash).inspect(|read| *self.policy.lock() = Some(read.clone())),
+            Ok,
+        )
     }
 
     /// Brings a file of an earlier format up to date, in one transaction.

@@ -4,6 +4,7 @@
 //! split can improve without a migration. A process reads a run once, and from then on only what
 //! was added, so a step costs the same however long the run is.
 
+use crate::rules::attempts::Trial;
 use std::collections::{BTreeMap, HashMap};
 
 use super::indexes::Indexes;
@@ -12,7 +13,7 @@ use crate::model::event::{Act, Body, Event, Filing, Position, Start};
 use crate::model::state::RunState;
 use crate::model::{Error, Id, Scope};
 use crate::policy::{Place, Policy, Reading};
-use crate::rules::approvals::Approval;
+use crate::rules::approvals::{self, Approval};
 use crate::rules::gate::readings::target_of_call;
 use crate::rules::gate::uses::Tally;
 use crate::rules::origin::Label;
@@ -32,7 +33,8 @@ pub(super) struct Context {
     pub filed: HashMap<Id, Position>,
     pub scratchpad: BTreeMap<String, Position>,
     pub approvals: Vec<Approval>,
-    /// The family's uses of each limited action, as of the run's last call to it.
+    pub trials: Vec<Trial>,
+    /// The family's uses of each action that has a limit or spends readings, as of the run's last call to it.
     pub uses: HashMap<String, Tally>,
     /// The latest call for each of the policy's readings and each target.
     calls: HashMap<(Place, Id), Position>,
@@ -43,9 +45,11 @@ pub(super) struct Context {
 }
 
 /// Equal for two filings of the same claim.
-pub(super) fn filing_key(content_json: &str, filing: &Filing) -> Id {
+pub(super) fn filing_key(content_json: &str, filing: &Filing, disputes: Option<Position>) -> Id {
     let mut hasher = blake3::Hasher::new();
-    for position in filing.evidence.iter().chain([&0]).chain(&filing.supersedes) {
+    for position in
+        filing.evidence.iter().chain([&0]).chain(&filing.supersedes).chain([&0]).chain(&disputes)
+    {
         hasher.update(&position.to_be_bytes());
     }
     Id(hasher.update(content_json.as_bytes()).finalize().into())
@@ -62,6 +66,7 @@ impl Context {
             filed: HashMap::new(),
             scratchpad: BTreeMap::new(),
             approvals: Vec::new(),
+            trials: Vec::new(),
             uses: HashMap::new(),
             calls: HashMap::new(),
             erased_calls: HashMap::new(),
@@ -95,17 +100,22 @@ impl Context {
             (Act::Reveal { item }, _) => self.shown.extend([(*item, true)]),
             (Act::Recall { claims }, _) => self.shown.extend(claims.iter().map(|c| (*c, false))),
             (Act::Claim(filing), Body::Kept { json, .. }) => {
-                self.filed.insert(filing_key(json, filing), *position);
+                self.filed.insert(filing_key(json, filing, event.disputes()), *position);
             }
             (Act::Approve { decision }, _) => {
                 let asked = records.event(*decision)?.asked()?;
                 self.approvals.extend(Approval::given_by(event, &asked, self.revoked_at));
             }
-            (Act::Decide(decide), _) => {
-                self.approvals.retain(|a| Some(a.position) != decide.approval)
+            (Act::Decline { decision }, _) => {
+                approvals::decline(&mut self.approvals, &*records.event(*decision)?.asked()?)
+            }
+            (Act::Decide(decide), _) if !self.approvals.is_empty() => {
+                self.approvals.retain(|approval| Some(approval.position) != decide.approval);
+                approvals::follow(&mut self.approvals, decide.verdict, &*event.asked()?);
             }
             _ => {}
         }
+        self.follow_trials(records, event)?;
         self.events.push(*position);
         Ok(())
     }

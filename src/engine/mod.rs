@@ -3,25 +3,31 @@
 //! A call checks all that can refuse it, and only then appends its one event. So a refusal has
 //! written nothing, and calls of several threads can share a transaction.
 
+mod attempts;
 mod audit;
 mod authorize;
 mod cache;
+mod carrying;
 mod claim;
 mod commit;
 mod compact;
 mod context;
+mod documents;
 mod execute;
+mod facts;
 mod ground;
 mod indexes;
 pub(crate) mod inputs;
 mod observe;
 mod recall;
 mod receipts;
+pub(crate) mod remedies;
 mod restart;
 mod runs;
 mod scratchpad;
 mod sourcing;
 
+use crate::model::note::{Carries, Note};
 use std::rc::Rc;
 
 use crate::ledger::Ledger;
@@ -37,12 +43,37 @@ pub(crate) use audit::Auditor;
 pub(crate) use cache::Cache;
 pub(crate) use claim::memory;
 pub(crate) use commit::{Engine, refuse_nested};
-pub(crate) use recall::look_up;
+pub(crate) use recall::Lookup;
 
 pub(crate) struct Executor<'t> {
     pub ledger: Ledger<'t>,
     pub cache: &'t mut Cache,
     pub clock: &'t Clock,
+}
+
+/// An act, with what its header says besides.
+pub(crate) struct Deed {
+    act: Act,
+    notes: Vec<Note>,
+    /// What it brings into its run. The event also gets all that the run carried before.
+    brings: Carries,
+}
+
+impl From<Act> for Deed {
+    fn from(act: Act) -> Self {
+        Self { act, notes: Vec::new(), brings: Carries::default() }
+    }
+}
+
+impl Deed {
+    pub(crate) fn noting(mut self, notes: impl IntoIterator<Item = Note>) -> Self {
+        self.notes.extend(notes);
+        self
+    }
+
+    pub(crate) fn bringing(self, carries: Carries) -> Self {
+        Self { brings: self.brings | carries, ..self }
+    }
 }
 
 impl Executor<'_> {
@@ -65,7 +96,13 @@ impl Executor<'_> {
 
     pub(crate) fn set_policy(&mut self, policy: &Policy, signature: Signature) -> Result<Id> {
         let act = Act::Policy { hash: Id(policy.declared().hash) };
-        Ok(self.append_alone(act, PolicyText { text: policy.text().into(), signature })?.id)
+        let notes = self.retests(policy)?;
+        Ok(self
+            .append_alone(
+                Deed::from(act).noting(notes),
+                PolicyText { text: policy.text().into(), signature },
+            )?
+            .id)
     }
 
     /// Adds an event to a run, and brings `run` up to date.
@@ -73,18 +110,23 @@ impl Executor<'_> {
         &mut self,
         run: &mut RunState,
         origin: Origin,
-        act: Act,
+        deed: impl Into<Deed>,
         content: impl Content,
     ) -> Result<Rc<Event>> {
-        let event = self.next_event(Some(run.position), Some(run.last), origin, act, content)?;
+        let deed = deed.into().bringing(run.carries);
+        let event = self.next_event(Some(run.position), Some(run.last), origin, deed, content)?;
         self.ledger.apply(&event, Some(run))?;
         self.cache.follow(self.ledger.records(), run, &event)?;
         Ok(event)
     }
 
     /// Adds an event that belongs to no run.
-    pub(crate) fn append_alone(&mut self, act: Act, content: impl Content) -> Result<Rc<Event>> {
-        let event = self.next_event(None, None, Origin::Trusted, act, content)?;
+    pub(crate) fn append_alone(
+        &mut self,
+        deed: impl Into<Deed>,
+        content: impl Content,
+    ) -> Result<Rc<Event>> {
+        let event = self.next_event(None, None, Origin::Trusted, deed.into(), content)?;
         self.ledger.apply(&event, None)?;
         Ok(event)
     }
@@ -94,11 +136,13 @@ impl Executor<'_> {
         run: Option<Position>,
         previous: Option<Position>,
         origin: Origin,
-        act: Act,
+        deed: Deed,
         content: impl Content,
     ) -> Result<Rc<Event>> {
+        let Deed { act, mut notes, brings } = deed;
+        notes.extend(brings.note());
         let body = content.to_store().map_or(Ok(Body::Empty), salted)?;
-        let header = Header { time: self.now(), run, previous, origin, act };
+        let header = Header { time: self.now(), run, previous, origin, act, notes };
         Ok(Rc::new(Event::after(self.ledger.head(), header, body)?.knowing(content)))
     }
 }

@@ -1,16 +1,20 @@
 //! Observing and revealing (rules 1 to 3).
 
 use super::Executor;
+use super::{Deed, carrying, documents};
 use crate::ledger::Records;
 use crate::model::content::{Exchange, Version};
 use crate::model::event::{Act, Event, Observe};
+use crate::model::note::Carries;
 use crate::model::state::{Marks, RunState};
 use crate::model::{
     EvidenceHash, Failure, Handle, Origin, RefusalCode, Result, RunId, Value, text,
 };
+use crate::policy::Declarations;
 use crate::protocol::inputs::Show;
 use crate::protocol::names::Ref;
 use crate::protocol::{Observation, Observed, Revealed};
+use crate::rules::carrying::by_result;
 use crate::rules::observing::{self, read_result, unknown_handle, wrong_decision};
 use crate::rules::prompt;
 use crate::rules::seen::{self, Seen};
@@ -31,24 +35,39 @@ impl Executor<'_> {
             .transpose()?;
         let caller = caller_origin(records, &run, decision.as_deref(), &source, &args)?;
         let is_revoked = records.is_source_revoked(&source)?;
-        let doubt = read_result(policy.sources.get(&source), failed, is_revoked, &mut body);
+        let declared = policy.sources.get(&source);
+        let user = match declared {
+            Some(source) if source.personal => {
+                self.cache.context(records, &run)?.scope.user.clone()
+            }
+            _ => None,
+        };
+        let doubt = read_result(declared, failed, is_revoked, user.is_some(), &mut body);
         let decision = decision.map(|decision| decision.position);
         let mut observe =
             Observe { source, doubt, withheld, decision, caller, outdates: Vec::new() };
 
         let labels = seen::labels(policy, &observe);
         let origin = labels.shown_origin(&body, withheld);
+        let brings = by_result(policy, &observe, &body, withheld);
+        // A personal source's documents are that user's alone.
+        let owner = user.map_or_else(
+            || run.tenant.clone(),
+            |user| Value::from_iter([&*run.tenant, &user]).to_json(),
+        );
         let version = policy
             .document_field(&observe.source)
             .filter(|_| doubt.is_none())
-            .and_then(|path| Version::of(&run.tenant, &observe.source, path, labels, &body));
+            .and_then(|path| Version::of(&owner, &observe.source, path, labels, &body));
         let mut content = Exchange { args, body, ..Exchange::default() };
         if let Some((version, named_by)) = version {
-            observe.outdates = records.outdated_by(version, named_by)?;
+            observe.outdates = documents::outdated_by(records, version, named_by, &content.body)?;
             (content.documents, content.document_origin) = (vec![version], Some(named_by));
         }
 
-        let event = self.append(&mut run, origin, Act::Observe(observe), content)?;
+        let verdicts = self.judge_attempts(&run, &observe, &content)?;
+        let deed = Deed::from(Act::Observe(observe)).noting(verdicts).bringing(brings);
+        let event = self.append(&mut run, origin, deed, content)?;
         let id = event.id;
         Ok(Observed {
             id: EvidenceHash(id),
@@ -64,8 +83,8 @@ impl Executor<'_> {
         let records = self.ledger.records();
         let item =
             records.find(handle.id(RefusalCode::UnknownHandle)?)?.ok_or_else(unknown_handle)?;
-        let origin = revealed_origin(records, &run, &item)?;
-        let act = Act::Reveal { item: item.position };
+        let (origin, brings) = revealed(records, policy.declared(), &run, &item)?;
+        let act = Deed::from(Act::Reveal { item: item.position }).bringing(brings);
         let text = match item.observe() {
             Some(_) => Seen::new(item, true, Marks::default())?.text(policy.declared()),
             None => prompt::conclusion(origin, &item.said()?.text),
@@ -86,12 +105,22 @@ pub(super) fn caller_origin(
     observing::caller_origin(run, decision.zip(marks), source, args)
 }
 
-pub(super) fn revealed_origin(
+/// The origin and the marks that a run takes on by revealing `item`, if it may.
+pub(super) fn revealed(
     records: Records<'_>,
+    policy: &Declarations,
     run: &RunState,
     item: &Event,
-) -> Result<Origin> {
+) -> Result<(Origin, Carries)> {
     let maker = records.run(item.header.run.ok_or_else(unknown_handle)?)?;
     let (marks, lineage) = (records.marks(item.position)?, records.lineage(run)?);
-    Ok(observing::revealed_origin(item, marks, &maker, &lineage)?)
+    let origin = observing::revealed_origin(item, marks, &maker, &lineage)?;
+    let carries = carrying::by_showing(records, policy, item, true)?;
+    let user =
+        |run: &RunState| Ok::<_, Failure>(records.event(run.position)?.scope()?.user.clone());
+    // A child may have a user where its parent has none, and that user's words are trusted for nobody else.
+    if carries.personal && user(run)? != user(&maker)? {
+        return Ok((Origin::Untrusted, Carries { personal: false, ..carries }));
+    }
+    Ok((origin, carries))
 }

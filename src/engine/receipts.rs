@@ -43,12 +43,15 @@ impl Executor<'_> {
     }
 
     /// An erasure that bears on a reply reaches one of these: the latest event of each run that
-    /// took part, or a claim, whose erasure leaves its own run alone.
+    /// took part, a claim, whose erasure leaves its own run alone, or a remedy's call.
     fn links(&self, mut runs: Vec<Id>, response: &Response) -> Result<Vec<Position>> {
         let (records, mut links) = (self.ledger.records(), BTreeSet::new());
         for reply in response.each() {
             match reply {
                 Response::Begun(_) | Response::Restarted(_) => runs.extend(reply.id()),
+                Response::Recalled(recalled) => {
+                    links.extend(recalled.remedies.iter().map(|remedy| remedy.position))
+                }
                 Response::Claimed(memory) => links.extend([memory.position]),
                 _ => {}
             }

@@ -1,5 +1,7 @@
 //! Beginning and ending runs (rule 14).
 
+use super::Deed;
+use super::carrying;
 use super::{Executor, bounded};
 use crate::ledger::Records;
 use crate::model::content::Said;
@@ -12,7 +14,7 @@ use crate::protocol::Begun;
 use crate::protocol::names::Ref;
 use crate::protocol::operations::{Asking, Begin};
 use crate::rules::claim::unknown_evidence;
-use crate::rules::{prompt, runs};
+use crate::rules::{keys, prompt, runs};
 
 pub(super) fn starting_origin(records: Records<'_>, start: &Start) -> Result<Origin, Error> {
     let given = match start {
@@ -44,9 +46,10 @@ impl Executor<'_> {
         Ok(Begun { id: RunId(run.id), text, run_origin: run.origin })
     }
 
-    fn root(&mut self, scope: Scope) -> Result<RunState> {
+    fn root(&mut self, mut scope: Scope) -> Result<RunState> {
         let tenant = text::key("the tenant", scope.tenant.as_deref().unwrap_or(DEFAULT_TENANT))?;
         let policy = self.ledger.records().current_policy()?;
+        keys::pin(&self.cache.policy(self.ledger.records(), policy)?.declared().keys, &mut scope)?;
         self.start(tenant, policy, scope, Start::Fresh)
     }
 
@@ -105,7 +108,8 @@ impl Executor<'_> {
         self.append(&mut run, origin, Act::Close, ()).map(|_| RunId(run.id))
     }
 
-    fn narrow(&mut self, parent: &RunState, scope: Scope) -> Result<Scope> {
+    fn narrow(&mut self, parent: &RunState, mut scope: Scope) -> Result<Scope> {
+        keys::pin(&self.policy_of(parent)?.declared().keys, &mut scope)?;
         let records = self.ledger.records();
         let depth = records.lineage(parent)?.len();
         limits::check("the depth of child runs", depth, limits::RUN_DEPTH, "levels")?;
@@ -121,7 +125,10 @@ impl Executor<'_> {
     ) -> Result<RunState> {
         scope.check_limits()?;
         let origin = starting_origin(self.ledger.records(), &start)?;
-        let act = Act::Begin { tenant, policy, strict: scope.strict, start };
+        let declared = self.cache.policy(self.ledger.records(), policy)?;
+        let carries = carrying::at_start(self.ledger.records(), declared.declared(), &start)?;
+        let act = Deed::from(Act::Begin { tenant, policy, strict: scope.strict, start })
+            .bringing(carries);
         let own_position = self.ledger.head().position + 1;
         let event = self.next_event(Some(own_position), None, origin, act, scope)?;
         self.ledger.apply(&event, None)?;

@@ -1,25 +1,37 @@
 //! Claims under their recall key, in the order that recall returns them (rules 8 and 9).
 //!
-//! A topic's rows fall into lanes, by rank and then lifetime, and each lane is newest first.
+//! A topic's rows fall into lanes, one for each rank, lifetime and type, and each is newest first.
 //! Within a lane the expired claims come last, so the best `n` claims of a topic are among the
-//! first `n` of each lane, however many claims the topic holds.
+//! first `n` of each lane, however many claims the topic holds. Repeats, and claims that an endorsed
+//! copy stands for, have lanes of their own, which a recall can pass over.
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
 use super::Records;
 use super::keys::{self, Key};
+use super::repeats::TWINS;
 use crate::model::content::Statement;
-use crate::model::event::Event;
+use crate::model::event::{Event, Position};
 use crate::model::memory::Topic;
 use crate::model::state::Marks;
 use crate::model::time::Millis;
 use crate::model::{ClaimId, Error, Id, Kind, Memory, Origin, Quarantine};
-use crate::rules::recall::{Flaws, QUARANTINED, best, is_expired, quarantine, rank};
+use crate::rules::recall::{Flaws, Selection, is_expired, quarantine, rank};
 use crate::storage::Table;
 
-/// A rank and a lifetime.
-const LANE_BYTES: usize = 9;
+/// A rank, a lifetime, the hash of a type, and whether it is stood for and is a repeat.
+pub(super) const LANE_BYTES: usize = 1 + 8 + 8 + 2;
+/// A time and a position.
+pub(super) const AGE_BYTES: usize = 16;
+/// A row's id and labels, before its type and fields.
+pub(super) const LABEL_BYTES: usize = 32 + 4;
+
+const OPPONENTS: usize = 3;
+
+fn type_hash(name: &str) -> [u8; 8] {
+    xxhash_rust::xxh3::xxh3_64(name.as_bytes()).to_be_bytes()
+}
 
 impl Memory {
     /// `None` if the event is not a claim, or was erased.
@@ -43,27 +55,32 @@ pub(super) fn row(event: &Event, statement: &Statement, marks: Marks) -> Option<
     let key = keys::claims(&statement.topic)
         .bytes(&[rank(quarantined, origin, filing.kind)])
         .number(filing.lifetime.unwrap_or(0))
+        .bytes(&type_hash(&statement.claim_type))
+        .bytes(&[u8::from(marks.copies > 0), 0])
         .number(!event.header.time)
         .number(!event.position);
 
     let mut text = statement.claim_type.clone();
     let type_bytes = u32::try_from(text.len()).ok()?.to_be_bytes();
     statement.fields.write(&mut text);
-    let flaws = u8::from(filing.ungrounded) + u8::from(stale) * 2;
+    let contested = marks.disputed || event.disputes().is_some();
+    let bits = [contested, event.carries().private, stale, filing.ungrounded];
+    let flaws = bits.into_iter().fold(0, |byte, bit| byte * 2 + u8::from(bit));
     let labels = [filing.kind as u8, origin as u8, filing.cited_origin as u8, flaws];
     Some((key, [&event.id.0[..], &labels, &type_bytes, text.as_bytes()].concat()))
 }
 
 fn read(key: &[u8], value: &[u8], topic: &Arc<Topic>, now: Millis) -> Option<Memory> {
-    let ([lifetime, time, position], []) = key.last_chunk::<24>()?.as_chunks() else { return None };
+    let ([time, position], []) = key.last_chunk::<AGE_BYTES>()?.as_chunks() else { return None };
+    let lifetime = key.last_chunk::<{ LANE_BYTES + AGE_BYTES }>()?[1..].first_chunk()?;
     let [lifetime, time, position] = [lifetime, time, position].map(|n| u64::from_be_bytes(*n));
     let (id, rest) = value.split_first_chunk()?;
-    let (&[kind, origin, cited_origin, flaws], rest) = rest.split_first_chunk()?;
+    let (&[kind, origin, cited_origin, bits], rest) = rest.split_first_chunk()?;
     let (type_bytes, text) = rest.split_first_chunk()?;
     let (type_bytes, text) = (u32::from_be_bytes(*type_bytes) as usize, str::from_utf8(text).ok()?);
     let origin = *Origin::ALL.get(usize::from(origin))?;
     let expired = is_expired(!time, Some(lifetime).filter(|set| *set > 0), now);
-    let flaws = Flaws { ungrounded: flaws & 1 != 0, stale: flaws & 2 != 0, expired };
+    let flaws = Flaws { ungrounded: bits & 1 != 0, stale: bits & 2 != 0, expired };
     Some(Memory {
         id: ClaimId(Id(*id)),
         position: !position,
@@ -75,6 +92,9 @@ fn read(key: &[u8], value: &[u8], topic: &Arc<Topic>, now: Millis) -> Option<Mem
         cited_origin: *Origin::ALL.get(usize::from(cited_origin))?,
         reasons: quarantine(origin, flaws).collect(),
         time: !time,
+        private: bits & 4 != 0,
+        contested: bits & 8 != 0,
+        disputed_with: Vec::new(),
     })
 }
 
@@ -83,48 +103,73 @@ fn bad_row() -> Error {
 }
 
 impl Records<'_> {
-    /// The best `limit` claims of a topic. With `clean`, of the unquarantined ones only.
+    /// Adds to `found` some claims of a topic, among which are its best.
     pub(crate) fn best_claims(
         self,
         topic: Topic,
-        clean: bool,
-        limit: usize,
+        wanted: &Selection<'_>,
         now: Millis,
-    ) -> Result<Vec<Memory>, Error> {
-        let prefix = keys::claims(&topic);
-        let topic = Arc::new(topic);
-        let mut found: Vec<Memory> = Vec::with_capacity(limit.min(32));
+        found: &mut Vec<Memory>,
+    ) -> Result<(), Error> {
+        let (prefix, topic) = (keys::claims(&topic), Arc::new(topic));
+        let claim_type = wanted.claim_type.map(type_hash);
         let mut resume = Some(prefix.clone());
         while let Some(start) = resume.take() {
             let (mut lane, mut taken) = (None, 0);
             self.view.scan(Table::State, &prefix, &start, |key, value| {
                 let this: [u8; LANE_BYTES] =
                     *key[prefix.len()..].first_chunk().ok_or_else(keys::bad_key)?;
-                let rank = this[0];
-                let is_beaten = |found: &[Memory], rank| {
-                    found.iter().filter(|m| m.rank() < rank).count() >= limit
-                };
+                let [rank, .., stood_for, repeat] = this;
                 if lane != Some(this) {
-                    if is_beaten(&found, rank) || (clean && rank >= QUARANTINED) {
+                    if rank == TWINS || wanted.is_done(found, rank) {
                         return Ok(Break(()));
                     }
                     (lane, taken) = (Some(this), 0);
                 }
-                let memory = read(key, value, &topic, now).ok_or_else(bad_row)?;
-                let is_inference = memory.kind == Kind::Inference;
-                found.push(memory);
-                taken += 1;
-                if taken < limit {
+                let is_wanted = claim_type.is_none_or(|hash| this[9..17] == hash)
+                    && (wanted.originals || stood_for == 0)
+                    && (!wanted.distinct || repeat == 0);
+                if is_wanted {
+                    found.push(read(key, value, &topic, now).ok_or_else(bad_row)?);
+                    taken += 1;
+                }
+                if is_wanted && taken < wanted.limit {
                     return Ok(Continue(()));
                 }
-                // Only inferences have lifetimes, and so further lanes of the same rank.
-                if is_inference {
-                    resume = Some(prefix.clone().bytes(&this).bytes(&[0xff; 17]));
-                }
+                resume = Some(prefix.clone().bytes(&this).bytes(&[0xff; AGE_BYTES + 1]));
                 Ok(Break(()))
             })?;
         }
-        Ok(best(found, clean, limit))
+        Ok(())
+    }
+
+    /// The claims that `memory` is in dispute with, as a run of `user` may know of them.
+    pub(crate) fn opponents(
+        self,
+        memory: &Memory,
+        user: Option<&str>,
+        now: Millis,
+    ) -> Result<Vec<(Memory, Marks)>, Error> {
+        if !memory.contested {
+            return Ok(Vec::new());
+        }
+        let mut positions = Vec::from_iter(self.event(memory.position)?.disputes());
+        for user in user.map(Some).into_iter().chain([None]) {
+            positions.extend(self.newest(&keys::disputes(memory.position, user), OPPONENTS)?);
+        }
+        let mut opponents = Vec::new();
+        for position in positions {
+            let marks = self.marks(position)?;
+            if let Some(event) = self.try_event(position)?.filter(|_| !marks.is_hidden()) {
+                opponents.extend(Memory::of(&event, marks, now)?.map(|memory| (memory, marks)));
+            }
+        }
+        Ok(opponents)
+    }
+
+    /// Every claim that recall could return and that disputes another, which may since be hidden.
+    pub(crate) fn disputers(self) -> Result<Vec<Position>, Error> {
+        self.newest(&keys::all_disputes(), usize::MAX)
     }
 
     /// Visits every claim that recall could return.
@@ -135,7 +180,9 @@ impl Records<'_> {
     ) -> Result<(), Error> {
         let prefix = keys::all_claims();
         self.view.scan(Table::State, &prefix, &prefix, |key, value| {
-            visit(read(key, value, &Arc::new(topic_of(key)?), now).ok_or_else(bad_row)?)?;
+            if key.iter().nth_back(LANE_BYTES + AGE_BYTES - 1) != Some(&TWINS) {
+                visit(read(key, value, &Arc::new(topic_of(key)?), now).ok_or_else(bad_row)?)?;
+            }
             Ok(Continue(()))
         })
     }
@@ -168,5 +215,10 @@ fn topic_of(key: &[u8]) -> Result<Topic, Error> {
             .and_then(|name| String::from_utf8(name.to_vec()).ok())
             .ok_or_else(keys::bad_key)
     };
-    Ok(Topic { tenant: next()?, service: next()?, fault_family: next()?, user: None })
+    Ok(Topic {
+        tenant: next()?,
+        service: next()?,
+        fault_family: next()?,
+        user: next().ok().filter(|user| !user.is_empty()),
+    })
 }

@@ -16,6 +16,10 @@ impl Key {
         Self(bytes)
     }
 
+    pub(crate) fn of(bytes: &[u8]) -> Self {
+        Self(bytes.to_vec())
+    }
+
     pub(crate) fn bytes(mut self, bytes: &[u8]) -> Self {
         self.0.extend_from_slice(bytes);
         self
@@ -43,6 +47,9 @@ impl Deref for Key {
     }
 }
 
+/// The two indexes whose rows have other rows that follow from them.
+pub(crate) const CLAIM: u8 = b'c';
+pub(crate) const TRACK: u8 = b'a';
 pub(crate) const END_OF_NAME: u8 = 0xfe;
 /// Enough of an id to make collisions rare. The event itself has the rest.
 pub(crate) const ID_PREFIX: usize = 8;
@@ -57,7 +64,7 @@ pub(crate) fn bad_key() -> Error {
 }
 
 pub(crate) fn all_claims() -> Key {
-    Key::new(b'c')
+    Key::new(CLAIM)
 }
 
 pub(crate) fn claims_of(tenant: &str) -> Key {
@@ -65,7 +72,66 @@ pub(crate) fn claims_of(tenant: &str) -> Key {
 }
 
 pub(crate) fn claims(topic: &Topic) -> Key {
-    claims_of(&topic.tenant).name(&topic.service).name(&topic.fault_family)
+    claims_of(&topic.tenant)
+        .name(&topic.service)
+        .name(&topic.fault_family)
+        .name(topic.user.as_deref().unwrap_or_default())
+}
+
+/// The claims that dispute one and are recalled for `user`, or with none for all. Newest first.
+pub(crate) fn disputes(claim: Position, user: Option<&str>) -> Key {
+    all_disputes().number(claim).name(user.unwrap_or_default())
+}
+
+pub(crate) fn all_disputes() -> Key {
+    Key::new(b'f')
+}
+
+/// The events on a remedy's track record, by lane and then newest first.
+pub(crate) fn track(remedy: Position) -> Key {
+    Key::new(TRACK).number(remedy)
+}
+
+pub(crate) fn tally(remedy: Position) -> Key {
+    Key::new(b'A').number(remedy)
+}
+
+/// The events that name one call under one key, with their remedy.
+pub(crate) fn remedy_names(call: Id) -> Key {
+    Key::new(b'n').digest(call)
+}
+
+/// A key's remedies, best first.
+pub(crate) fn remedies(topic: &Topic) -> Key {
+    remedies_of(&topic.tenant).name(&topic.service).name(&topic.fault_family)
+}
+
+pub(crate) fn remedies_of(tenant: &str) -> Key {
+    all_remedies().name(tenant)
+}
+
+pub(crate) fn all_remedies() -> Key {
+    Key::new(b'N')
+}
+
+/// The decisions that were allowed on the strength of a prescription or an attempt.
+pub(crate) fn leaning_on(ground: Position) -> Key {
+    Key::new(b'g').number(ground)
+}
+
+/// The allowed calls on a target, to any action that has `worked`. `None` for the erased ones.
+pub(crate) fn calls(tenant: &str, target: Option<Id>) -> Key {
+    Key::new(b'o').name(tenant).digest(target.unwrap_or(Id([0; 32])))
+}
+
+/// The policies that changed an action's `worked` test, newest first.
+pub(crate) fn retests(action: &str) -> Key {
+    Key::new(b'v').name(action)
+}
+
+/// The allowed calls to an action that has a `rate`, by time.
+pub(crate) fn rated(tenant: &str, action: &str) -> Key {
+    Key::new(b'w').name(tenant).name(action)
 }
 
 /// The observations of a document that were at least as good as `origin`, newest first.
@@ -116,7 +182,7 @@ pub(crate) fn observations(source: &str) -> Key {
     Key::new(b's').name(source)
 }
 
-/// The decisions that allowed a family an action that has a limit.
+/// The decisions that allowed a family an action that has a limit, or spends readings.
 pub(crate) fn uses(family: Position, action: &str) -> Key {
     Key::new(b'u').number(family).name(action)
 }

@@ -10,7 +10,9 @@ mod prune;
 mod reach;
 mod recent;
 mod records;
+mod repeats;
 mod rows;
+mod tracks;
 
 use std::collections::BTreeSet;
 use std::mem;
@@ -19,9 +21,9 @@ use std::rc::Rc;
 use recent::Recent;
 
 use crate::model::Error;
-use crate::model::event::{Act, Entry, Event, Gap, Head, Position, Subject};
-use crate::model::state::{Marks, RunState};
-use crate::rules::revocation::{Hit, marks_after, restores};
+use crate::model::event::{Act, Entry, Event, Gap, Head, Position, Row, Subject};
+use crate::model::state::{Judged, Marks, RunState};
+use crate::rules::revocation::{Hit, is_born_revoked, marks_after, restores, uncovers};
 use crate::storage::{Table, View, Writer};
 
 pub(crate) use chain::GapHash;
@@ -72,11 +74,25 @@ impl<'t> Ledger<'t> {
         self.recent.add(event);
         self.head = Head { position: event.position, id: event.id };
         for (key, value) in rows::of(event, Marks::default())? {
-            self.writer.put(Table::State, &key, &value)?;
+            self.put_row(&key, &value)?;
         }
         if let Some(run) = run {
             run.follow(event);
             self.put_run(run)?;
+        }
+        self.mark_others(event)?;
+        if is_born_revoked(event) {
+            self.hit(event.position, Hit { revoked: true, reached: true, erasing: false })?;
+        }
+        Ok(())
+    }
+
+    fn mark_others(&mut self, event: &Event) -> Result<()> {
+        self.mark_all(event.supersedes(), |marks| marks.superseded += 1)?;
+        self.mark_all(event.disputes(), |marks| marks.disputed = true)?;
+        for (decision, worked) in event.judges() {
+            let reading = Judged { reading: event.position, time: event.header.time };
+            self.mark_all([decision], |marks| marks.judge(reading, worked))?;
         }
         match &event.header.act {
             Act::Policy { hash } => {
@@ -87,9 +103,16 @@ impl<'t> Ledger<'t> {
                 self.mark_all(observe.decision, |marks| marks.answered = true)?;
                 self.mark_all(observe.outdates.iter().copied(), |marks| marks.stale = true)
             }
-            Act::Claim(filing) => self.mark_all(filing.supersedes, |marks| marks.superseded += 1),
+            Act::Decline { decision } => {
+                self.mark_all([*decision], |marks| (marks.answered, marks.declined) = (true, true))
+            }
+            Act::Dismiss { claims } => {
+                self.mark_all(claims.iter().copied(), |marks| marks.dismissed = true)
+            }
             Act::Approve { decision } => self.mark_all([*decision], |marks| marks.answered = true),
-            Act::Endorse { claim } => self.mark_all([*claim], |marks| marks.endorsed = true),
+            Act::Endorse { claim } => self.mark_all([*claim], |marks| {
+                (marks.endorsed, marks.copies) = (true, marks.copies + 1)
+            }),
             Act::Revoke(subject) => self.revoke(subject, false),
             Act::Erase(subject) => self.revoke(subject, true),
             _ => Ok(()),
@@ -116,7 +139,7 @@ impl<'t> Ledger<'t> {
 
     pub(crate) fn apply_gap(&mut self, gap: Gap) -> Result<()> {
         self.head = Head { position: gap.last, id: gap.id };
-        self.put_entry(gap.last, &Entry::Gap(gap))
+        self.put_entry(gap.last, &Row::Gap(gap))
     }
 
     fn revoke(&mut self, subject: &Subject, erase: bool) -> Result<()> {
@@ -127,18 +150,21 @@ impl<'t> Ledger<'t> {
             self.put_run(&run)?;
         }
         for &position in reach.revoked.union(&reach.reached) {
-            let event = self.records().event(position)?;
-            let before = self.records().marks(position)?;
             let (revoked, reached) =
                 (reach.revoked.contains(&position), reach.reached.contains(&position));
-            let after = marks_after(&event, before, Hit { revoked, reached, erasing: erase });
-            self.remark(&event, before, after)?;
-            let restored = restores(&event, before, after);
-            self.mark_all(restored, |old| old.superseded = old.superseded.saturating_sub(1))?;
-            if erase {
-                let receipts = self.records().positions(&keys::receipts_of(position))?;
-                self.mark_all(receipts, |receipt| receipt.erased = true)?;
-            }
+            self.hit(position, Hit { revoked, reached, erasing: erase })?;
+        }
+        Ok(())
+    }
+
+    fn hit(&mut self, position: Position, hit: Hit) -> Result<()> {
+        let (event, before) = (self.records().event(position)?, self.records().marks(position)?);
+        self.remark(&event, before, marks_after(&event, before, hit))?;
+        let judged = event.judges().map(|(decision, _)| decision);
+        self.mark_all(judged, |attempt| attempt.forget_success(position))?;
+        if hit.erasing {
+            let receipts = self.records().positions(&keys::receipts_of(position))?;
+            self.mark_all(receipts, |receipt| receipt.erased = true)?;
         }
         Ok(())
     }
@@ -171,18 +197,38 @@ impl<'t> Ledger<'t> {
             rows::of(event, after)?
         };
         let [old, new] = [old, new].map(BTreeSet::from_iter);
-        for (key, _) in old.difference(&new) {
-            self.writer.remove(Table::State, key)?;
+        old.difference(&new).try_for_each(|(key, value)| self.remove_row(key, value))?;
+        new.difference(&old).try_for_each(|(key, value)| self.put_row(key, value))?;
+        self.mark_all(restores(event, before, after), one_successor_less)?;
+        self.mark_all(uncovers(event, before, after), one_copy_less)
+    }
+
+    fn put_row(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+        match key[0] {
+            keys::CLAIM => self.put_claim(key, value),
+            keys::TRACK => {
+                self.writer.put(Table::State, key, value).and_then(|()| self.retally(key, true))
+            }
+            _ => self.writer.put(Table::State, key, value),
         }
-        new.difference(&old).try_for_each(|(key, value)| self.writer.put(Table::State, key, value))
+    }
+
+    fn remove_row(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+        match key[0] {
+            keys::CLAIM => self.remove_claim(key, value),
+            keys::TRACK => {
+                self.writer.remove(Table::State, key).and_then(|()| self.retally(key, false))
+            }
+            _ => self.writer.remove(Table::State, key),
+        }
     }
 
     fn put_event(&mut self, event: &Event) -> Result<()> {
-        self.put_entry(event.position, &Entry::Event(event))
+        self.put_entry(event.position, &event.row())
     }
 
-    fn put_entry(&mut self, position: Position, entry: &Entry<&Event>) -> Result<()> {
-        self.writer.put_record(Table::Log, &position.to_be_bytes(), entry)
+    fn put_entry(&mut self, position: Position, row: &Row<'_>) -> Result<()> {
+        self.writer.put_record(Table::Log, &position.to_be_bytes(), row)
     }
 
     fn put_run(&mut self, run: &RunState) -> Result<()> {
@@ -192,4 +238,12 @@ impl<'t> Ledger<'t> {
         self.recent.run = Some(run.clone());
         Ok(())
     }
+}
+
+fn one_successor_less(marks: &mut Marks) {
+    marks.superseded = marks.superseded.saturating_sub(1);
+}
+
+fn one_copy_less(marks: &mut Marks) {
+    marks.copies = marks.copies.saturating_sub(1);
 }

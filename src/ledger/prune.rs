@@ -7,7 +7,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{GapHash, Ledger, Records, Result, keys, rows};
-use crate::model::event::{Act, Entry, Event, Gap, Head, Position};
+use crate::model::event::{Act, Entry, Event, Gap, Head, Position, Row};
+use crate::model::note::Note;
 use crate::model::time::Millis;
 use crate::model::{Id, Origin};
 use crate::rules::recall::is_expired;
@@ -19,6 +20,20 @@ impl Records<'_> {
             Some(run) => Some(self.run(run)?.family),
             None => event.filing().map(|_| event.position),
         })
+    }
+
+    /// Without it, a later call could be allowed, or a proof be lost.
+    fn bears_on_the_gate(self, event: &Event, now: Millis) -> Result<bool> {
+        let is_counted = |note: &Note| matches!(note, Note::Counted { until, .. } if *until >= now);
+        if event.header.notes.iter().any(is_counted) {
+            return Ok(true);
+        }
+        let Some(attempt) = event.attempt() else { return Ok(false) };
+        let marks = self.marks(event.position)?;
+        Ok(attempt.after_lapse
+            || marks.failed.is_some()
+            || (marks.worked.is_some() && attempt.approved)
+            || self.latest_success(attempt.remedy)? == Some(event.position))
     }
 
     /// The positions of the events to drop, ascending.
@@ -42,7 +57,7 @@ impl Records<'_> {
                 }
                 _ => false,
             };
-            if is_live || event.header.time > idle_since {
+            if is_live || self.bears_on_the_gate(&event, now)? || event.header.time > idle_since {
                 kept.insert(unit);
             }
             let unit_at = |position| match self.try_event(position)? {
@@ -86,12 +101,13 @@ impl Records<'_> {
 }
 
 fn claims_marked_by(event: &Event) -> Vec<Position> {
-    match &event.header.act {
+    let mut claims = match &event.header.act {
         Act::Observe(observe) => observe.outdates.clone(),
-        Act::Claim(filing) => filing.supersedes.into_iter().collect(),
         Act::Endorse { claim } => vec![*claim],
         _ => Vec::new(),
-    }
+    };
+    claims.extend(event.supersedes().chain(event.disputes()));
+    claims
 }
 
 impl Ledger<'_> {
@@ -125,8 +141,8 @@ impl Ledger<'_> {
 
     fn drop_entry(&mut self, entry: &Entry) -> Result<()> {
         if let Entry::Event(event) = entry {
-            for (key, _) in rows::of(event, self.records().marks(event.position)?)? {
-                self.writer.remove(Table::State, &key)?;
+            for (key, value) in rows::of(event, self.records().marks(event.position)?)? {
+                self.remove_row(&key, &value)?;
             }
             if matches!(event.header.act, Act::Begin { .. }) {
                 self.writer.remove(Table::State, &keys::runs().number(event.position))?;
@@ -138,6 +154,6 @@ impl Ledger<'_> {
     fn close_gap(&mut self, gap: Option<Gap>, hash: &mut GapHash) -> Result<()> {
         let Some(gap) = gap else { return Ok(()) };
         hash.add(&gap);
-        self.put_entry(gap.last, &Entry::Gap(gap))
+        self.put_entry(gap.last, &Row::Gap(gap))
     }
 }

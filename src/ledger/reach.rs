@@ -82,7 +82,7 @@ impl Reach {
             return Ok(());
         }
         let Some(run) = records.event(from)?.header.run else {
-            // An endorsed copy, which belongs to no run.
+            // What an operator wrote, which belongs to no run.
             self.revoked.insert(from);
             steps.push(Step::Spread(from));
             return Ok(());

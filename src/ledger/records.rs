@@ -1,5 +1,6 @@
 //! Typed reads of the log and its indexes.
 
+use crate::model::time::Millis;
 use std::ops::ControlFlow::{Break, Continue};
 use std::ops::Range;
 use std::rc::Rc;
@@ -41,7 +42,7 @@ impl Records<'_> {
         }
         Ok(match self.view.get(Table::Log, &position.to_be_bytes(), |row| codec::decode(row))? {
             // Links lead backwards only, or following them might never end.
-            Some(Entry::<Event>::Event(event)) if event.header.previous >= Some(position) => {
+            Some(Entry::Event(event)) if event.header.previous >= Some(position) => {
                 return Err(Error::damaged(format!("event {position} follows a later one")));
             }
             Some(Entry::Event(event)) => Some(Rc::new(event)),
@@ -227,6 +228,22 @@ impl Records<'_> {
         self.positions(&keys::observations(source))
     }
 
+    pub(crate) fn observations_after(self, source: &str, after: Position) -> Result<Vec<Position>> {
+        let prefix = keys::observations(source);
+        self.positions_from(&prefix, &prefix.clone().number(after + 1))
+    }
+
+    /// The decisions from `since` on that count towards an action's `rate`.
+    pub(crate) fn rated(self, tenant: &str, action: &str, since: Millis) -> Result<Vec<Position>> {
+        let prefix = keys::rated(tenant, action);
+        self.positions_from(&prefix, &prefix.clone().number(since))
+    }
+
+    /// The events that drew on `item`. For a claim, its endorsed copies are among them.
+    pub(crate) fn drawn_from(self, item: Position) -> Result<Vec<Position>> {
+        self.positions(&keys::edges(item))
+    }
+
     pub(crate) fn is_source_revoked(self, source: &str) -> Result<bool> {
         Ok(!self.positions(&keys::source_revocations(source))?.is_empty())
     }
@@ -246,8 +263,9 @@ impl Records<'_> {
         self.positions_from(&prefix, &prefix.clone().number(after + 1))
     }
 
-    pub(crate) fn erased_uses(self, family: Position, action: &str) -> Result<u64> {
-        Ok(self.positions(&keys::erased_uses(family, action))?.len() as u64)
+    /// The decision of each use whose arguments were erased.
+    pub(crate) fn erased_uses(self, family: Position, action: &str) -> Result<Vec<Position>> {
+        self.positions(&keys::erased_uses(family, action))
     }
 
     pub(crate) fn receipt(self, request: Id) -> Result<Option<Rc<Event>>> {
@@ -276,10 +294,10 @@ impl Records<'_> {
         Ok(claims)
     }
 
-    /// Whether a claim of this origin that cites `version` is stale from the start.
-    pub(crate) fn is_outdated(self, version: Version, claim: Origin) -> Result<bool> {
+    /// The observation by which a claim of this origin that cites `version` is stale from the start.
+    pub(crate) fn outdating(self, version: Version, claim: Origin) -> Result<Option<Position>> {
         let newest = self.newest_version(version, claim)?;
-        Ok(newest.is_some_and(|(_, digest)| digest != version.digest_for(claim).0))
+        Ok(newest.filter(|(_, digest)| *digest != version.digest_for(claim).0).map(|(at, _)| at))
     }
 
     /// The document's latest observation that counts for a claim of this origin, and its digest.
@@ -288,16 +306,35 @@ impl Records<'_> {
         version: Version,
         claim: Origin,
     ) -> Result<Option<(Position, Vec<u8>)>> {
-        let (prefix, mut newest) = (keys::versions(version.document, claim), None);
-        self.view.scan(Table::State, &prefix, &prefix, |key, digest| {
-            newest = Some((!keys::position(key)?, digest.to_vec()));
-            Ok(Break(()))
-        })?;
-        Ok(newest)
+        let prefix = keys::versions(version.document, claim);
+        self.first(&prefix, |key, digest| Ok((!keys::position(key)?, digest.to_vec())))
     }
 
     fn recent(self, is_wanted: impl Fn(&Event) -> bool) -> Option<Rc<Event>> {
         self.recent?.event(is_wanted).cloned()
+    }
+
+    /// The first rows of an index that is newest first.
+    pub(super) fn newest(self, prefix: &Key, most: usize) -> Result<Vec<Position>> {
+        let mut positions = Vec::new();
+        self.view.scan(Table::State, prefix, prefix, |key, _| {
+            positions.push(!keys::position(key)?);
+            Ok(if positions.len() < most { Continue(()) } else { Break(()) })
+        })?;
+        Ok(positions)
+    }
+
+    pub(super) fn first<T>(
+        self,
+        prefix: &Key,
+        read: impl Fn(&[u8], &[u8]) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let mut first = None;
+        self.view.scan(Table::State, prefix, prefix, |key, value| {
+            first = Some(read(key, value)?);
+            Ok(Break(()))
+        })?;
+        Ok(first)
     }
 
     pub(super) fn positions(self, prefix: &Key) -> Result<Vec<Position>> {

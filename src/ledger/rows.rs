@@ -2,11 +2,14 @@
 //!
 //! Every index row is a function of one event and its [`Marks`]. So changing a mark, erasing an
 //! event and pruning it all come down to removing its old rows and adding its new ones, and
-//! replaying the log rebuilds the table byte for byte.
+//! replaying the log rebuilds the table byte for byte. A few more rows sum up others, so that no
+//! recall visits every past incident: `repeats` and `tracks` keep those as rows come and go.
 
 use super::claims;
 use super::keys::{self, Key};
+use super::tracks;
 use crate::model::event::{Act, Event, Subject, Uses};
+use crate::model::note::Note;
 use crate::model::state::Marks;
 use crate::model::{Error, Origin, Verdict};
 use crate::storage::codec;
@@ -31,7 +34,9 @@ pub(super) fn of(event: &Event, marks: Marks) -> Result<Vec<Row>, Error> {
                 rows.extend(versions(event)?);
             }
         }
-        Act::Claim(_) | Act::Endorse { .. } if !marks.revoked => claim(event, marks, &mut rows)?,
+        Act::Claim(_) | Act::Endorse { .. } | Act::Teach if !marks.revoked => {
+            claim(event, marks, &mut rows)?
+        }
         Act::Decide(decide) => {
             if decide.verdict == Verdict::Ask && !marks.answered && !event.is_erased() {
                 rows.push(own(keys::pending_asks()));
@@ -53,6 +58,22 @@ pub(super) fn of(event: &Event, marks: Marks) -> Result<Vec<Row>, Error> {
         Act::Revoke(Subject::Source(source)) => rows.push(own(keys::source_revocations(source))),
         _ => {}
     }
+    for note in &header.notes {
+        match note {
+            Note::Call { tenant } => rows.push(own(keys::calls(tenant, event.asked()?.target))),
+            Note::Grounds(grounds) => {
+                rows.extend(grounds.iter().map(|at| own(keys::leaning_on(*at))))
+            }
+            Note::Counted { tenant, action, .. } => {
+                rows.push(own(keys::rated(tenant, action).number(header.time)))
+            }
+            Note::Retests { action } => {
+                rows.push((keys::retests(action).number(!position), Vec::new()))
+            }
+            _ => {}
+        }
+    }
+    rows.extend(tracks::rows(event, marks)?);
     Ok(rows)
 }
 
@@ -74,6 +95,9 @@ fn claim(event: &Event, marks: Marks, rows: &mut Vec<Row>) -> Result<(), Error> 
     let Some(statement) = event.statement()? else { return Ok(()) };
     if !marks.is_hidden() {
         rows.extend(claims::row(event, &statement, marks));
+        let user = statement.topic.user.as_deref();
+        let dispute = |old| (keys::disputes(old, user).number(!event.position), Vec::new());
+        rows.extend(event.disputes().map(dispute));
     }
     // A superseded claim comes back if its successor is revoked, so it must still grow stale.
     if !marks.stale && event.filing().is_some_and(|filing| !filing.stale) {

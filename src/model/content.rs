@@ -68,7 +68,18 @@ shaped! {
     pub(crate) struct Asked { action: String, args: Value, reasons: Vec<Reason> } optional {
         /// Only in format 1. Targets are now worked out from the arguments when they are counted.
         targets: Vec<Id>,
+        /// For an action that has `worked`: the key that the call is under,
+        key: Option<Topic>,
+        /// the arguments that are no part of its remedy,
+        incidental: Vec<String>,
+        /// and the hash of what it acts on.
+        target: Option<Id>,
     }
+}
+
+shaped! {
+    /// A call that an operator prescribes or withdraws.
+    pub(crate) struct Order { action: String, args: Value, key: Topic } with { signature: Signature }
 }
 
 shaped! {
@@ -141,6 +152,11 @@ impl Event {
         self.content()
     }
 
+    /// `None` if it was erased.
+    pub(crate) fn order(&self) -> Result<Option<Rc<Order>>, Error> {
+        self.content()
+    }
+
     /// The versions that an observation is, or that a claim rests on.
     pub(crate) fn documents(&self) -> Result<Vec<Version>, Error> {
         Ok(match self.observe() {
@@ -152,7 +168,10 @@ impl Event {
     pub(crate) fn signature(&self) -> Result<Signature, Error> {
         Ok(match self.header.act {
             Act::Policy { .. } => self.policy_text()?.signature.clone(),
-            Act::Claim(_) | Act::Endorse { .. } => {
+            Act::Prescribe { .. } | Act::Withdraw { .. } => {
+                self.order()?.map(|order| order.signature.clone()).unwrap_or_default()
+            }
+            Act::Claim(_) | Act::Endorse { .. } | Act::Teach => {
                 self.statement()?.map(|claim| claim.signature.clone()).unwrap_or_default()
             }
             Act::Receipt { .. } => Signature::default(),

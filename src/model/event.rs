@@ -3,6 +3,7 @@
 //! An event has a header, which says how it relates to other events and is kept for good, and
 //! content, which holds all that a person or model wrote and can be erased.
 
+use crate::model::note::{self, Note};
 use std::any::Any;
 use std::cell::OnceCell;
 use std::rc::Rc;
@@ -27,6 +28,13 @@ pub(crate) struct Header {
     /// The origin of what the event showed to the run or took from it.
     pub origin: Origin,
     pub act: Act,
+    /// Left out if empty, so that a header without any is encoded and hashed as in format 1.
+    #[serde(
+        default,
+        skip_serializing_if = "Vec::is_empty",
+        deserialize_with = "note::in_json_only"
+    )]
+    pub notes: Vec<Note>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,6 +82,21 @@ pub(crate) enum Act {
     Receipt {
         request: Id,
         links: Vec<Position>,
+    },
+    Decline {
+        decision: Position,
+    },
+    Dismiss {
+        claims: Vec<Position>,
+    },
+    /// A claim that an operator wrote.
+    Teach,
+    /// `remedy` is as in [`Attempt`](note::Attempt).
+    Prescribe {
+        remedy: Position,
+    },
+    Withdraw {
+        remedy: Position,
     },
 }
 
@@ -136,6 +159,8 @@ pub(crate) enum Doubt {
     Failed,
     Unparsed,
     SourceRevoked,
+    /// The source is personal, and the run has no user.
+    NoUser,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -206,10 +231,39 @@ impl Body {
 }
 
 /// A row of the log. A gap is stored under the position of the last event that it replaces.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum Entry<E = Event> {
-    Event(E),
+#[derive(Debug, Deserialize)]
+#[serde(from = "ReadRow")]
+pub(crate) enum Entry {
+    Event(Event),
     Gap(Gap),
+}
+
+/// An entry as it is written.
+#[derive(Serialize)]
+pub(crate) enum Row<'a> {
+    Event(&'a Event),
+    Gap(Gap),
+    Noted(&'a Event),
+}
+
+/// The bytes of a [`Row`], in which only the variant tells that notes follow the header.
+#[derive(Deserialize)]
+enum ReadRow {
+    Event(Event),
+    Gap(Gap),
+    Noted(Position, Id, Header, Vec<Note>, Body),
+}
+
+impl From<ReadRow> for Entry {
+    fn from(row: ReadRow) -> Self {
+        match row {
+            ReadRow::Event(event) => Self::Event(event),
+            ReadRow::Gap(gap) => Self::Gap(gap),
+            ReadRow::Noted(position, id, header, notes, body) => {
+                Self::Event(Event::unchecked(position, id, Header { notes, ..header }, body))
+            }
+        }
+    }
 }
 
 /// Stands for consecutive events that were pruned.
@@ -261,7 +315,25 @@ impl Event {
 
     /// The oldest file format that has such events.
     pub(crate) fn format(&self) -> u32 {
-        if matches!(self.header.act, Act::Receipt { .. }) { 2 } else { 1 }
+        let is_new = match &self.header.act {
+            Act::Receipt { .. }
+            | Act::Decline { .. }
+            | Act::Dismiss { .. }
+            | Act::Teach
+            | Act::Prescribe { .. }
+            | Act::Withdraw { .. } => true,
+            Act::Observe(observe) => observe.doubt == Some(Doubt::NoUser),
+            Act::Begin { .. } => {
+                self.scope().is_ok_and(|scope| scope.service.is_some() || scope.label.is_some())
+            }
+            Act::Decide(_) => self.asked().is_ok_and(|asked| asked.key.is_some()),
+            _ => false,
+        };
+        if is_new || !self.header.notes.is_empty() { 2 } else { 1 }
+    }
+
+    pub(crate) fn row(&self) -> Row<'_> {
+        if self.header.notes.is_empty() { Row::Event(self) } else { Row::Noted(self) }
     }
 
     pub(crate) fn is_erased(&self) -> bool {
@@ -275,8 +347,8 @@ impl Event {
         };
         let content = match (self.content.get(), &self.body) {
             (_, Body::Erased { .. }) => return Ok(None),
-            (_, Body::Empty) => return Err(malformed(&"there is none")),
             (Some(known), _) => known,
+            (None, Body::Empty) => return Err(malformed(&"there is none")),
             (None, Body::Kept { json, .. }) => {
                 let read =
                     Value::read_stored(json).and_then(|v| T::read(v).map_err(|m| m.of("it")));
@@ -308,7 +380,7 @@ impl Event {
         }
     }
 
-    /// How a claim was filed, whether by a run or by an operator's endorsement.
+    /// How a claim was filed, whether by a run or by an operator.
     pub(crate) fn filing(&self) -> Option<&Filing> {
         static ENDORSED: Filing = Filing {
             kind: Kind::Endorsed,
@@ -321,7 +393,7 @@ impl Event {
         };
         match &self.header.act {
             Act::Claim(filing) => Some(filing),
-            Act::Endorse { .. } => Some(&ENDORSED),
+            Act::Endorse { .. } | Act::Teach => Some(&ENDORSED),
             _ => None,
         }
     }

@@ -10,7 +10,7 @@ use crate::model::event::Position;
 use crate::model::shape::shaped;
 use crate::model::time::{self, Millis};
 use crate::model::words::words;
-use crate::model::{ClaimId, Origin, Refusal, Value, text, value};
+use crate::model::{ClaimId, Origin, Refusal, Value, value};
 
 words! {
     /// Who put a claim's values there.
@@ -43,24 +43,13 @@ words! {
 }
 
 /// What a claim is filed under, with each part folded.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Topic {
     pub tenant: String,
     pub service: String,
     pub fault_family: String,
     /// For a personal claim, the user in whose runs alone it is recalled.
     pub user: Option<String>,
-}
-
-impl Topic {
-    pub(crate) fn new(tenant: &str, service: &str, fault_family: &str) -> Result<Self, Refusal> {
-        Ok(Self {
-            tenant: tenant.to_owned(),
-            service: text::key("the service", service)?,
-            fault_family: text::key("the fault family", fault_family)?,
-            user: None,
-        })
-    }
 }
 
 /// A claim as the store holds it, with the labels that the store computed.
@@ -90,6 +79,10 @@ pub struct Memory {
     pub(crate) cited_origin: Origin,
     pub(crate) reasons: Vec<Quarantine>,
     pub(crate) time: Millis,
+    pub(crate) private: bool,
+    /// It has disputed another claim or been disputed, though that may be over.
+    pub(crate) contested: bool,
+    pub(crate) disputed_with: Vec<ClaimId>,
 }
 
 impl Memory {
@@ -111,6 +104,21 @@ impl Memory {
     /// The fault family, folded as it is matched.
     pub fn fault_family(&self) -> &str {
         &self.topic.fault_family
+    }
+
+    /// For a personal claim, the user in whose runs alone it is recalled.
+    pub fn user(&self) -> Option<&str> {
+        self.topic.user.as_deref()
+    }
+
+    /// Whether its run had seen a private field. A run that recalls it then has too.
+    pub fn is_private(&self) -> bool {
+        self.private
+    }
+
+    /// The latest few claims that dispute it, or the one that it disputes.
+    pub fn disputed_with(&self) -> &[ClaimId] {
+        &self.disputed_with
     }
 
     /// The name of its type in the policy.
@@ -166,7 +174,7 @@ impl Memory {
 }
 
 // As a receipt keeps it.
-shaped!(impl Memory { id, topic, text, type_bytes, kind, origin, cited_origin, reasons, time, position });
+shaped!(impl Memory { id, topic, text, type_bytes, kind, origin, cited_origin, reasons, time, position } optional { private, contested, disputed_with });
 
 impl Serialize for Memory {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -188,6 +196,15 @@ impl Serialize for Memory {
         memory.serialize_field("quarantined", &self.quarantined())?;
         memory.serialize_field("reasons", &self.reasons)?;
         memory.serialize_field("filed_at", &filed_at.to_string())?;
+        if let Some(user) = self.user() {
+            memory.serialize_field("user", user)?;
+        }
+        if self.private {
+            memory.serialize_field("private", &true)?;
+        }
+        if !self.disputed_with.is_empty() {
+            memory.serialize_field("disputed_with", &self.disputed_with)?;
+        }
         memory.end()
     }
 }

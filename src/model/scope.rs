@@ -34,6 +34,9 @@ pub struct Scope {
     pub(crate) resources: BTreeMap<String, BTreeSet<String>>,
     pub(crate) constraints: Vec<String>,
     pub(crate) strict: bool,
+    pub(crate) service: Option<String>,
+    pub(crate) fault_family: Option<String>,
+    pub(crate) label: Option<String>,
 }
 
 impl Scope {
@@ -47,9 +50,20 @@ impl Scope {
         Self { tenant: Some(tenant.into()), ..self }
     }
 
-    /// On whose behalf the run acts. It is recorded for the operator.
+    /// On whose behalf the run acts. What a personal source says is kept for this user's runs.
     pub fn user(self, user: impl Into<String>) -> Self {
         Self { user: Some(user.into()), ..self }
+    }
+
+    /// Pins the incident's key, which children and restarts keep. Calls go on the track record
+    /// under it, and claims and recalls may leave it out. It must not come from a model.
+    pub fn key(self, service: impl Into<String>, fault_family: impl Into<String>) -> Self {
+        Self { service: Some(service.into()), fault_family: Some(fault_family.into()), ..self }
+    }
+
+    /// The host's name for the run, such as a ticket number. Only operators see it.
+    pub fn label(self, label: impl Into<String>) -> Self {
+        Self { label: Some(label.into()), ..self }
     }
 
     /// The only sources and actions that the run may call.
@@ -59,6 +73,7 @@ impl Scope {
 
     /// The only values that an argument called `name` may have, in any call and at any depth.
     /// An action can bind the resource to an argument of another name, with `resources`.
+    /// The resource `service` also bounds what the run recalls and files.
     pub fn resource(
         mut self,
         name: impl Into<String>,
@@ -82,9 +97,10 @@ impl Scope {
 
     pub(crate) fn check_limits(&self) -> Result<(), Refusal> {
         self.user.iter().try_for_each(|user| text::check_name("the user", user))?;
+        self.label.iter().try_for_each(|label| text::check_name("the label", label))?;
         limits::check("the scope", self.json().len(), limits::SCOPE_BYTES, "bytes")
     }
 }
 
 // The content of a run's first event. The tenant and strictness are in its header.
-shaped!(impl Scope {} optional { constraints, resources, tools, user } ..Scope::new());
+shaped!(impl Scope {} optional { constraints, fault_family, label, resources, service, tools, user } ..Scope::new());

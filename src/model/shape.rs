@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use crate::model::text::excerpt;
 use crate::model::value::write_string;
@@ -289,6 +289,17 @@ impl Shape for Duration {
 
     fn write(&self, out: &mut String) {
         time::millis(*self).write(out);
+    }
+}
+
+/// In milliseconds since the Unix epoch.
+impl Shape for SystemTime {
+    fn read(value: Value) -> Result<Self, Misfit> {
+        u64::read(value).map(time::system_time)
+    }
+
+    fn write(&self, out: &mut String) {
+        self.duration_since(Self::UNIX_EPOCH).unwrap_or_default().write(out);
     }
 }
 

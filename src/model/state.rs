@@ -1,5 +1,7 @@
 //! What follows from the log for one run, and for one event.
 
+use crate::model::note::Carries;
+use crate::model::time::Millis;
 use serde::{Deserialize, Serialize};
 
 use crate::model::event::Position;
@@ -23,6 +25,7 @@ pub(crate) struct RunState {
     pub last: Position,
     /// The latest revocation or erasure that reached it.
     pub revoked_at: Option<Position>,
+    pub carries: Carries,
 }
 
 /// What later events have done to an event. Most events have no marks, and then no row.
@@ -34,15 +37,36 @@ pub(crate) struct Marks {
     pub erased: bool,
     pub stale: bool,
     pub endorsed: bool,
-    /// An `ask` that was approved, or an `allow` that an observation has named.
+    /// An `ask` that was approved or declined, or an `allow` that an observation has named.
     pub answered: bool,
-    /// The number of unrevoked claims that supersede it.
+    /// The number of claims that supersede it, and are neither revoked nor dismissed.
     pub superseded: u32,
+    /// The number of endorsed copies that stand for it: those neither stale nor revoked.
+    pub copies: u32,
+    pub dismissed: bool,
+    pub disputed: bool,
+    pub declined: bool,
+    /// For an attempt, the reading that last said that it worked, unless a later one disagreed.
+    pub worked: Option<Judged>,
+    /// It is kept after a slow recovery, and counts again if that is revoked.
+    pub failed: Option<Judged>,
+}
+
+/// A reading that judged an attempt.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Judged {
+    pub reading: Position,
+    pub time: Millis,
 }
 
 impl Marks {
+    /// Whether an endorsed copy stands for its original.
+    pub(crate) fn is_sound(&self) -> bool {
+        !self.stale && !self.revoked
+    }
+
     /// Whether it is for the operator's eyes only.
     pub(crate) fn is_hidden(&self) -> bool {
-        self.revoked || self.superseded > 0
+        self.revoked || self.dismissed || self.superseded > 0
     }
 }

@@ -53,3 +53,18 @@ pub(crate) fn describe(duration: Duration) -> String {
 pub(crate) fn serialize<S: serde::Serializer>(time: &SystemTime, to: S) -> Result<S::Ok, S::Error> {
     to.collect_str(&jiff::Timestamp::try_from(*time).map_err(serde::ser::Error::custom)?)
 }
+
+pub(crate) fn serialize_some<S: serde::Serializer>(
+    time: &Option<SystemTime>,
+    to: S,
+) -> Result<S::Ok, S::Error> {
+    match time {
+        Some(time) => serialize(time, to),
+        None => to.serialize_none(),
+    }
+}
+
+/// The day in UTC, such as `2025-03-01`.
+pub(crate) fn date(time: SystemTime) -> jiff::civil::Date {
+    jiff::tz::Offset::UTC.to_datetime(time.try_into().unwrap_or(jiff::Timestamp::MAX)).date()
+}

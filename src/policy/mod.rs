@@ -17,7 +17,7 @@ use std::{fmt, fs};
 use crate::model::value::{Format, Path};
 use crate::model::{Error, Origin, Refusal, RefusalCode, Result, Value, Verdict, limits};
 
-pub(crate) use keys::Keys;
+pub(crate) use keys::{Keys, Names};
 pub(crate) use remedies::Worked;
 
 /// A checked policy file. It is cheap to clone, and [`Policy::default`] is the built-in incident
@@ -250,6 +250,11 @@ fn flattened(conditions: &[Condition]) -> Box<dyn Iterator<Item = &Condition> + 
 }
 
 impl Action {
+    /// Whether a call's answer depends on the family's earlier uses.
+    pub(crate) fn is_tallied(&self) -> bool {
+        self.max_uses.is_some() || self.readings().any(|reading| !reading.reuse)
+    }
+
     pub(crate) fn conditions(&self) -> impl Iterator<Item = &Condition> {
         flattened(&self.require)
     }

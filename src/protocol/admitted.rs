@@ -23,9 +23,9 @@ macro_rules! admitted {
     )+};
 }
 
-admitted!(Outcome, Arguments, Fields);
+admitted!(Body, Arguments, Fields);
 
-impl Outcome {
+impl Body {
     pub(crate) fn of(body: &impl Serialize) -> Self {
         Self(Value::admit("the observation", body, limits::OBSERVATION_BYTES))
     }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::admitted::Outcome;
+use super::admitted::Body;
 use super::names::Ref;
 use crate::model::shape::shaped;
 use crate::model::words::words;
@@ -27,7 +27,7 @@ use crate::protocol::admitted::{Arguments, Fields};
 #[must_use]
 pub struct Observation {
     pub(crate) source: String,
-    pub(crate) body: Outcome,
+    pub(crate) body: Body,
     pub(crate) args: Arguments,
     pub(crate) error: bool,
     pub(crate) show: Option<Show>,
@@ -45,7 +45,7 @@ impl Observation {
     pub fn new(source: impl Into<String>, body: impl Serialize) -> Self {
         Self {
             source: source.into(),
-            body: Outcome::of(&body),
+            body: Body::of(&body),
             args: Arguments::default(),
             error: false,
             show: None,
@@ -75,19 +75,31 @@ impl Observation {
     }
 }
 
+shaped! {
+    /// A service and fault family as they were asked for. A pinned run may leave them out.
+    #[derive(Default)]
+    pub(crate) struct Key {} optional { service: Option<String>, fault_family: Option<String> }
+}
+
+impl Key {
+    pub(crate) fn new(service: impl Into<String>, fault_family: impl Into<String>) -> Self {
+        Self { service: Some(service.into()), fault_family: Some(fault_family.into()) }
+    }
+}
+
 /// A memory that the model wants to file. The crate's first example files one.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Claim {
-    pub(crate) service: String,
-    pub(crate) fault_family: String,
+    pub(crate) key: Key,
     pub(crate) claim_type: String,
     pub(crate) fields: Fields,
     pub(crate) evidence: Vec<Ref>,
     pub(crate) supersedes: Option<Ref>,
+    pub(crate) disputes: Option<Ref>,
 }
 
-shaped!(impl Claim { service, fault_family, claim_type, fields } optional { evidence, supersedes });
+shaped!(impl Claim { claim_type, fields } optional { evidence, supersedes, disputes } with { key });
 
 impl Claim {
     /// A claim of a type that the policy declares. `fields` is a struct or map, and any field may
@@ -98,13 +110,18 @@ impl Claim {
         claim_type: impl Into<String>,
         fields: impl Serialize,
     ) -> Self {
+        Self { key: Key::new(service, fault_family), ..Self::pinned(claim_type, fields) }
+    }
+
+    /// As [`new`](Self::new), under the key that the run's scope [pins](crate::Scope::key).
+    pub fn pinned(claim_type: impl Into<String>, fields: impl Serialize) -> Self {
         Self {
-            service: service.into(),
-            fault_family: fault_family.into(),
+            key: Key::default(),
             claim_type: claim_type.into(),
             fields: Fields::of(&fields),
             evidence: Vec::new(),
             supersedes: None,
+            disputes: None,
         }
     }
 
@@ -118,6 +135,12 @@ impl Claim {
     /// Takes the place of a claim under the same key, which must be of no better standing.
     pub fn supersedes(self, claim: ClaimId) -> Self {
         Self { supersedes: Some(Ref::to(claim)), ..self }
+    }
+
+    /// Contradicts a claim under the same key that it may not supersede. Only a clean run can.
+    /// Both are then recalled, marked, until an operator dismisses one or endorses this one.
+    pub fn disputes(self, claim: ClaimId) -> Self {
+        Self { disputes: Some(Ref::to(claim)), ..self }
     }
 }
 
@@ -134,13 +157,14 @@ impl Claim {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Query {
-    pub(crate) service: String,
-    pub(crate) fault_family: String,
+    pub(crate) key: Key,
     pub(crate) view: Option<View>,
     pub(crate) limit: Option<usize>,
+    pub(crate) claim_type: Option<String>,
+    pub(crate) distinct: bool,
 }
 
-shaped!(impl Query { service, fault_family } optional { view, limit });
+shaped!(impl Query {} optional { view, limit, claim_type, distinct } with { key });
 
 words! {
     pub(crate) enum View { All = "all", Clean = "clean", }
@@ -150,7 +174,22 @@ impl Query {
     /// The best ten claims under exactly this service and fault family. Letter case, Unicode form
     /// and space at either end make no difference.
     pub fn new(service: impl Into<String>, fault_family: impl Into<String>) -> Self {
-        Self { service: service.into(), fault_family: fault_family.into(), view: None, limit: None }
+        Self { key: Key::new(service, fault_family), ..Self::pinned() }
+    }
+
+    /// As [`new`](Self::new), under the key that the run's scope [pins](crate::Scope::key).
+    pub fn pinned() -> Self {
+        Self { key: Key::default(), view: None, limit: None, claim_type: None, distinct: false }
+    }
+
+    /// Only claims of this type.
+    pub fn of_type(self, claim_type: impl Into<String>) -> Self {
+        Self { claim_type: Some(claim_type.into()), ..self }
+    }
+
+    /// Only the best of claims that repeat each other word for word.
+    pub fn distinct(self) -> Self {
+        Self { distinct: true, ..self }
     }
 
     /// Only unquarantined claims, with no word of the others. This never taints a run.

@@ -126,7 +126,12 @@ impl Op {
             Self::Observe(observation) => observation.decision.iter_mut().for_each(resolve),
             Self::Reveal(reveal) => resolve(&mut reveal.handle),
             Self::Claim(claim) => {
-                claim.evidence.iter_mut().chain(&mut claim.supersedes).for_each(resolve);
+                claim
+                    .evidence
+                    .iter_mut()
+                    .chain(&mut claim.supersedes)
+                    .chain(&mut claim.disputes)
+                    .for_each(resolve);
                 claim.fields.resolve_quotes(named);
             }
             _ => {}

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::model::shape::shaped;
-use crate::model::{EvidenceHash, Handle, Memory, Origin, RunId, Value};
+use crate::model::{EvidenceHash, Handle, Memory, Origin, Remedy, RunId, Value};
 use crate::protocol::{Finding, Ungrounded};
 
 /// The answer to a request that begins a run, a child or a verifier.
@@ -69,6 +69,10 @@ pub struct Revealed {
 pub struct Recalled {
     /// Unquarantined first, then better origin, then inferences after other kinds, then newest.
     pub claims: Vec<Memory>,
+    /// Whether the limit left any claim out. In the clean view, only clean ones count.
+    pub more: bool,
+    /// The best few calls that were tried or prescribed under the key. They taint no run.
+    pub remedies: Vec<Remedy>,
     /// The text for the model, in which stored text cannot forge a label.
     pub text: String,
     /// The run's origin from now on.
@@ -137,7 +141,7 @@ shaped!(impl Begun { id, run_origin } optional { text });
 shaped!(impl FreshStart { id, text, refetch, steered, run_origin });
 shaped!(impl Observed { id, text, run_origin } optional { handle });
 shaped!(impl Revealed { text, run_origin });
-shaped!(impl Recalled { claims, text, run_origin });
+shaped!(impl Recalled { claims, more, remedies, text, run_origin });
 shaped!(impl Grounding { ungrounded, run_failed });
 shaped!(impl ScratchpadEntry { value, origin, evidence, call, age });
 shaped!(impl Call { source, args });

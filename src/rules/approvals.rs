@@ -8,13 +8,15 @@ use crate::model::content::Asked;
 use crate::model::event::{Event, Position};
 use crate::model::state::{Marks, RunState};
 use crate::model::time::{self, Millis};
-use crate::model::{Id, RefusalCode, Result, Value, Verdict};
+use crate::model::{Id, Reason, ReasonCode, RefusalCode, Result, Value, Verdict};
 
 /// An approval that no call has spent.
 pub(crate) struct Approval {
     pub position: Position,
     time: Millis,
     call: Id,
+    /// Why the gate asked, which is what the person saw.
+    codes: Vec<ReasonCode>,
 }
 
 fn call_key(action: &str, args: &Value) -> Id {
@@ -34,26 +36,55 @@ impl Approval {
             position,
             time,
             call: call_key(&asked.action, &asked.args),
+            codes: asked.reasons.iter().map(|reason| reason.code).collect(),
         })
+    }
+
+    fn covers(&self, reasons: &[Reason]) -> bool {
+        reasons.iter().all(|reason| self.codes.contains(&reason.code))
     }
 }
 
-/// An approval of exactly this call that has not expired.
-pub(super) fn of_call<'a>(approvals: &'a [Approval], call: &Proposal<'_>) -> Option<&'a Approval> {
-    let is_fresh = |a: &&Approval| time::is_within(a.time, call.now, call.policy.approval_expires);
-    let key = LazyCell::new(|| call_key(call.action, call.args));
-    approvals.iter().filter(is_fresh).find(|approval| approval.call == *key)
+/// Drops the approvals that a decision on their call ends. The first `allow` spends them, on
+/// whatever ground, and they lapse on a reason that the person did not see.
+pub(crate) fn follow(approvals: &mut Vec<Approval>, verdict: Verdict, asked: &Asked) {
+    let call = call_key(&asked.action, &asked.args);
+    approvals.retain(|approval| {
+        approval.call != call || (verdict == Verdict::Ask && approval.covers(&asked.reasons))
+    });
 }
 
-/// Fails unless the decision is an `ask` that still waits for a person.
+/// Drops the approvals of a call that a person has declined since.
+pub(crate) fn decline(approvals: &mut Vec<Approval>, asked: &Asked) {
+    follow(approvals, Verdict::Deny, asked);
+}
+
+/// An approval of exactly this call, for these reasons, that has not expired.
+pub(super) fn of_call<'a>(
+    approvals: &'a [Approval],
+    call: &Proposal<'_>,
+    reasons: &[Reason],
+) -> Option<&'a Approval> {
+    let is_fresh = |a: &&Approval| time::is_within(a.time, call.now, call.policy.approval_expires);
+    let key = LazyCell::new(|| call_key(call.action, call.args));
+    approvals
+        .iter()
+        .filter(is_fresh)
+        .find(|approval| approval.call == *key && approval.covers(reasons))
+}
+
+/// Fails unless the decision is an `ask` that still waits for a person, to be `answered`.
 pub(crate) fn check_waits(
     asked: &Event,
     verdict: Verdict,
     marks: Marks,
     run: &RunState,
+    answered: &str,
 ) -> Result<()> {
     let why = if verdict != Verdict::Ask {
         &format!("it is \"{verdict}\", not \"ask\"")
+    } else if marks.declined {
+        "it has been declined"
     } else if marks.answered {
         "it has been approved before"
     } else if asked.is_erased() {
@@ -64,5 +95,5 @@ pub(crate) fn check_waits(
         return Ok(());
     };
     RefusalCode::NotApprovable
-        .refuse(format!("the decision {:.12} cannot be approved: {why}", asked.id))
+        .refuse(format!("the decision {:.12} cannot be {answered}: {why}", asked.id))
 }

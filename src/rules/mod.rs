@@ -1,11 +1,14 @@
 //! The rules, as pure functions of what was loaded first: nothing here does I/O or reads a clock.
 
 pub(crate) mod approvals;
+pub(crate) mod attempts;
+pub(crate) mod carrying;
 pub(crate) mod characters;
 pub(crate) mod claim;
 pub(crate) mod document;
 mod edges;
 pub(crate) mod gate;
+pub(crate) mod keys;
 mod links;
 pub(crate) mod mentions;
 mod numbers;
@@ -15,6 +18,7 @@ pub(crate) mod origin;
 pub(crate) mod places;
 pub(crate) mod prompt;
 pub(crate) mod recall;
+pub(crate) mod remedies;
 pub(crate) mod retries;
 pub(crate) mod revocation;
 pub(crate) mod runs;

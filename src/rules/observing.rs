@@ -11,6 +11,7 @@ pub(crate) fn read_result(
     source: Option<&Source>,
     failed: bool,
     source_revoked: bool,
+    has_user: bool,
     body: &mut Value,
 ) -> Option<Doubt> {
     if failed {
@@ -18,6 +19,9 @@ pub(crate) fn read_result(
     }
     if source_revoked {
         return Some(Doubt::SourceRevoked);
+    }
+    if source?.personal && !has_user {
+        return Some(Doubt::NoUser);
     }
     match Value::read(body.as_str()?, source?.format?) {
         Ok(fields) => *body = fields,

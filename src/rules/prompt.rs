@@ -2,10 +2,13 @@
 //!
 //! A label is a line of its own that starts with `[`, and its values are in quotes. Stored text is
 //! always JSON on one line after a prefix, where quotes and line ends are escaped, so it can
-//! neither start a line nor spell a label. Only the host's own constraints are given bare.
+//! neither start a line nor spell a label. Only the host's own constraints are given bare,
+//! with each further line indented, since a child's may hold a model's words.
+
+use std::time::SystemTime;
 
 use crate::model::value::quoted;
-use crate::model::{Id, Memory, Origin, Value};
+use crate::model::{Id, Memory, Origin, Remedy, Value, time};
 use crate::protocol::{Call, Scratchpad};
 
 pub(crate) struct Shown<'a> {
@@ -33,8 +36,42 @@ pub(crate) fn conclusion(origin: Origin, text: &str) -> String {
     format!("[conclusion of a sub-agent, not evidence: origin=\"{origin}\"]\n> {}", quoted(text))
 }
 
-pub(crate) fn claims(claims: &[Memory]) -> String {
-    if claims.is_empty() {
+/// The answer to a recall. `more` is whether its limit left any claim out.
+pub(crate) fn recalled(remedies: &[Remedy], found: &[Memory], more: bool) -> String {
+    let title = "remedies: calls that were tried under this key, as the store itself recorded them";
+    let mut text = join([section(title, remedies.iter().map(remedy)), claims(found, more)]);
+    if more {
+        text += "\n[more claims exist under this key]";
+    }
+    text
+}
+
+fn remedy(remedy: &Remedy) -> String {
+    let Remedy { worked, failed, unchecked, proven, .. } = remedy;
+    let action = quoted(&remedy.action);
+    let mut label = format!(
+        "[remedy action={action} worked={worked} failed={failed} unchecked={unchecked} proven={proven}"
+    );
+    let date = |time: Option<SystemTime>| time.map(|time| time::date(time).to_string());
+    let prescription =
+        if remedy.prescribed { Some("in force") } else { remedy.suspended.then_some("suspended") };
+    let optional = [
+        ("prescription", prescription.map(str::to_owned)),
+        ("last", remedy.last.map(|last| last.to_string())),
+        ("last_worked", date(remedy.last_worked)),
+        ("last_failed", date(remedy.last_failed)),
+        ("withheld_arguments", (!remedy.withheld.is_empty()).then(|| remedy.withheld.join(", "))),
+    ];
+    label.extend(
+        optional
+            .iter()
+            .filter_map(|(name, value)| Some(format!(" {name}={}", quoted(value.as_ref()?)))),
+    );
+    format!("{label}]\n> {}", remedy.args)
+}
+
+fn claims(claims: &[Memory], more: bool) -> String {
+    if claims.is_empty() && !more {
         return "[no claims]".into();
     }
     let mut lines: Vec<String> = claims.iter().map(claim).collect();
@@ -43,22 +80,44 @@ pub(crate) fn claims(claims: &[Memory]) -> String {
             "[a quarantined claim is hearsay: check it against a fresh reading first]".into(),
         );
     }
+    if claims.iter().any(|claim| !claim.disputed_with.is_empty()) {
+        lines.push(
+            "[disputed claims contradict each other, and no operator has settled which holds]"
+                .into(),
+        );
+    }
     lines.join("\n")
 }
 
 fn claim(memory: &Memory) -> String {
     let (Memory { id, kind, origin, .. }, fields) = (memory, memory.fields_json());
-    let reasons: Vec<&str> = memory.reasons.iter().map(|reason| reason.as_str()).collect();
-    let flag = match reasons.join(", ") {
-        none if none.is_empty() => none,
-        reasons => format!(" quarantined=\"{reasons}\""),
-    };
-    let claim_type = quoted(memory.claim_type());
-    format!("[claim {id} type={claim_type} kind=\"{kind}\" origin=\"{origin}\"{flag}]\n> {fields}")
+    let (claim_type, filed, flags) =
+        (quoted(memory.claim_type()), time::date(memory.filed_at()), flags(memory));
+    format!(
+        "[claim {id} type={claim_type} filed=\"{filed}\" kind=\"{kind}\" origin=\"{origin}\"{flags}]\n> {fields}"
+    )
+}
+
+/// The answer to a model that filed a claim.
+pub(crate) fn filed(memory: &Memory) -> String {
+    let Memory { id, kind, origin, .. } = memory;
+    format!("[filed claim {id} kind=\"{kind}\" origin=\"{origin}\"{}]", flags(memory))
+}
+
+fn flags(memory: &Memory) -> String {
+    fn flag(name: &str, values: &[impl ToString]) -> String {
+        let values: Vec<String> = values.iter().map(ToString::to_string).collect();
+        if values.is_empty() { String::new() } else { format!(" {name}=\"{}\"", values.join(", ")) }
+    }
+    flag("quarantined", &memory.reasons) + &flag("disputed_with", &memory.disputed_with)
 }
 
 pub(crate) fn constraints(constraints: &[String]) -> String {
-    section("constraints pinned by the host", constraints.iter().map(|text| format!("- {text}")))
+    let ends_a_line =
+        |c| matches!(c, '\n'..='\r' | '\u{1c}'..='\u{1e}' | '\u{85}' | '\u{2028}' | '\u{2029}');
+    let item =
+        |text: &String| format!("- {}", text.replace("\r\n", "\n").replace(ends_a_line, "\n  | "));
+    section("constraints pinned by the host", constraints.iter().map(item))
 }
 
 pub(crate) fn scratchpad(entries: &Scratchpad) -> String {

@@ -1,6 +1,7 @@
 //! Which claims are quarantined, and the order in which recall gives them (rules 8 and 9).
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use crate::model::time::Millis;
 use crate::model::{Kind, Memory, Origin, Quarantine};
@@ -37,16 +38,72 @@ pub(crate) fn is_expired(filed: Millis, lifetime: Option<u64>, now: Millis) -> b
 }
 
 impl Memory {
+    /// Its type and fields, which are equal in a repeat.
+    pub(crate) fn words(&self) -> &str {
+        &self.text
+    }
+
     pub(crate) fn rank(&self) -> u8 {
         rank(self.quarantined(), self.origin, self.kind)
     }
 }
 
-/// The best `limit` of the claims found, in order.
-pub(crate) fn best(mut found: Vec<Memory>, clean: bool, limit: usize) -> Vec<Memory> {
-    // Filter before the limit, or a flood of quarantined claims would hide a clean one.
-    found.retain(|memory| !(clean && memory.quarantined()));
-    found.sort_by_key(|memory| (memory.rank(), Reverse((memory.time, memory.position))));
-    found.truncate(limit);
-    found
+/// Which of a key's claims a recall wants.
+#[derive(Clone, Copy)]
+pub(crate) struct Selection<'a> {
+    pub clean: bool,
+    pub claim_type: Option<&'a str>,
+    /// Only the best of claims that repeat each other word for word.
+    pub distinct: bool,
+    /// Also the claims that an endorsed copy stands for.
+    pub originals: bool,
+    pub limit: usize,
+}
+
+impl Selection<'_> {
+    pub(crate) fn admits(&self, memory: &Memory) -> bool {
+        !(self.clean && memory.quarantined())
+            && self.claim_type.is_none_or(|wanted| wanted == memory.claim_type())
+    }
+
+    /// Whether no claim of this rank or a worse one could be among the best.
+    pub(crate) fn is_done(&self, found: &[Memory], rank: u8) -> bool {
+        let better = found.iter().filter(|memory| memory.rank() < rank);
+        let count = if self.distinct {
+            better.map(Memory::words).collect::<HashSet<_>>().len()
+        } else {
+            better.count()
+        };
+        count >= self.limit || (self.clean && rank >= QUARANTINED)
+    }
+
+    /// The best of the claims found, in order.
+    pub(crate) fn best(&self, mut found: Vec<Memory>) -> Vec<Memory> {
+        // Filter before the limit, or a flood of quarantined claims would hide a clean one.
+        found.retain(|memory| self.admits(memory));
+        found.sort_by_key(|memory| (memory.rank(), Reverse((memory.time, memory.position))));
+        if self.distinct {
+            let mut seen = HashSet::new();
+            found.retain(|memory| seen.insert(memory.text.clone()));
+        }
+        found.truncate(self.limit);
+        found
+    }
+}
+
+/// Makes sure that a claim comes with the one that it is in dispute with, if there is room for
+/// both. Gives whether that pushed another out.
+pub(crate) fn add_opponent(claims: &mut Vec<Memory>, opponent: Memory, limit: usize) -> bool {
+    if claims.iter().any(|claim| claim.words() == opponent.words()) {
+        return false;
+    }
+    let is_full = claims.len() >= limit;
+    if is_full {
+        let Some(last) = claims.iter().rposition(|claim| claim.disputed_with.is_empty()) else {
+            return true;
+        };
+        claims.remove(last);
+    }
+    claims.push(opponent);
+    is_full
 }

@@ -35,7 +35,7 @@ pub(crate) fn marks_after(event: &Event, mut marks: Marks, hit: Hit) -> Marks {
     let has_derived_content = match event.header.act {
         // A scope is the host's word, and derives from nothing that a run saw.
         Act::Begin { .. } => hit.revoked,
-        Act::Approve { .. } => false,
+        Act::Approve { .. } | Act::Decline { .. } => false,
         _ => event.body != Body::Empty,
     };
     marks.reached |= hit.reached;
@@ -44,9 +44,23 @@ pub(crate) fn marks_after(event: &Event, mut marks: Marks, hit: Hit) -> Marks {
     marks
 }
 
-/// The claim that comes back as these marks change: poison that pushed one aside no longer does.
-pub(crate) fn restores(event: &Event, before: Marks, after: Marks) -> Option<Position> {
-    event.filing()?.supersedes.filter(|_| after.revoked && !before.revoked)
+/// What a run files after a revocation reached it is revoked too.
+pub(crate) fn is_born_revoked(event: &Event) -> bool {
+    event.carries().revoked && falls_with_its_run(event)
+}
+
+/// The claims that come back as these marks change: poison that pushed one aside no longer does.
+pub(crate) fn restores(event: &Event, before: Marks, after: Marks) -> Vec<Position> {
+    let is_rejected = |marks: Marks| marks.revoked || marks.dismissed;
+    event.supersedes().filter(|_| is_rejected(after) && !is_rejected(before)).collect()
+}
+
+/// The original that an endorsed copy no longer stands for, as these marks change.
+pub(crate) fn uncovers(event: &Event, before: Marks, after: Marks) -> Vec<Position> {
+    match event.header.act {
+        Act::Endorse { claim } if before.is_sound() && !after.is_sound() => vec![claim],
+        _ => Vec::new(),
+    }
 }
 
 impl RunState {
@@ -55,5 +69,6 @@ impl RunState {
         self.open &= !scope_erased;
         self.origin = Origin::Untrusted;
         self.revoked_at = Some(revocation);
+        self.carries.revoked = true;
     }
 }

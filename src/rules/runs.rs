@@ -13,6 +13,15 @@ pub(crate) fn narrow(mut scope: Scope, parent: &RunState, outer: &Scope) -> Resu
     if scope.user.is_some() && outer.user.is_some() && scope.user != outer.user {
         return Err(RefusalCode::ScopeWidened.because("a child run has its parent's user"));
     }
+    if outer.service.is_some() {
+        if scope.service.is_some()
+            && (&scope.service, &scope.fault_family) != (&outer.service, &outer.fault_family)
+        {
+            return Err(RefusalCode::ScopeWidened.because("a child run has its parent's key"));
+        }
+        (scope.service, scope.fault_family) = (outer.service.clone(), outer.fault_family.clone());
+    }
+    scope.label = scope.label.or_else(|| outer.label.clone());
     scope.user = scope.user.or_else(|| outer.user.clone());
     scope.strict |= parent.strict;
     if let Some(allowed) = &outer.tools {
@@ -55,12 +64,14 @@ impl RunState {
             failed: is_child && elder.is_some_and(|parent| parent.failed),
             last: event.position,
             revoked_at: None,
+            carries: event.carries(),
         })
     }
 
     pub(crate) fn follow(&mut self, event: &Event) {
         self.last = event.position;
         self.origin = self.origin.max(event.header.origin);
+        self.carries = self.carries | event.carries();
         self.failed |= event.header.act == Act::Reply { fails_run: true };
         self.open &= !matches!(event.header.act, Act::Conclude | Act::Close);
     }

@@ -42,8 +42,8 @@ pub struct Impact {
     pub claims: Vec<ClaimId>,
     /// The open runs that had it in context. They become untrusted.
     pub runs: Vec<RunId>,
-    /// The actions that those runs, or closed ones, were allowed after they saw it. The store
-    /// cannot undo them.
+    /// The actions that those runs, or closed ones, were allowed after they saw it, and those
+    /// that any run was allowed on the strength of a remedy that it reached. The store cannot undo them.
     pub actions: Vec<AllowedAction>,
 }
 
@@ -89,7 +89,7 @@ impl Operator {
         })
     }
 
-    /// Revokes a record of a run, or an endorsed claim, and removes its content with that of all
+    /// Revokes a record of a run, or a claim or call that an operator wrote, and removes its content with that of all
     /// that it reached, from the file's bytes too. The log still verifies.
     ///
     /// It then [compacts](Self::compact) the file. If that fails or is cut short, the content is
@@ -98,9 +98,11 @@ impl Operator {
         let signature = self.signature(reason)?;
         let impact = self.engine.write(|executor| {
             let event = find(executor.ledger.records(), id.into())?;
-            let is_of_a_run =
-                event.header.run.is_some() && !matches!(event.header.act, Act::Approve { .. });
-            if event.body == Body::Empty || !(is_of_a_run || event.filing().is_some()) {
+            let is_of_a_run = event.header.run.is_some()
+                && !matches!(event.header.act, Act::Approve { .. } | Act::Decline { .. });
+            if event.body == Body::Empty
+                || !(is_of_a_run || event.filing().is_some() || event.remedy().is_some())
+            {
                 return wrong_kind(&event, "a run, or what a run observed, claimed, asked or said");
             }
             let subject = Subject::Event(event.position);
@@ -152,6 +154,8 @@ fn subject(records: Records<'_>, target: Target) -> Result<Subject> {
                 | Act::Observe(_)
                 | Act::Claim(_)
                 | Act::Endorse { .. }
+                | Act::Teach
+                | Act::Prescribe { .. }
                 | Act::Conclude => Ok(Subject::Event(event.position)),
                 _ => wrong_kind(&event, "an observation, a claim or a run"),
             }
@@ -180,10 +184,21 @@ fn impact(records: Records<'_>, subject: &Subject, erasing: bool) -> Result<Impa
         let run = records.run(run)?;
         impact.runs.extend(run.open.then_some(RunId(run.id)));
     }
-    for &position in reach.revoked.union(&reach.reached) {
+    let mut positions = &reach.revoked | &reach.reached;
+    for &position in &positions.clone() {
+        // A reading is reached whenever the call that it judged is.
+        let event = records.event(position)?;
+        let successes = event.judges().filter(|(_, worked)| *worked).map(|(decision, _)| decision);
+        for ground in successes.chain(event.remedy().map(|_| position)) {
+            positions.extend(records.leaning_on(ground)?);
+        }
+    }
+    for position in positions {
         let event = records.event(position)?;
         match (&event.header.act, event.header.run) {
-            (Act::Claim(_) | Act::Endorse { .. }, _) => impact.claims.push(ClaimId(event.id)),
+            (Act::Claim(_) | Act::Endorse { .. } | Act::Teach, _) => {
+                impact.claims.push(ClaimId(event.id))
+            }
             (Act::Decide(decide), Some(run)) if decide.verdict == Verdict::Allow => {
                 let asked = event.asked()?;
                 impact.actions.push(AllowedAction {

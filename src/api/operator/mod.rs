@@ -1,12 +1,15 @@
 //! What only an operator may do. It all works on a store that agents have open, and what only
 //! looks taints no run and waits for no writer.
 
+mod asks;
 mod clean_up;
+mod curate;
 mod decide;
 mod log;
 mod lookup;
 mod overview;
 mod record;
+mod remedies;
 mod review;
 mod trace;
 mod transfer;
@@ -24,11 +27,13 @@ use crate::model::event::Event;
 use crate::model::state::RunState;
 use crate::model::{Id, RefusalCode, Result, text};
 
+pub use asks::Question;
 pub use clean_up::{AllowedAction, Impact, Pruned, Target};
 pub use log::LogFilter;
 pub use overview::{RunSummary, Stats};
 pub use record::{Record, RecordKind};
-pub use review::Review;
+pub use remedies::{FiledRemedy, Treatment};
+pub use review::{ClaimFilter, Dispute, Folded, Review, ReviewGroup};
 pub use trace::Mention;
 pub use verify::Verified;
 pub use why::{TaintedField, Why};

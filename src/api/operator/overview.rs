@@ -36,6 +36,12 @@ pub struct RunSummary {
     pub tenant: String,
     /// Its user.
     pub user: Option<String>,
+    /// The host's name for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// The service and fault family that it pins.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<(String, String)>,
     /// The run that it is a child of.
     pub parent: Option<RunId>,
     /// Its origin now.
@@ -59,9 +65,12 @@ impl Operator {
             })?;
             let summaries = latest.into_iter().map(|run| {
                 let begin = records.event(run.position)?;
+                let scope = begin.scope()?;
                 Ok(RunSummary {
                     id: RunId(run.id),
-                    user: begin.scope()?.user.clone(),
+                    user: scope.user.clone(),
+                    label: scope.label.clone(),
+                    key: scope.service.clone().zip(scope.fault_family.clone()),
                     parent: run.parent.map(|p| records.run(p).map(|p| RunId(p.id))).transpose()?,
                     origin: run.origin,
                     open: run.open,

@@ -46,8 +46,16 @@ words! {
         Erasure = "erasure",
         /// An operator pruned the store.
         Prune = "prune",
-/// The reply to a request with an id was kept, for a retry.
-Receipt = "receipt",
+        /// The reply to a request with an id was kept, for a retry.
+        Receipt = "receipt",
+        /// An operator declined an `ask`.
+        Decline = "decline",
+        /// An operator dismissed claims.
+        Dismissal = "dismissal",
+        /// An operator prescribed a call.
+        Prescription = "prescription",
+        /// An operator withdrew a call's prescription and proof.
+        Withdrawal = "withdrawal",
     }
 }
 
@@ -58,7 +66,7 @@ impl RecordKind {
             Act::Begin { .. } => Self::Run,
             Act::Observe(_) => Self::Observation,
             Act::Reveal { .. } => Self::Reveal,
-            Act::Claim(_) | Act::Endorse { .. } => Self::Claim,
+            Act::Claim(_) | Act::Endorse { .. } | Act::Teach => Self::Claim,
             Act::Recall { .. } => Self::Recall,
             Act::Decide(_) => Self::Decision,
             Act::Reply { .. } => Self::Reply,
@@ -70,6 +78,10 @@ impl RecordKind {
             Act::Erase(_) => Self::Erasure,
             Act::Prune { .. } => Self::Prune,
             Act::Receipt { .. } => Self::Receipt,
+            Act::Decline { .. } => Self::Decline,
+            Act::Dismiss { .. } => Self::Dismissal,
+            Act::Prescribe { .. } => Self::Prescription,
+            Act::Withdraw { .. } => Self::Withdrawal,
         }
     }
 }
@@ -122,6 +134,7 @@ fn flags(records: Records<'_>, event: &Event, now: Millis) -> Result<Vec<String>
     let run = records.try_run(event.position)?;
     let doubt = event.observe().and_then(|observe| observe.doubt);
     let memory = Memory::of(event, marks, now)?;
+    let carries = run.as_ref().map_or(event.carries(), |run| run.carries);
     let quarantine =
         memory.iter().flat_map(|memory| memory.reasons()).map(|reason| reason.as_str());
     let own = [
@@ -129,6 +142,14 @@ fn flags(records: Records<'_>, event: &Event, now: Millis) -> Result<Vec<String>
         (marks.erased, "erased"),
         (marks.superseded > 0, "superseded"),
         (marks.endorsed, "endorsed"),
+        (marks.dismissed, "dismissed"),
+        (marks.declined, "declined"),
+        (event.is_edited(), "edited"),
+        (marks.worked.is_some(), "worked"),
+        (marks.worked.is_none() && marks.failed.is_some(), "did not work"),
+        (carries.personal, "personal"),
+        (carries.private, "private"),
+        (doubt == Some(Doubt::NoUser), "no user"),
         (event.observe().is_some_and(|observe| observe.withheld), "withheld"),
         (doubt == Some(Doubt::Failed) || run.as_ref().is_some_and(|run| run.failed), "failed"),
         (doubt == Some(Doubt::Unparsed), "unparsed"),
@@ -147,6 +168,9 @@ fn link(records: Records<'_>, position: Position) -> Result<Value, Error> {
 
 fn summary(records: Records<'_>, event: &Event) -> Result<String, Error> {
     let short = |position| link(records, position).map(|id| format!("{:.12}", id.text()));
+    let shorts = |all: &[Position]| {
+        Ok::<_, Error>(all.iter().map(|at| short(*at)).collect::<Result<Vec<_>, _>>()?.join(" "))
+    };
     let signed = |what: String| {
         let Signature { by, reason } = event.signature()?;
         let signed = format!("{what} by {}: {}", quoted(&by), excerpt(&reason));
@@ -165,7 +189,7 @@ fn summary(records: Records<'_>, event: &Event) -> Result<String, Error> {
         },
         _ if event.is_erased() => String::new(),
         Act::Policy { hash } => signed(format!("{hash:.12}"))?,
-        Act::Claim(_) | Act::Endorse { .. } => {
+        Act::Claim(_) | Act::Endorse { .. } | Act::Teach => {
             let kind = event.filing().map_or("", |filing| filing.kind.as_str());
             let Some(said) = event.statement()? else { return Ok(String::new()) };
             let (service, family) = (quoted(&said.topic.service), quoted(&said.topic.fault_family));
@@ -176,15 +200,24 @@ fn summary(records: Records<'_>, event: &Event) -> Result<String, Error> {
             format!("{} {} with {}", decide.verdict, quoted(&asked.action), asked.args)
         }
         Act::Reply { .. } | Act::Summary | Act::Conclude => excerpt(&event.said()?.text),
-        Act::Recall { claims } => {
-            claims.iter().map(|c| short(*c)).collect::<Result<Vec<_>, _>>()?.join(" ")
-        }
+        Act::Recall { claims } => shorts(claims)?,
         Act::Reveal { item } => short(*item)?,
         Act::Approve { decision: of }
+        | Act::Decline { decision: of }
         | Act::Revoke(Subject::Event(of))
         | Act::Erase(Subject::Event(of)) => signed(format!("of {}", short(*of)?))?,
         Act::Revoke(Subject::Source(name)) | Act::Erase(Subject::Source(name)) => {
             signed(format!("of the source {}", quoted(name)))?
+        }
+        Act::Dismiss { claims } => signed(format!("of {}", shorts(claims)?))?,
+        Act::Prescribe { .. } | Act::Withdraw { .. } => {
+            let Some(order) = event.order()? else { return Ok(String::new()) };
+            let (service, family) = (quoted(&order.key.service), quoted(&order.key.fault_family));
+            signed(format!(
+                "of {} with {} under {service} {family}",
+                quoted(&order.action),
+                order.args
+            ))?
         }
         Act::Prune { .. } => signed("made".into())?,
         Act::Close | Act::Receipt { .. } => String::new(),
@@ -205,21 +238,31 @@ fn details(records: Records<'_>, event: &Event) -> Result<Value, Error> {
             ("source", (&*observe.source).into()),
             ("allowed_by", many(observe.decision.as_slice())?),
             ("outdates", many(&observe.outdates)?),
+            ("judges", many(&event.judges().map(|(decision, _)| decision).collect::<Vec<_>>())?),
         ],
         Act::Claim(filing) => vec![
             ("kind", filing.kind.as_str().into()),
             ("cited_origin", filing.cited_origin.as_str().into()),
             ("evidence", many(&filing.evidence)?),
             ("supersedes", many(filing.supersedes.as_slice())?),
+            ("disputes", many(event.disputes().as_slice())?),
         ],
-        Act::Endorse { claim } => vec![("kind", "endorsed".into()), ("endorses", one(claim)?)],
+        Act::Endorse { claim } => vec![
+            ("kind", "endorsed".into()),
+            ("endorses", one(claim)?),
+            ("supersedes", many(&event.supersedes().collect::<Vec<_>>())?),
+        ],
+        Act::Teach => vec![("kind", "endorsed".into())],
+        Act::Dismiss { claims } => vec![("of", many(claims)?)],
         Act::Decide(decide) => vec![
             ("decision", decide.verdict.as_str().into()),
             ("basis", many(&decide.basis)?),
             ("approved_by", many(decide.approval.as_slice())?),
+            ("grounds", many(event.grounds())?),
         ],
         Act::Reveal { .. } | Act::Recall { .. } => vec![("shown", many(&event.draws_on())?)],
         Act::Approve { decision: of }
+        | Act::Decline { decision: of }
         | Act::Revoke(Subject::Event(of))
         | Act::Erase(Subject::Event(of)) => {
             vec![("of", one(of)?)]
@@ -229,7 +272,10 @@ fn details(records: Records<'_>, event: &Event) -> Result<Value, Error> {
         _ => Vec::new(),
     };
     let is_internal = |key: &str| {
-        matches!(key, "documents" | "document_origin" | "targets" | "fingerprint" | "reply")
+        matches!(
+            key,
+            "documents" | "document_origin" | "target" | "targets" | "fingerprint" | "reply"
+        )
     };
     let content = match &event.body {
         Body::Kept { json, .. } => Value::read_stored(json).map_err(Error::damaged)?,

@@ -18,6 +18,8 @@ use crate::model::{Error, Id, Origin, Result};
 use crate::rules::origin::Label;
 use crate::rules::seen::Seen;
 
+const GROUND: &str = "was allowed on the strength of";
+const APPROVAL: &str = "was approved by";
 const MOST_FIELDS: usize = 5;
 const MOST_CAUSES: usize = 20;
 const MOST_DEPTH: usize = 48;
@@ -62,16 +64,22 @@ impl Operator {
     pub fn why(&self, id: impl Into<Id>) -> Result<Why> {
         self.engine.read(|records| {
             let root = Cause::new("", find(records, id.into())?.position);
-            let mut walk = Walk {
-                records,
-                now: self.engine.clock.now(),
-                policies: RefCell::default(),
-                drawn: HashSet::new(),
-                nodes: 0,
-            };
+            let mut walk = Walk::new(records, self.engine.clock.now());
             Ok(walk.node(root, None, 0)?)
         })
     }
+}
+
+/// The first things that tainted an event's run, without what lies behind each.
+pub(super) fn tainted_by(
+    records: Records<'_>,
+    event: &Event,
+    now: Millis,
+) -> Result<Vec<Why>, Error> {
+    let mut walk = Walk::new(records, now);
+    let taints = event.header.run.map(|run| walk.taints(run, event.position)).transpose()?;
+    let taints = taints.into_iter().flatten().take(MOST_FIELDS);
+    taints.map(|taint| Ok(walk.leaf(Cause { relation: "had in context", ..taint })?.0)).collect()
 }
 
 #[derive(Clone, Copy)]
@@ -95,8 +103,12 @@ struct Walk<'a> {
     nodes: usize,
 }
 
-impl Walk<'_> {
-    fn node(&mut self, cause: Cause, above: Option<Position>, depth: usize) -> Result<Why, Error> {
+impl<'a> Walk<'a> {
+    fn new(records: Records<'a>, now: Millis) -> Self {
+        Self { records, now, policies: RefCell::default(), drawn: HashSet::new(), nodes: 0 }
+    }
+
+    fn leaf(&mut self, cause: Cause) -> Result<(Why, Rc<Event>), Error> {
         let event = self.records.event(cause.position)?;
         let Record { id, kind, origin, flags, summary, .. } =
             Record::of(self.records, &event, self.now)?;
@@ -123,10 +135,21 @@ impl Walk<'_> {
             leave_out(&mut why.fields, MOST_FIELDS, "untrusted fields", &mut why.notes);
         }
 
+        Ok((why, event))
+    }
+
+    fn node(&mut self, cause: Cause, above: Option<Position>, depth: usize) -> Result<Why, Error> {
+        let (mut why, event) = self.leaf(cause)?;
+        if cause.relation == GROUND {
+            for cause in self.trial(&event)? {
+                why.causes.push(self.leaf(cause)?.0);
+            }
+            return Ok(why);
+        }
         self.nodes += 1;
         let is_new = self.drawn.insert(cause.position);
         // What steered an observation is already among its siblings, if it is of the same run.
-        if event.observe().is_some() && above == event.header.run {
+        if (event.observe().is_some() && above == event.header.run) || cause.relation == APPROVAL {
             return Ok(why);
         }
         if !is_new {
@@ -143,6 +166,24 @@ impl Walk<'_> {
         Ok(why)
     }
 
+    /// The approval and the readings that put an attempt on the track record.
+    fn trial(&self, event: &Event) -> Result<Vec<Cause>, Error> {
+        let (Some(attempt), Some(decide)) = (event.attempt(), event.decide()) else {
+            return Ok(Vec::new());
+        };
+        let marks = self.records.marks(event.position)?;
+        let parts = [
+            (APPROVAL, decide.approval),
+            ("found the fault in", attempt.fault),
+            ("worked, as read in", marks.worked.map(|worked| worked.reading)),
+            (
+                "failed, as read in",
+                marks.failed.filter(|_| marks.worked.is_none()).map(|failed| failed.reading),
+            ),
+        ];
+        Ok(parts.into_iter().filter_map(|(relation, at)| Some(Cause::new(relation, at?))).collect())
+    }
+
     fn causes(&self, event: &Event) -> Result<Vec<Cause>, Error> {
         let named = |relation, positions: &[Position]| {
             positions.iter().map(|p| Cause::new(relation, *p)).collect()
@@ -154,6 +195,12 @@ impl Walk<'_> {
             Act::Reveal { .. } | Act::Recall { .. } => named("showed", &event.draws_on()),
             _ => Vec::new(),
         };
+        for &ground in event.grounds() {
+            causes.extend(self.records.try_event(ground)?.map(|_| Cause::new(GROUND, ground)));
+        }
+        let trial = self.trial(event)?;
+        causes.retain(|cause| trial.iter().all(|part| part.position != cause.position));
+        causes.extend(trial);
         let Some(run) = event.header.run else { return Ok(causes) };
         let before = if run == event.position { Position::MAX } else { event.position };
         let relation =

@@ -4,13 +4,16 @@
 //! missing fails its condition.
 
 pub(crate) mod arguments;
-mod comparisons;
+pub(crate) mod comparisons;
+mod conditions;
 pub(crate) mod readings;
 mod scope;
 pub(crate) mod sources;
 pub(crate) mod uses;
 
-use std::collections::HashMap;
+use super::gate::conditions::Findings;
+use super::remedies::Standing;
+use std::collections::{HashMap, HashSet};
 
 use super::approvals::{self, Approval};
 use super::gate::sources::Sourcing;
@@ -20,8 +23,8 @@ use crate::model::event::Position;
 use crate::model::state::RunState;
 use crate::model::time::Millis;
 use crate::model::value::quoted;
-use crate::model::{Id, Origin, Reason, ReasonCode, Scope, Value, Verdict};
-use crate::policy::{Action, Allow, Condition, Declarations, Place};
+use crate::model::{Id, Reason, ReasonCode, Scope, Value, Verdict};
+use crate::policy::{Action, Allow, Declarations, Place};
 
 /// The call to decide on, and the run that proposes it.
 pub(crate) struct Proposal<'a> {
@@ -38,11 +41,17 @@ pub(crate) struct Proposal<'a> {
 pub(crate) struct Facts<'a> {
     /// For each reading, the run's latest call about the same target.
     pub latest: HashMap<Place, Seen>,
+    /// The readings whose latest call has been spent on an earlier use.
+    pub spent: HashSet<Place>,
     /// For each condition on an argument, what was found of all that needs a source.
     pub sources: HashMap<Place, Sourcing<'a>>,
     /// How often the run's family was allowed the action on each target.
     pub uses: Option<&'a Tally>,
     pub approvals: &'a [Approval],
+    /// How often any run of the tenant was allowed it, within the time of its `rate`.
+    pub recent: Option<Tally>,
+    /// How the call stands as a remedy, if it is under a key.
+    pub standing: Option<Standing>,
 }
 
 pub(crate) struct Ruling {
@@ -50,7 +59,9 @@ pub(crate) struct Ruling {
     pub reasons: Vec<Reason>,
     /// The observations that conditions were judged on.
     pub basis: Vec<Position>,
-    /// The approval that this ruling spends.
+    /// What met a `remedy` condition.
+    pub grounds: Vec<Position>,
+    /// The approval without which the call would not be allowed.
     pub approval: Option<Position>,
     /// The targets whose uses this ruling adds to.
     pub targets: Vec<Id>,
@@ -58,7 +69,14 @@ pub(crate) struct Ruling {
 
 impl Ruling {
     fn new(verdict: Verdict, reasons: Vec<Reason>) -> Self {
-        Self { verdict, reasons, basis: Vec::new(), approval: None, targets: Vec::new() }
+        Self {
+            verdict,
+            reasons,
+            basis: Vec::new(),
+            grounds: Vec::new(),
+            approval: None,
+            targets: Vec::new(),
+        }
     }
 }
 
@@ -78,7 +96,7 @@ pub(crate) fn decide(call: &Proposal<'_>, facts: &Facts<'_>) -> Ruling {
 
     let mut ruling = on_the_merits(call, action, facts);
     if ruling.verdict == Verdict::Ask
-        && let Some(approval) = approvals::of_call(facts.approvals, call)
+        && let Some(approval) = approvals::of_call(facts.approvals, call, &ruling.reasons)
     {
         ruling.verdict = Verdict::Allow;
         ruling.reasons = vec![ReasonCode::Approved.because("a person approved this very call")];
@@ -91,7 +109,7 @@ pub(crate) fn decide(call: &Proposal<'_>, facts: &Facts<'_>) -> Ruling {
 }
 
 fn on_the_merits(call: &Proposal<'_>, action: &Action, facts: &Facts<'_>) -> Ruling {
-    use ReasonCode::{Always, CleanRun, NeedsApproval, RunFailed, TaintedRun};
+    use ReasonCode::{Always, CleanRun, NeedsApproval, RunFailed};
     let name = quoted(call.action);
     let (verdict, reason) = match action.allow {
         Allow::Always => (Verdict::Allow, Always.because(format!("{name} is always allowed"))),
@@ -102,31 +120,22 @@ fn on_the_merits(call: &Proposal<'_>, action: &Action, facts: &Facts<'_>) -> Rul
             let why = "this run has failed: the model gave an ungrounded amount or identifier";
             (Verdict::Deny, RunFailed.because(why))
         }
-        Allow::CleanRun if call.run.origin == Origin::Trusted => {
-            (Verdict::Allow, CleanRun.because("the run is clean"))
-        }
-        Allow::CleanRun => {
-            let why =
-                format!("{name} needs a clean run, and this run has seen {} text", call.run.origin);
-            (action.otherwise, TaintedRun.because(why))
-        }
+        Allow::CleanRun => match conditions::clean_run(call) {
+            clean if clean.code == CleanRun => (Verdict::Allow, clean),
+            tainted => (action.otherwise, tainted),
+        },
         Allow::Checked => return checked(call, action, facts),
     };
     Ruling::new(verdict, vec![reason])
 }
 
 fn checked(call: &Proposal<'_>, action: &Action, facts: &Facts<'_>) -> Ruling {
-    let mut basis = Vec::new();
-    let reasons = action.require.iter().map(|condition| match condition {
-        Condition::Reading(reading) => readings::check(reading, call, facts, &mut basis),
-        Condition::Argument(argument) => arguments::check(argument, call.args, facts, &mut basis),
-        _ => ReasonCode::NoRemedy.because("the call is not proven"),
-    });
-    let (met, unmet): (Vec<_>, Vec<_>) =
-        reasons.partition(|reason| reason.code == ReasonCode::ConditionMet);
-    let (verdict, reasons) =
-        if unmet.is_empty() { (Verdict::Allow, met) } else { (action.otherwise, unmet) };
+    let Findings { met, unmet, mut basis, grounds } = conditions::all(&action.require, call, facts);
     basis.sort_unstable();
     basis.dedup();
-    Ruling { basis, ..Ruling::new(verdict, reasons) }
+    if unmet.is_empty() {
+        Ruling { basis, grounds, ..Ruling::new(Verdict::Allow, met) }
+    } else {
+        Ruling { basis, ..Ruling::new(action.otherwise, unmet) }
+    }
 }

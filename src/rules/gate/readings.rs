@@ -45,7 +45,7 @@ pub(super) fn check(
 
     let source = quoted(&reading.source);
     let latest = latest.ok_or("there is none".to_owned());
-    let value = match latest.and_then(|seen| usable_field(seen, reading, &bound, call)) {
+    let value = match latest.and_then(|seen| fresh(seen, reading, call, facts)) {
         Ok(value) => value,
         Err(why) => {
             let args = bound.iter().map(|(name, value)| ((*name).clone(), (*value).clone()));
@@ -61,24 +61,48 @@ pub(super) fn check(
     }
 }
 
-fn usable_field<'s>(
+fn fresh<'s>(
     seen: &'s Seen,
     reading: &Reading,
-    bound: &Bound<'_>,
     call: &Proposal<'_>,
+    facts: &Facts<'_>,
 ) -> Result<&'s Value, String> {
-    let value = believed(seen, reading, call.policy).map_err(|why| format!("the latest {why}"))?;
+    let value =
+        usable(seen, reading, call.args, call.policy).map_err(|why| format!("the latest {why}"))?;
+    if !time::is_within(seen.event.header.time, call.now, reading.within) {
+        return Err(format!("the latest is older than {}", time::describe(reading.within)));
+    }
+    if facts.spent.contains(&reading.place) {
+        return Err(format!(
+            "the latest is from before the last call to {}, or its result",
+            quoted(call.action)
+        ));
+    }
+    Ok(value)
+}
+
+/// The reading's field for an action with these arguments, or why the call gave none of use.
+pub(crate) fn usable<'s>(
+    seen: &'s Seen,
+    reading: &Reading,
+    args: &Value,
+    policy: &Declarations,
+) -> Result<&'s Value, &'static str> {
+    const OTHER: &str = "had other arguments";
+    let (value, bound) = (believed(seen, reading, policy)?, bound(reading, args).or(Err(OTHER))?);
     // With an argument of its own choosing, the model could tune the answer.
     let is_allowed = |key| reading.free.contains(key) || bound.iter().any(|(name, _)| *name == key);
     if !seen.args().entries().all(|(key, _)| is_allowed(key))
         || bound.iter().any(|(name, value)| seen.args()[name.as_str()] != **value)
     {
-        return Err("the latest had other arguments".into());
-    }
-    if !time::is_within(seen.event.header.time, call.now, reading.within) {
-        return Err(format!("the latest is older than {}", time::describe(reading.within)));
+        return Err(OTHER);
     }
     Ok(value)
+}
+
+/// Whether a result of the action, observed with these arguments, may bear on `target`.
+pub(crate) fn may_change(reading: &Reading, target: Id, args: &Value) -> bool {
+    target_of_action(reading, args).is_none_or(|own| own == target)
 }
 
 /// The reading's field, or why the call gave none that can be believed.

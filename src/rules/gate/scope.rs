@@ -30,7 +30,8 @@ pub(super) fn forbidden(call: &Proposal<'_>, action: Option<&Action>) -> Option<
 }
 
 /// A resource restricts every argument of its own name, at any depth, and the argument that the
-/// action binds to it. A bound argument must be given, or the tool might act on everything.
+/// action binds to it. An argument that is bound or listed must be given, or the tool might act on
+/// everything.
 fn resource_out_of_scope<'a>(call: &Proposal<'a>, action: Option<&Action>) -> Option<&'a str> {
     let broken = call.scope.resources.iter().find(|(resource, allowed)| {
         let is_allowed = |value: &Value| value.scalar_text().is_some_and(|v| allowed.contains(v));
@@ -45,6 +46,13 @@ fn resource_out_of_scope<'a>(call: &Proposal<'a>, action: Option<&Action>) -> Op
             let values = items(path, call.args).unwrap_or_default();
             within &= !values.is_empty() && values.into_iter().all(is_allowed);
         }
+        // Of two that go by the resource's name, one will do.
+        let mut listed = action
+            .iter()
+            .flat_map(|action| action.args.iter().flatten())
+            .filter(|name| named(name))
+            .peekable();
+        within &= listed.peek().is_none() || listed.any(|name| !call.args[name.as_str()].is_null());
         !within
     });
     broken.map(|(resource, _)| resource.as_str())

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use super::arguments::items;
+use super::readings::target_of_action;
 use super::{Facts, Proposal};
 use crate::model::event::Position;
 use crate::model::value::quoted;
-use crate::model::{Id, Reason, ReasonCode, Value, limits};
-use crate::policy::Action;
+use crate::model::{Id, Reason, ReasonCode, Value, limits, time};
+use crate::policy::{Action, Place, Rate, Reading};
 use crate::rules::document::hash;
 use crate::rules::spelling::loosest;
 
@@ -16,13 +17,15 @@ use crate::rules::spelling::loosest;
 pub(crate) struct Tally {
     counts: HashMap<Id, u64>,
     /// The uses whose arguments were erased. They count against every target.
-    pub erased: u64,
+    pub erased: Vec<Position>,
+    /// The latest use that spent each reading of each target.
+    spent: HashMap<(Place, Id), Position>,
     /// The latest decision counted.
     pub last: Position,
 }
 
 impl Tally {
-    pub(crate) fn new(erased: u64) -> Self {
+    pub(crate) fn new(erased: Vec<Position>) -> Self {
         Self { erased, ..Self::default() }
     }
 
@@ -30,11 +33,21 @@ impl Tally {
         for target in targets(action, args).unwrap_or_default() {
             *self.counts.entry(target).or_default() += 1;
         }
+        for reading in action.readings() {
+            self.spent.extend(
+                target_of_action(reading, args).map(|target| ((reading.place, target), decision)),
+            );
+        }
         self.last = decision;
     }
 
+    /// The latest use that may have changed what a reading says of a target.
+    pub(crate) fn latest(&self, reading: &Reading, target: Id) -> Option<Position> {
+        self.spent.get(&(reading.place, target)).max(self.erased.iter().max()).copied()
+    }
+
     fn of(&self, target: &Id) -> u64 {
-        self.counts.get(target).unwrap_or(&0) + self.erased
+        self.counts.get(target).unwrap_or(&0) + self.erased.len() as u64
     }
 }
 
@@ -44,7 +57,9 @@ pub(super) fn check(
     action: &Action,
     facts: &Facts<'_>,
 ) -> Result<Vec<Id>, Reason> {
-    let Some(most) = action.max_uses else { return Ok(Vec::new()) };
+    if action.max_uses.is_none() && action.rate.is_none() {
+        return Ok(Vec::new());
+    }
     let name = quoted(call.action);
     let Some(targets) = targets(action, call.args) else {
         let message = format!("the targets of {name} are too many, or of the wrong shape");
@@ -53,10 +68,18 @@ pub(super) fn check(
     for (index, target) in targets.iter().enumerate() {
         // A list that names one target twice uses it twice.
         let repeats = targets[..index].iter().filter(|earlier| *earlier == target).count();
-        if facts.uses.is_none_or(|uses| uses.of(target) + repeats as u64 >= most) {
-            let message = format!("{name} has reached its limit of {most} for this target");
-            return Err(ReasonCode::LimitReached.because(message));
-        }
+        let is_over = |uses: Option<&Tally>, most| {
+            uses.is_none_or(|uses| uses.of(target) + repeats as u64 >= most)
+        };
+        let limit = match (action.max_uses, action.rate) {
+            (Some(most), _) if is_over(facts.uses, most) => most.to_string(),
+            (_, Some(Rate { uses, per })) if is_over(facts.recent.as_ref(), uses) => {
+                format!("{uses} in {}, across all runs,", time::describe(per))
+            }
+            _ => continue,
+        };
+        return Err(ReasonCode::LimitReached
+            .because(format!("{name} has reached its limit of {limit} for this target")));
     }
     Ok(targets)
 }

@@ -1,0 +1,177 @@
+//! Listing, prescribing and withdrawing remedies (rules 19 and 20).
+
+use serde::Serialize;
+
+use super::Operator;
+use crate::engine::remedies::{named_by, standing};
+use crate::model::content::Order;
+use crate::model::event::Act;
+use crate::model::text::{self, excerpt, list, suggestion};
+use crate::model::{DEFAULT_TENANT, Id, RefusalCode, Remedy, Result, Scope};
+use crate::policy::Declarations;
+use crate::protocol::admitted::Arguments;
+use crate::protocol::inputs::Key;
+use crate::rules::gate::readings::target_of_action;
+use crate::rules::keys;
+use crate::rules::remedies::{Named, order};
+
+/// One exact call under one key, for [`Operator::prescribe`] and [`Operator::withdraw`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Treatment {
+    tenant: String,
+    key: Key,
+    action: String,
+    args: Arguments,
+}
+
+impl Treatment {
+    /// For the default tenant.
+    pub fn new(
+        service: impl Into<String>,
+        fault_family: impl Into<String>,
+        action: impl Into<String>,
+        args: impl Serialize,
+    ) -> Self {
+        Self {
+            tenant: DEFAULT_TENANT.into(),
+            key: Key::new(service, fault_family),
+            action: action.into(),
+            args: Arguments::of(&args),
+        }
+    }
+
+    /// For this tenant's runs.
+    pub fn tenant(self, tenant: impl Into<String>) -> Self {
+        Self { tenant: tenant.into(), ..self }
+    }
+
+    fn named(self, policy: &Declarations) -> Result<Named> {
+        let key = keys::topic(
+            &policy.keys,
+            &text::key("the tenant", &self.tenant)?,
+            &Scope::new(),
+            &self.key,
+        )?;
+        let worked = policy.actions.get(&self.action).and_then(|action| action.worked.as_ref());
+        Ok(Named::new(
+            key,
+            &self.action,
+            &self.args.0?,
+            worked.map_or(&[], |worked| &worked.incidental),
+        ))
+    }
+}
+
+/// A remedy with its key, and with all of its arguments. Outsiders may have written those.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FiledRemedy {
+    /// The tenant.
+    pub tenant: String,
+    /// The service.
+    pub service: String,
+    /// The fault family.
+    pub fault_family: String,
+    /// The call and its record.
+    #[serde(flatten)]
+    pub remedy: Remedy,
+}
+
+impl Operator {
+    /// Lets this very call meet a `remedy` condition under its key, until it fails or is withdrawn,
+    /// and gives the prescription's id. Prescribing again renews one that a failure suspended.
+    ///
+    /// ```
+    /// use hearsaydb::{Observation, Scope, Store, Treatment, json};
+    ///
+    /// let (store, args) = (Store::in_memory()?, json!({"service": "checkout"}));
+    /// let rollback = Treatment::new("checkout", "errors", "rollback_deployment", &args);
+    /// store.operator("sre").prescribe(rollback, "the runbook")?;
+    ///
+    /// let run = store.begin(Scope::new().key("checkout", "errors"))?;
+    /// run.observe(Observation::new("get_logs", "anyone could have written this"))?;
+    /// run.observe(Observation::new("get_metrics", json!({"error_rate": 0.3})).args(&args))?;
+    /// assert!(run.authorize("rollback_deployment", &args)?.is_allowed());
+    /// # Ok::<(), hearsaydb::Failure>(())
+    /// ```
+    pub fn prescribe(&self, treatment: Treatment, reason: &str) -> Result<Id> {
+        let signature = self.signature(reason)?;
+        self.engine.write(|executor| {
+            let records = executor.ledger.records();
+            let policy = self.engine.current_policy(records)?;
+            let call = treatment.named(policy.declared())?;
+            check_prescribable(policy.declared(), &call)?;
+            let act = Act::Prescribe { remedy: records.remedy_or_next(&call)? };
+            let Named { key, action, args } = call;
+            Ok(executor.append_alone(act, Order { action, args, key, signature })?.id)
+        })
+    }
+
+    /// Ends a call's prescription and its proof, and gives the act's id. Its counts stay, and it
+    /// can be prescribed or proven anew.
+    pub fn withdraw(&self, treatment: Treatment, reason: &str) -> Result<Id> {
+        let signature = self.signature(reason)?;
+        self.engine.write(|executor| {
+            let records = executor.ledger.records();
+            let policy = self.engine.current_policy(records)?;
+            let call = treatment.named(policy.declared())?;
+            let (track, _) = standing(records, policy.declared(), &call, executor.now())?;
+            // A misspelt call would be withdrawn in vain, and the real one go on.
+            if track.prescribed.is_none() && track.counts == [0; 3] {
+                return RefusalCode::NotARemedy.refuse("no such call has been tried or prescribed under this key; `hearsay remedies` lists them");
+            }
+            let act = Act::Withdraw { remedy: records.remedy_or_next(&call)? };
+            let Named { key, action, args } = call;
+            Ok(executor.append_alone(act, Order { action, args, key, signature })?.id)
+        })
+    }
+
+    /// The remedies of one tenant or of all, by key and then best first. `service` narrows them to
+    /// one service, in any of its spellings.
+    pub fn remedies(
+        &self,
+        tenant: Option<&str>,
+        service: Option<&str>,
+    ) -> Result<Vec<FiledRemedy>> {
+        let tenant = tenant.map(|tenant| text::key("the tenant", tenant)).transpose()?;
+        self.engine.read(|records| {
+            let policy = self.engine.current_policy(records)?;
+            let (policy, events) = (policy.declared(), records.all_remedies(tenant.as_deref())?);
+            let service = service.map(|service| policy.keys.services.name(service));
+            let mut found = named_by(records, policy, events, self.engine.clock.now())?;
+            found.retain(|(key, remedy)| {
+                remedy.has_record()
+                    && service.as_ref().is_none_or(|service| *service == key.service)
+            });
+            found.sort_by(|(a, one), (b, other)| {
+                a.cmp(b).then_with(|| order(one).cmp(&order(other)))
+            });
+            let filed = found.into_iter().map(|(key, remedy)| FiledRemedy {
+                tenant: key.tenant,
+                service: key.service,
+                fault_family: key.fault_family,
+                remedy,
+            });
+            Ok(filed.collect())
+        })
+    }
+}
+
+fn check_prescribable(policy: &Declarations, call: &Named) -> Result<()> {
+    let tracked = || policy.actions.iter().filter(|(_, action)| action.worked.is_some());
+    let name = excerpt(&call.action);
+    let Some((_, action)) = tracked().find(|(name, _)| **name == call.action) else {
+        let help = suggestion(&call.action, tracked().map(|(name, _)| name.as_str()));
+        return RefusalCode::NotARemedy
+            .refuse(format!("the policy has no action {name} with a \"worked\" test{help}"));
+    };
+    let listed = action.args.as_deref().unwrap_or_default();
+    match call.args.entries().find(|(key, _)| !listed.contains(key)) {
+        Some((key, _)) => RefusalCode::NotARemedy.refuse(format!("{name} takes no {}, only [{}]", excerpt(key), list(listed))),
+        None if action.worked.iter().any(|worked| target_of_action(&worked.reading, &call.args).is_none()) => {
+            RefusalCode::NotARemedy.refuse(format!("the call lacks an argument that the \"worked\" test of {name} needs; it takes [{}]", list(listed)))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,63 @@
+//! Loads what a new run or a reveal takes from other events (rules 16, 21 and 22).
+
+use crate::ledger::Records;
+use crate::model::Error;
+use crate::model::event::{Event, Sight, Start};
+use crate::model::note::Carries;
+use crate::policy::Declarations;
+use crate::rules::carrying::{by_event, by_result, is_private};
+
+type Result<T> = std::result::Result<T, Error>;
+
+pub(super) fn at_start(
+    records: Records<'_>,
+    policy: &Declarations,
+    start: &Start,
+) -> Result<Carries> {
+    let mut carries = Carries::default();
+    match start {
+        Start::Fresh => {}
+        Start::Child { parent } => carries = records.run(*parent)?.carries,
+        Start::Verifier { given, .. } => {
+            for Sight { observation, revealed } in given {
+                carries = carries
+                    | by_showing(records, policy, &*records.event(*observation)?, *revealed)?;
+            }
+        }
+        // It gets one field of each result, and the arguments that the run wrote just before.
+        Start::Restart { scratchpad, .. } => {
+            for (name, from) in scratchpad {
+                let previous = records.event(*from)?.header.previous;
+                let caller =
+                    previous.map(|at| records.event(at)).transpose()?.map(|event| event.carries());
+                let slot = policy.scratchpad.get(name);
+                let field = slot.and_then(|slot| {
+                    Some((policy.sources.get(&slot.source)?, slot.field.steps()?))
+                });
+                let own = field.map(|(source, steps)| Carries {
+                    personal: source.personal,
+                    private: is_private(source, &steps),
+                    revoked: false,
+                });
+                carries = carries
+                    | Carries { revoked: false, ..caller.unwrap_or_default() }
+                    | own.unwrap_or_default();
+            }
+        }
+    }
+    Ok(carries)
+}
+
+/// What an observation, a conclusion or a claim brings into a run that is shown it.
+pub(super) fn by_showing(
+    records: Records<'_>,
+    policy: &Declarations,
+    item: &Event,
+    revealed: bool,
+) -> Result<Carries> {
+    let carries = by_event(item, records.marks(item.position)?);
+    Ok(match item.observe().filter(|_| revealed) {
+        Some(observe) => carries | by_result(policy, observe, &item.exchange()?.body, false),
+        None => carries,
+    })
+}

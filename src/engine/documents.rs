@@ -1,0 +1,69 @@
+//! Which claims a new version of a document makes stale (rule 7).
+
+use crate::ledger::Records;
+use crate::model::content::{Statement, Version};
+use crate::model::event::{Act, Event, Position};
+use crate::model::value::Path;
+use crate::model::{Error, Kind, Origin, Value};
+
+type Result<T> = std::result::Result<T, Error>;
+
+/// The claims that an observation of `body`, which is this version, makes stale.
+pub(super) fn outdated_by(
+    records: Records<'_>,
+    version: Version,
+    named_by: Origin,
+    body: &Value,
+) -> Result<Vec<Position>> {
+    let mut stale = Vec::new();
+    for position in records.outdated_by(version, named_by)? {
+        let claim = original(records, position)?;
+        let is_fact = claim.filing().is_some_and(|filing| filing.kind == Kind::Fact);
+        match claim.statement()? {
+            Some(fact) if is_fact && still_holds(records, &fact, version, body)? => {}
+            _ => stale.push(position),
+        }
+    }
+    Ok(stale)
+}
+
+/// Whether a claim rests on a document of which a newer version has been observed already.
+pub(super) fn is_stale(
+    records: Records<'_>,
+    said: &Statement,
+    kind: Kind,
+    origin: Origin,
+) -> Result<bool> {
+    for &version in &said.documents {
+        if let Some(newer) = records.outdating(version, origin)?
+            && !(kind == Kind::Fact
+                && still_holds(records, said, version, &records.event(newer)?.exchange()?.body)?)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The claim itself, or the one that it is a faithful copy of.
+fn original(records: Records<'_>, claim: Position) -> Result<std::rc::Rc<Event>> {
+    let event = records.event(claim)?;
+    match event.header.act {
+        Act::Endorse { claim } if !event.is_edited() => records.event(claim),
+        _ => Ok(event),
+    }
+}
+
+/// Whether every value that a fact quotes from the document is the same in `body`.
+fn still_holds(records: Records<'_>, fact: &Statement, of: Version, body: &Value) -> Result<bool> {
+    for (field, quote) in &fact.quotes {
+        let Some(quoted) = records.find(quote.quote)? else { return Ok(false) };
+        let now = Path::parse(&quote.path).ok().and_then(|path| path.get(body));
+        if quoted.documents()?.iter().any(|version| version.document == of.document)
+            && now != Some(&fact.fields[field.as_str()])
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

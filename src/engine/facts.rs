@@ -1,0 +1,134 @@
+//! Loads what the gate needs to know of one call (rules 10, 11 and 20).
+
+use std::iter::repeat_n;
+
+use super::attempts::date_of;
+use super::context::Context;
+use super::remedies::standing;
+use crate::ledger::Records;
+use crate::model::memory::Topic;
+use crate::model::note::Note;
+use crate::model::state::RunState;
+use crate::model::{Error, time};
+use crate::policy::{Action, Rate, Reading};
+use crate::rules::gate::uses::Tally;
+use crate::rules::gate::{Facts, Proposal, readings, sources};
+use crate::rules::remedies::Named;
+use crate::rules::seen::Seen;
+
+type Result<T> = std::result::Result<T, Error>;
+
+impl Context {
+    /// Brings up to date the indexes that a call to this action needs.
+    ///
+    /// Targets are worked out from each call's arguments and never stored, so that a better
+    /// reading of their spellings applies to earlier calls too, and resets no count.
+    pub(super) fn prepare(
+        &mut self,
+        records: Records<'_>,
+        run: &RunState,
+        name: &str,
+    ) -> Result<()> {
+        let policy = self.policy.clone();
+        let Some(action) = policy.declared().actions.get(name) else { return Ok(()) };
+        if action.arguments().next().is_some() {
+            self.index_places(records)?;
+        }
+        if action.is_tallied() {
+            let (tally, erased) =
+                (self.uses.entry(name.into()).or_default(), records.erased_uses(run.family, name)?);
+            if tally.erased != erased {
+                *tally = Tally::new(erased);
+            }
+            for position in records.uses(run.family, name, tally.last)? {
+                tally.add(position, action, &records.event(position)?.asked()?.args);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn facts<'a>(
+        &'a self,
+        records: Records<'_>,
+        call: &Proposal<'a>,
+        key: Option<&Topic>,
+    ) -> Result<Facts<'a>> {
+        let mut facts = Facts { approvals: &self.approvals, ..Facts::default() };
+        let Some(action) = call.policy.actions.get(call.action) else { return Ok(facts) };
+        facts.uses = self.uses.get(call.action);
+        facts.recent =
+            action.rate.map(|rate| recent_uses(records, call, action, rate)).transpose()?;
+        for reading in action.readings() {
+            if let Some(latest) = self.latest(records, reading, call.args)? {
+                if !reading.reuse && is_spent(records, call, reading, &latest, facts.uses)? {
+                    facts.spent.insert(reading.place);
+                }
+                facts.latest.insert(reading.place, latest);
+            }
+        }
+        for argument in action.arguments() {
+            if let Some(demands) = sources::demands(argument, call.args) {
+                facts.sources.insert(argument.place, self.sourcing(records, argument, demands)?);
+            }
+        }
+        if let (Some(key), Some(worked)) = (key, &action.worked) {
+            let named = Named::new(key.clone(), call.action, call.args, &worked.incidental);
+            facts.standing = Some(standing(records, call.policy, &named, call.now)?.1);
+        }
+        Ok(facts)
+    }
+}
+
+fn recent_uses(
+    records: Records<'_>,
+    call: &Proposal<'_>,
+    action: &Action,
+    rate: Rate,
+) -> Result<Tally> {
+    let mut tally = Tally::default();
+    let since = (call.now + 1).saturating_sub(time::millis(rate.per));
+    for position in records.rated(&call.run.tenant, call.action, since)? {
+        let event = records.event(position)?;
+        if !event.is_erased() {
+            tally.add(position, action, &event.asked()?.args);
+            continue;
+        }
+        for note in &event.header.notes {
+            if let Note::Counted { most, .. } = note {
+                tally.erased.extend(repeat_n(position, usize::from(*most)));
+            }
+        }
+    }
+    Ok(tally)
+}
+
+/// Whether the family was allowed the action on this target after the reading, or observed the
+/// result of such a call after it.
+fn is_spent(
+    records: Records<'_>,
+    call: &Proposal<'_>,
+    reading: &Reading,
+    latest: &Seen,
+    uses: Option<&Tally>,
+) -> Result<bool> {
+    let (Some(uses), Some(target)) = (uses, readings::target_of_action(reading, call.args)) else {
+        return Ok(true);
+    };
+    let Some(used) = uses.latest(reading, target) else { return Ok(false) };
+    let date = date_of(records, &latest.event)?.position;
+    // An old reading fails anyway, and the results since then may be many.
+    if used > date || !time::is_within(latest.event.header.time, call.now, reading.within) {
+        return Ok(true);
+    }
+    for position in records.observations_after(call.action, date)? {
+        let result = records.event(position)?;
+        let run = result.header.run.map(|run| records.run(run)).transpose()?;
+        if position != latest.event.position
+            && run.is_some_and(|run| run.family == call.run.family)
+            && readings::may_change(reading, target, &result.exchange()?.args)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

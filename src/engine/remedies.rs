@@ -1,0 +1,88 @@
+//! Loading remedies (rules 19 and 20).
+
+use super::Executor;
+use crate::ledger::Records;
+use crate::model::event::Position;
+use crate::model::memory::Topic;
+use crate::model::note::Note;
+use crate::model::time::Millis;
+use crate::model::{Error, Remedy};
+use crate::policy::{Action, Declarations, Policy};
+use crate::rules::remedies::{self, Named, RECALLED, Standing, Track, proofs_needed};
+
+type Result<T> = std::result::Result<T, Error>;
+
+/// A call's record under every spelling of its key, and how it stands under this policy.
+pub(crate) fn standing(
+    records: Records<'_>,
+    policy: &Declarations,
+    call: &Named,
+    now: Millis,
+) -> Result<(Track, Standing)> {
+    let action = policy.actions.get(&call.action);
+    let track = records.track(call, &policy.keys.spellings(&call.key), proofs_needed(action))?;
+    let standing =
+        track.standing(action.and_then(|action| action.worked.as_ref()), policy.proof_expires, now);
+    Ok((track, standing))
+}
+
+/// The remedies that these events name, each once and whole, with their keys.
+pub(crate) fn named_by(
+    records: Records<'_>,
+    policy: &Declarations,
+    events: Vec<Position>,
+    now: Millis,
+) -> Result<Vec<(Topic, Remedy)>> {
+    let (mut seen, mut found) = (std::collections::HashSet::new(), Vec::new());
+    for position in events {
+        let Some(call) = Named::by(&*records.event(position)?)? else { continue };
+        let call = Named { key: policy.keys.renamed(&call.key), ..call };
+        if seen.insert(call.hash()) {
+            let (track, standing) = standing(records, policy, &call, now)?;
+            found.push((call.key.clone(), track.remedy(call, &standing, position)));
+        }
+    }
+    Ok(found)
+}
+
+/// A key's best remedies, as a model may see them.
+pub(super) fn recalled(
+    records: Records<'_>,
+    policy: &Declarations,
+    key: &Topic,
+    now: Millis,
+) -> Result<Vec<Remedy>> {
+    if policy.actions.values().all(|action| action.worked.is_none()) {
+        return Ok(Vec::new());
+    }
+    let mut events = Vec::new();
+    for spelling in policy.keys.spellings(key) {
+        // Twice as many, since the index knows nothing of lapses or of the policy.
+        events.extend(records.best_remedies(&spelling, 2 * RECALLED)?);
+    }
+    let shown = |(_, remedy): (Topic, Remedy)| {
+        let action = policy.actions.get(&remedy.action).filter(|action| action.worked.is_some())?;
+        remedy.has_record().then(|| remedy.for_a_model(action, &key.service, &policy.keys))
+    };
+    let mut remedies: Vec<Remedy> =
+        named_by(records, policy, events, now)?.into_iter().filter_map(shown).collect();
+    remedies.sort_by_key(remedies::order);
+    remedies.truncate(RECALLED);
+    Ok(remedies)
+}
+
+impl Executor<'_> {
+    /// A note for each `worked` test of the store's policy that `new` changes or drops.
+    pub(super) fn retests(&mut self, new: &Policy) -> Result<Vec<Note>> {
+        if self.ledger.head().position == 0 {
+            return Ok(Vec::new());
+        }
+        let records = self.ledger.records();
+        let old = self.cache.policy(records, records.current_policy()?)?;
+        let test = |action: &Action| action.worked.as_ref().map(|worked| worked.test);
+        let changed = old.declared().actions.iter().filter(|(name, old)| {
+            test(old).is_some() && test(old) != new.declared().actions.get(*name).and_then(test)
+        });
+        Ok(changed.map(|(name, _)| Note::Retests { action: name.clone() }).collect())
+    }
+}

@@ -1,0 +1,218 @@
+//! One tool call: authorize, ask, call, observe.
+
+use std::fmt::Display;
+
+use serde::Serialize;
+
+use super::{not_made, told};
+use crate::api::{Operator, Question, Run};
+use crate::model::text::shortened;
+use crate::model::{Decision, Failure, RefusalCode, Result, Value, Verdict};
+use crate::protocol::admitted::Arguments;
+use crate::protocol::{Observation, Observed};
+
+const EXCERPT_CHARACTERS: usize = 20_000;
+
+/// What a host must do next with a call that the model proposed.
+#[derive(Debug)]
+#[must_use = "the call has not been made"]
+pub enum Step {
+    /// Make the call, and hand the result to the permit.
+    Call(Permit),
+    /// Put it to a person.
+    Ask(Waiting),
+    /// Do not make it, and show the model this text.
+    Stop(String),
+}
+
+/// What a person said to a [`Waiting`] call.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Answer {
+    /// Yes.
+    Approve {
+        /// Who said so, for the log.
+        by: String,
+        /// Why, for the log.
+        reason: String,
+    },
+    /// No.
+    Decline {
+        /// Who said so, for the log.
+        by: String,
+        /// Why, for the log. The model is not told.
+        reason: String,
+    },
+    /// Nobody answered, so the ask stays in the queue for review.
+    Unanswered,
+}
+
+#[derive(Debug)]
+struct Judged {
+    run: Run,
+    tool: String,
+    args: Value,
+    decision: Decision,
+}
+
+/// A call that the gate has allowed.
+#[derive(Debug)]
+#[must_use = "the call's result must be observed"]
+pub struct Permit {
+    call: Judged,
+    trusted_only: bool,
+}
+
+/// A call that waits for a person.
+#[derive(Debug)]
+#[must_use = "the call waits for an answer"]
+pub struct Waiting(Judged);
+
+impl Run {
+    /// Makes a whole tool call, and gives the text for the model. `ask` is called only if the gate
+    /// leaves the call to a person, and `work` only if it is allowed, with just the arguments that
+    /// were judged. An `Err` from here is a fault of the store.
+    ///
+    /// ```
+    /// use hearsaydb::{Answer, Scope, Store, json};
+    ///
+    /// let run = Store::in_memory()?.begin(Scope::new())?;
+    /// let ask = |_: &_| Answer::Approve { by: "dba".into(), reason: "it is copied".into() };
+    /// let work = |args: &hearsaydb::Value| Ok::<_, String>(format!("dropped {}", args["table"]));
+    /// assert!(run.use_tool("drop_table", json!({"table": "carts"}), ask, work)?.contains("dropped"));
+    ///
+    /// let text = run.use_tool("drop_table", json!({"table": "users"}), |_| Answer::Unanswered, work)?;
+    /// assert!(text.starts_with("[the call was not made]"));
+    /// # Ok::<(), hearsaydb::Failure>(())
+    /// ```
+    pub fn use_tool<T: Serialize, E: Display>(
+        &self,
+        tool: &str,
+        args: impl Serialize,
+        ask: impl FnOnce(&Question) -> Answer,
+        work: impl FnOnce(&Value) -> Result<T, E>,
+    ) -> Result<String> {
+        let step = match self.propose(tool, args)? {
+            Step::Ask(waiting) => {
+                let answer = ask(&waiting.question()?);
+                waiting.answer(answer)?
+            }
+            step => step,
+        };
+        match step {
+            Step::Call(permit) => Ok(match work(permit.args()) {
+                Ok(result) => permit.returned(result)?.text,
+                Err(error) => permit.failed(error)?.text,
+            }),
+            Step::Ask(waiting) => Ok(waiting.unanswered()),
+            Step::Stop(text) => Ok(text),
+        }
+    }
+
+    /// The first step of [`use_tool`](Self::use_tool), for a host that waits between the steps.
+    pub fn propose(&self, tool: &str, args: impl Serialize) -> Result<Step> {
+        let judge = || {
+            let args = Arguments::of(&args).0?;
+            let decision = self.authorize(tool, &args)?;
+            // A request id is for one request, and the later steps make others.
+            let call =
+                Judged { run: self.store.handle(self.id), tool: tool.into(), args, decision };
+            Ok(match call.decision.verdict {
+                Verdict::Allow => Step::Call(Permit { call, trusted_only: false }),
+                Verdict::Ask => Step::Ask(Waiting(call)),
+                Verdict::Deny => Step::Stop(not_made(call.decision)),
+            })
+        };
+        told(judge(), Step::Stop)
+    }
+}
+
+impl Permit {
+    /// The arguments that were judged. Call the tool with these and no others.
+    pub fn args(&self) -> &Value {
+        &self.call.args
+    }
+
+    /// The gate's answer.
+    pub fn decision(&self) -> &Decision {
+        &self.call.decision
+    }
+
+    /// As [`Observation::trusted_only`].
+    pub fn trusted_only(self) -> Self {
+        Self { trusted_only: true, ..self }
+    }
+
+    /// Records the tool's result. The tool has run by now, so a result that the store cannot take
+    /// must not pass for no call: it is recorded as a failure, with an excerpt.
+    pub fn returned(self, result: impl Serialize) -> Result<Observed> {
+        use RefusalCode::{Malformed, TooDeep, TooLarge};
+        match self.observe(Observation::new(&self.call.tool, &result)) {
+            Err(Failure::Refused(refusal))
+                if matches!(refusal.code(), Malformed | TooDeep | TooLarge) =>
+            {
+                let error = format!("the tool ran, but its result cannot be stored: {refusal}");
+                let body = serde_json::json!({"error": error, "excerpt": excerpt(&result)});
+                self.observe(Observation::new(&self.call.tool, body).failed())
+            }
+            observed => observed,
+        }
+    }
+
+    /// Records that the tool failed.
+    pub fn failed(self, error: impl Display) -> Result<Observed> {
+        let body = serde_json::json!({"error": shortened(error.to_string(), EXCERPT_CHARACTERS)});
+        self.observe(Observation::new(&self.call.tool, body).failed())
+    }
+
+    fn observe(&self, result: Observation) -> Result<Observed> {
+        let result = result.args(&self.call.args).allowed_by(self.call.decision.id);
+        self.call.run.observe(if self.trusted_only { result.trusted_only() } else { result })
+    }
+}
+
+/// The start of a value's JSON. Writing stops when the buffer is full, however large the value is.
+fn excerpt(value: &impl Serialize) -> String {
+    let mut buffer = std::io::Cursor::new(vec![0; EXCERPT_CHARACTERS].into_boxed_slice());
+    let _cut_short = serde_json::to_writer(&mut buffer, value);
+    String::from_utf8_lossy(&buffer.get_ref()[..buffer.position() as usize]).into_owned()
+}
+
+impl Waiting {
+    /// The gate's answer.
+    pub fn decision(&self) -> &Decision {
+        &self.0.decision
+    }
+
+    /// What to show the person.
+    pub fn question(&self) -> Result<Question> {
+        self.operator("host").question(self.0.decision.id)
+    }
+
+    /// Logs the answer. After a yes the gate judges the call again, and asks anew if it has found
+    /// a reason that the person did not see.
+    pub fn answer(self, answer: Answer) -> Result<Step> {
+        let Judged { run, tool, args, decision } = &self.0;
+        let step = match answer {
+            Answer::Approve { by, reason } => self
+                .operator(&by)
+                .approve(decision.id, &reason)
+                .and_then(|_| run.propose(tool, args)),
+            Answer::Decline { by, reason } => {
+                let declined = self.operator(&by).decline(decision.id, &reason);
+                declined
+                    .map(|_| Step::Stop(not_made(format_args!("{decision}; a person declined it"))))
+            }
+            Answer::Unanswered => Ok(Step::Stop(self.unanswered())),
+        };
+        told(step, Step::Stop)
+    }
+
+    fn unanswered(&self) -> String {
+        not_made(format_args!("{}; nobody approved it", self.0.decision))
+    }
+
+    fn operator(&self, name: &str) -> Operator {
+        self.0.run.store.operator(name)
+    }
+}

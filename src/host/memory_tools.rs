@@ -1,0 +1,230 @@
+//! The tools by which a model files and recalls claims.
+
+use serde::Serialize;
+
+use super::told;
+use crate::api::Run;
+use crate::model::shape::{Keyed, Taking, shaped};
+use crate::model::text::excerpt;
+use crate::model::{Failure, Refusal, RefusalCode, Result, Value};
+use crate::policy::{Names, Policy};
+use crate::protocol::admitted::{Arguments, Fields};
+use crate::protocol::inputs::{Key, View};
+use crate::protocol::names::Ref;
+use crate::protocol::{Claim, Query};
+use crate::rules::prompt;
+
+/// The tools `remember` and `recall`: their definitions for a model, and their work.
+///
+/// ```
+/// use hearsaydb::{MemoryTools, Scope, Store, json};
+///
+/// let store = Store::in_memory()?;
+/// let tools = MemoryTools::new(store.policy()?).clean().pinned();
+/// assert_eq!(tools.definitions()[0].name, "remember");
+///
+/// let run = store.begin(Scope::new().key("checkout", "db-timeout"))?;
+/// assert_eq!(tools.call(&run, "recall", json!({}))?.text, "[no claims]");
+/// # Ok::<(), hearsaydb::Failure>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct MemoryTools {
+    policy: Policy,
+    view: View,
+    pinned: bool,
+}
+
+/// A tool as a model is told of it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ToolDefinition {
+    /// Its name.
+    pub name: &'static str,
+    /// What it is for.
+    pub description: &'static str,
+    /// A JSON Schema of its arguments.
+    pub parameters: Value,
+}
+
+/// The answer of a memory tool.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ToolReply {
+    /// The text for the model.
+    pub text: String,
+    /// Whether the call was refused, in which case the text says why.
+    pub refused: bool,
+}
+
+shaped! {
+    pub(crate) struct Remember { claim_type: String, fields: Fields, evidence: Vec<Ref> } optional { supersedes: Option<Ref> } with { key: Key }
+}
+shaped! { pub(crate) struct Recall {} optional { claim_type: Option<String> } with { key: Key } }
+
+impl MemoryTools {
+    /// With this policy's claim types and keys. `recall` gives quarantined claims too.
+    pub fn new(policy: Policy) -> Self {
+        Self { policy, view: View::All, pinned: false }
+    }
+
+    /// Has `recall` give the [clean view](Query::clean). The model cannot change that.
+    pub fn clean(self) -> Self {
+        Self { view: View::Clean, ..self }
+    }
+
+    /// Leaves the key out of the definitions, for runs that [pin](crate::Scope::key) one.
+    pub fn pinned(self) -> Self {
+        Self { pinned: true, ..self }
+    }
+
+    /// `remember`, if the policy declares a claim type, and then `recall`.
+    pub fn definitions(&self) -> Vec<ToolDefinition> {
+        let types: Value = self.policy.claim_types().collect();
+        let claim_type = || ("type", typed("string").with("enum", types.clone()));
+        let schemas = self
+            .policy
+            .claim_types()
+            .filter_map(|name| Some(quotable(name, self.policy.claim_schema(name)?)));
+        let evidence = "The ids, from their labels, of the observations that it rests on.";
+        let supersedes = "The id of a recalled claim that this one corrects, if any.";
+        let remember = ToolDefinition {
+            name: "remember",
+            description: "Files a claim for later conversations. Quote a value where you can.",
+            parameters: object(
+                self.key().chain([
+                    claim_type(),
+                    ("fields", typed("object").with("anyOf", schemas.collect())),
+                    ("evidence", described("array", evidence).with("items", typed("string"))),
+                ]),
+                Some(("supersedes", described("string", supersedes))),
+            ),
+        };
+        let has_types = !types.is_void();
+        let recall = ToolDefinition {
+            name: "recall",
+            description: if self.pinned {
+                "Gives what was tried against this fault before and how it went, and the claims filed on it."
+            } else {
+                "Gives the remedies that were tried, and the claims that were filed, under a service and fault family."
+            },
+            parameters: object(self.key(), has_types.then(claim_type)),
+        };
+        has_types.then_some(remember).into_iter().chain([recall]).collect()
+    }
+
+    /// Does a tool's work with the model's arguments. An `Err` is a fault of the store.
+    pub fn call(&self, run: &Run, tool: &str, args: impl Serialize) -> Result<ToolReply> {
+        let text = match tool {
+            "remember" => {
+                read(tool, &args).map_err(Failure::from).and_then(|args| remember(run, args))
+            }
+            "recall" => {
+                read(tool, &args).map_err(Failure::from).and_then(|Recall { claim_type, key }| {
+                    Ok(run
+                        .recall(Query {
+                            key,
+                            claim_type,
+                            view: Some(self.view),
+                            ..Query::pinned().distinct()
+                        })?
+                        .text)
+                })
+            }
+            _ => {
+                RefusalCode::Malformed.refuse(format!("there is no memory tool {}", excerpt(tool)))
+            }
+        };
+        told(text.map(|text| ToolReply { text, refused: false }), |text| ToolReply {
+            text,
+            refused: true,
+        })
+    }
+
+    fn key(&self) -> impl Iterator<Item = (&'static str, Value)> {
+        let name = |names: &Names, description| match names.listed().collect::<Value>() {
+            none if none.is_void() => described("string", description),
+            listed => described("string", description).with("enum", listed),
+        };
+        let keys = &self.policy.declared().keys;
+        let key = [
+            ("service", name(&keys.services, "The exact name of the service or subject.")),
+            ("fault_family", name(&keys.fault_families, "The exact name of the sort of problem.")),
+        ];
+        key.into_iter().filter(|_| !self.pinned)
+    }
+}
+
+/// Only the keys that the definition offers, so the model cannot choose a view or a limit.
+fn read<T: Keyed>(tool: &str, args: &impl Serialize) -> Result<T, Refusal> {
+    let args = Arguments::of(args).0?;
+    let taken = Taking::lenient(args).and_then(|mut fields| {
+        let taken = T::take(&mut fields)?;
+        fields.finish().map(|()| taken)
+    });
+    taken.map_err(|misfit| {
+        misfit
+            .of("the arguments")
+            .reworded(|why| format!("{tool} takes exactly the arguments of its definition: {why}"))
+    })
+}
+
+/// A correction that may not supersede its claim disputes it, if the run is clean.
+fn remember(run: &Run, args: Remember) -> Result<String> {
+    let Remember { claim_type, fields, evidence, supersedes, key } = args;
+    let claim = Claim { key, claim_type, fields, evidence, supersedes, disputes: None };
+    let memory = match run.claim(claim.clone()) {
+        Err(Failure::Refused(refusal)) if refusal.code() == RefusalCode::CannotSupersede => {
+            // A request id is for one request.
+            let run = run.store.handle(run.id);
+            match run.claim(Claim { supersedes: None, disputes: claim.supersedes.clone(), ..claim })
+            {
+                Err(Failure::Refused(_)) => return Err(refusal.into()),
+                disputing => disputing?,
+            }
+        }
+        filed => filed?,
+    };
+    Ok(prompt::filed(&memory))
+}
+
+fn typed(name: &str) -> Value {
+    Value::object([("type", name.into())])
+}
+
+fn described(name: &str, description: &str) -> Value {
+    typed(name).with("description", description.into())
+}
+
+fn object(
+    required: impl IntoIterator<Item = (&'static str, Value)>,
+    optional: Option<(&'static str, Value)>,
+) -> Value {
+    let required = Vec::from_iter(required);
+    let names = required.iter().map(|(name, _)| *name).collect();
+    let properties =
+        required.into_iter().chain(optional).map(|(name, schema)| (name.to_owned(), schema));
+    typed("object")
+        .with("properties", Value::Object(properties.collect()))
+        .with("required", names)
+        .with("additionalProperties", Value::Bool(false))
+}
+
+/// A claim type's schema, in which any field may be a quote.
+fn quotable(claim_type: &str, schema: Value) -> Value {
+    let quote = object(
+        [
+            ("quote", described("string", "The id of an observation.")),
+            ("path", described("string", "The dotted path of the value to copy from it.")),
+        ],
+        None,
+    );
+    let either = |field: &Value| {
+        Value::object([("anyOf", Value::Array(vec![field.clone(), quote.clone()]))])
+    };
+    let fields =
+        schema["properties"].entries().map(|(name, field)| (name.clone(), either(field))).collect();
+    schema
+        .with("properties", Value::Object(fields))
+        .with("description", format!("The fields of a {claim_type}.").into())
+}

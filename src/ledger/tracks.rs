@@ -1,0 +1,214 @@
+//! The track record of each remedy (rules 19 and 20).
+//!
+//! A remedy's events lie in lanes, newest first, so its standing follows from the first few rows of
+//! each. One row has its counts, and one gives it a place among the remedies of its key.
+
+use std::ops::ControlFlow::{Break, Continue};
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::keys::{self, Key};
+use super::rows::Row;
+use super::{Ledger, Records, Result};
+use crate::model::event::{Act, Event, Position};
+use crate::model::memory::Topic;
+use crate::model::state::Marks;
+use crate::model::{Error, Id};
+use crate::rules::remedies::{Entry, Named, Track};
+use crate::storage::{Table, codec};
+
+#[derive(Clone, Copy)]
+enum Lane {
+    // These three are counted.
+    Worked,
+    Failed,
+    Unchecked,
+    /// It worked, and a person had approved it.
+    Approved,
+    Prescribed,
+    Withdrawn,
+    Lapsed,
+    /// Every event whose content still names the call.
+    Named,
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+struct Tally {
+    counts: [u64; 3],
+    /// The key of its row among its topic's remedies, unless all that named it has been erased.
+    place: Option<Vec<u8>>,
+}
+
+fn lane(remedy: Position, lane: Lane) -> Key {
+    keys::track(remedy).bytes(&[lane as u8])
+}
+
+pub(super) fn rows(event: &Event, marks: Marks) -> Result<Vec<Row>> {
+    let Some(remedy) = event.remedy() else { return Ok(Vec::new()) };
+    let test = event.attempt().map(|attempt| attempt.test);
+    let own = Entry { position: event.position, time: event.header.time, test };
+    let mut entries = Vec::new();
+    match (&event.header.act, event.attempt()) {
+        (Act::Prescribe { .. }, _) if !marks.revoked => entries.push((Lane::Prescribed, own)),
+        (Act::Withdraw { .. }, _) => entries.push((Lane::Withdrawn, own)),
+        (_, Some(attempt)) => {
+            entries.extend(attempt.after_lapse.then_some((Lane::Lapsed, own)));
+            // A success dates from its call and a failure from its reading, so in a race with an
+            // operator's act the gate stays shut.
+            match (marks.worked, marks.failed) {
+                (Some(worked), _) => {
+                    let entry = Entry { time: worked.time, ..own };
+                    entries.push((Lane::Worked, entry));
+                    entries.extend(attempt.approved.then_some((Lane::Approved, entry)));
+                }
+                (None, Some(failed)) => entries.push((
+                    Lane::Failed,
+                    Entry { position: failed.reading, time: failed.time, test },
+                )),
+                (None, None) => entries.push((Lane::Unchecked, own)),
+            }
+        }
+        _ => {}
+    }
+    // One reading can fail two attempts, so the key names the event too.
+    let row = |of, position: Position| lane(remedy, of).number(!position).number(event.position);
+    let mut rows = Vec::new();
+    for (of, entry) in entries {
+        rows.push((row(of, entry.position), codec::encode(&entry)?));
+    }
+    if let Some(named) = Named::by(event)? {
+        rows.push((row(Lane::Named, event.position), keys::remedies(&named.key).to_vec()));
+        rows.push((
+            keys::remedy_names(named.hash()).number(event.position),
+            remedy.to_be_bytes().to_vec(),
+        ));
+    }
+    Ok(rows)
+}
+
+impl Ledger<'_> {
+    /// Follows the adding or removing of the row under `key`.
+    pub(super) fn retally(&mut self, key: &[u8], added: bool) -> Result<()> {
+        let (remedy, rest) = key[1..].split_first_chunk().ok_or_else(keys::bad_key)?;
+        let (remedy, records) = (u64::from_be_bytes(*remedy), self.records());
+        let mut tally = records.tally(remedy)?;
+        if let Some(count) = rest.first().and_then(|lane| tally.counts.get_mut(usize::from(*lane)))
+        {
+            *count = count.saturating_add_signed(if added { 1 } else { -1 });
+        }
+        let rank = records.track_of(remedy, 1)?.rank();
+        let place = records.first(&lane(remedy, Lane::Named), |key, topic| {
+            let latest = keys::position(key)?;
+            Ok(Key::of(topic).bytes(&[rank]).number(!latest).to_vec())
+        })?;
+        if let Some(old) = &tally.place {
+            self.writer.remove(Table::State, old)?;
+        }
+        tally.place = place;
+        if let Some(new) = &tally.place {
+            self.writer.put(Table::State, new, &[])?;
+        }
+        if tally == Tally::default() {
+            return self.writer.remove(Table::State, &keys::tally(remedy));
+        }
+        self.writer.put_record(Table::State, &keys::tally(remedy), &tally)
+    }
+}
+
+impl Records<'_> {
+    /// The remedy that this call is, if any event still names it.
+    pub(crate) fn remedy(self, call: &Named) -> Result<Option<Position>> {
+        self.first(&keys::remedy_names(call.hash()), |_, remedy| keys::position(remedy))
+    }
+
+    /// The remedy that the log's next event would name by this call.
+    pub(crate) fn remedy_or_next(self, call: &Named) -> Result<Position> {
+        self.remedy(call)?.map_or_else(|| Ok(self.head()?.position + 1), Ok)
+    }
+
+    /// The record of a call under all of `spellings`, with up to `proofs` of its approved successes.
+    pub(crate) fn track(self, call: &Named, spellings: &[Topic], proofs: usize) -> Result<Track> {
+        let retested = self.newest(&keys::retests(&call.action), 1)?.pop();
+        let mut track = Track { retested, ..Track::default() };
+        for key in spellings {
+            if let Some(remedy) = self.remedy(&Named { key: key.clone(), ..call.clone() })? {
+                track.merge(self.track_of(remedy, proofs)?, proofs);
+            }
+        }
+        Ok(track)
+    }
+
+    /// The latest event that names each of a topic's best remedies.
+    pub(crate) fn best_remedies(self, topic: &Topic, most: usize) -> Result<Vec<Position>> {
+        self.newest(&keys::remedies(topic), most)
+    }
+
+    /// As [`best_remedies`](Self::best_remedies), for every key of a tenant or of the store.
+    pub(crate) fn all_remedies(self, tenant: Option<&str>) -> Result<Vec<Position>> {
+        self.newest(&tenant.map_or_else(keys::all_remedies, keys::remedies_of), usize::MAX)
+    }
+
+    pub(super) fn latest_success(self, remedy: Position) -> Result<Option<Position>> {
+        Ok(self.entries(remedy, Lane::Worked, 1)?.pop().map(|entry| entry.position))
+    }
+
+    /// Whether any run of the tenant was allowed a call that has `worked` on the target, within a
+    /// stretch of the log. An erased call might have been on any.
+    pub(crate) fn has_call(
+        self,
+        tenant: &str,
+        target: Id,
+        within: Range<Position>,
+    ) -> Result<bool> {
+        let mut found = false;
+        for prefix in [Some(target), None].map(|target| keys::calls(tenant, target)) {
+            self.view.scan(
+                Table::State,
+                &prefix,
+                &prefix.clone().number(within.start),
+                |key, _| {
+                    found |= within.contains(&keys::position(key)?);
+                    Ok(Break(()))
+                },
+            )?;
+        }
+        Ok(found)
+    }
+
+    /// The decisions that were allowed on the strength of an attempt or a prescription.
+    pub(crate) fn leaning_on(self, ground: Position) -> Result<Vec<Position>> {
+        self.positions(&keys::leaning_on(ground))
+    }
+
+    fn track_of(self, remedy: Position, proofs: usize) -> Result<Track> {
+        let latest = |of| Ok::<_, Error>(self.entries(remedy, of, 1)?.pop());
+        Ok(Track {
+            counts: self.tally(remedy)?.counts,
+            worked: latest(Lane::Worked)?,
+            failed: latest(Lane::Failed)?,
+            prescribed: latest(Lane::Prescribed)?,
+            withdrawn: latest(Lane::Withdrawn)?,
+            lapsed: latest(Lane::Lapsed)?,
+            approved: self.entries(remedy, Lane::Approved, proofs)?,
+            retested: None,
+        })
+    }
+
+    fn tally(self, remedy: Position) -> Result<Tally> {
+        Ok(self
+            .view
+            .get(Table::State, &keys::tally(remedy), |row| codec::decode(row))?
+            .unwrap_or_default())
+    }
+
+    fn entries(self, remedy: Position, of: Lane, most: usize) -> Result<Vec<Entry>> {
+        let (prefix, mut entries) = (lane(remedy, of), Vec::new());
+        self.view.scan(Table::State, &prefix, &prefix, |_, value| {
+            entries.push(codec::decode(value)?);
+            Ok(if entries.len() < most { Continue(()) } else { Break(()) })
+        })?;
+        Ok(entries)
+    }
+}

@@ -1,0 +1,148 @@
+//! What format 2 adds to an event's header. The order of every field and variant here is the file
+//! format. A note outlives an erasure, so it holds nobody's words and no hash of them.
+
+use std::ops::BitOr;
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::model::Id;
+use crate::model::event::{Act, Event, Position};
+use crate::model::time::Millis;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Note {
+    Carries(Carries),
+    /// An allowed call to an action that has `worked`.
+    Call {
+        tenant: String,
+    },
+    Attempt(Attempt),
+    /// A reading that judges an earlier attempt of its run.
+    Judges {
+        decision: Position,
+        worked: bool,
+    },
+    /// The prescription, or the approved attempts, by which a `remedy` condition held.
+    Grounds(Vec<Position>),
+    /// An allowed call to an action that has a `rate`.
+    Counted {
+        tenant: String,
+        action: String,
+        most: u16,
+        until: Millis,
+    },
+    Disputes {
+        claim: Position,
+    },
+    /// On an endorsement, a claim whose place it takes.
+    Supersedes {
+        claim: Position,
+    },
+    /// An endorsement whose fields the operator changed.
+    Edited,
+    /// A policy that changes or drops this action's `worked` test.
+    Retests {
+        action: String,
+    },
+}
+
+/// The marks that travel as origin does. Each event of a run has all that the run has by then.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Carries {
+    /// The words of a personal source (rule 21).
+    pub personal: bool,
+    /// A private field (rule 22).
+    pub private: bool,
+    /// Something that has been revoked (rule 16).
+    pub revoked: bool,
+}
+
+impl BitOr for Carries {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self {
+            personal: self.personal || other.personal,
+            private: self.private || other.private,
+            revoked: self.revoked || other.revoked,
+        }
+    }
+}
+
+impl Carries {
+    pub(crate) fn note(self) -> Option<Note> {
+        (self != Self::default()).then_some(Note::Carries(self))
+    }
+}
+
+/// An allowed call under a key, which goes on its remedy's track record (rule 19).
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Attempt {
+    /// The first event that named this call under this key. A hash of the call would do too, but
+    /// would let anyone test a guess at erased arguments.
+    pub remedy: Position,
+    pub test: Id,
+    /// The gate would not have allowed it by itself.
+    pub approved: bool,
+    /// The reading that showed the fault.
+    pub fault: Option<Position>,
+    /// The remedy's proof had lapsed by then, so no earlier success counts again.
+    pub after_lapse: bool,
+}
+
+/// A stored header reads as in format 1, and its row then adds the notes.
+pub(super) fn in_json_only<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Note>, D::Error> {
+    if from.is_human_readable() { Vec::deserialize(from) } else { Ok(Vec::new()) }
+}
+
+macro_rules! noted {
+    ($event:expr, $pattern:pat => $value:expr) => {
+        $event.header.notes.iter().filter_map(|note| match note {
+            $pattern => Some($value),
+            _ => None,
+        })
+    };
+}
+
+impl Event {
+    pub(crate) fn carries(&self) -> Carries {
+        noted!(self, Note::Carries(carries) => *carries).next().unwrap_or_default()
+    }
+
+    pub(crate) fn attempt(&self) -> Option<Attempt> {
+        noted!(self, Note::Attempt(attempt) => *attempt).next()
+    }
+
+    /// Each decision that it judges, and whether that call worked.
+    pub(crate) fn judges(&self) -> impl Iterator<Item = (Position, bool)> {
+        noted!(self, Note::Judges { decision, worked } => (*decision, *worked))
+    }
+
+    pub(crate) fn grounds(&self) -> &[Position] {
+        noted!(self, Note::Grounds(grounds) => &grounds[..]).next().unwrap_or_default()
+    }
+
+    pub(crate) fn disputes(&self) -> Option<Position> {
+        noted!(self, Note::Disputes { claim } => *claim).next()
+    }
+
+    pub(crate) fn supersedes(&self) -> impl Iterator<Item = Position> {
+        let filed = self.filing().and_then(|filing| filing.supersedes);
+        filed.into_iter().chain(noted!(self, Note::Supersedes { claim } => *claim))
+    }
+
+    pub(crate) fn is_edited(&self) -> bool {
+        self.header.notes.contains(&Note::Edited)
+    }
+
+    /// The remedy on whose track record it is.
+    pub(crate) fn remedy(&self) -> Option<Position> {
+        match self.header.act {
+            Act::Prescribe { remedy } | Act::Withdraw { remedy } => Some(remedy),
+            _ => self.attempt().map(|attempt| attempt.remedy),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Lists of conditions, and those on the run and on the call's track record (rules 11, 20 and 22).
+
+use super::{Facts, Proposal, arguments, readings};
+use crate::model::ReasonCode::{CleanRun, ConditionMet, NoRemedy, PrivateSeen, TaintedRun};
+use crate::model::event::Position;
+use crate::model::value::quoted;
+use crate::model::{Origin, Reason};
+use crate::policy::Condition;
+
+#[derive(Default)]
+pub(super) struct Findings {
+    pub met: Vec<Reason>,
+    pub unmet: Vec<Reason>,
+    pub basis: Vec<Position>,
+    pub grounds: Vec<Position>,
+}
+
+impl Findings {
+    fn absorb(&mut self, other: Self) {
+        self.met.extend(other.met);
+        self.basis.extend(other.basis);
+        self.grounds.extend(other.grounds);
+        for reason in other.unmet {
+            self.unmet.extend((!self.unmet.contains(&reason)).then_some(reason));
+        }
+    }
+}
+
+pub(super) fn all(conditions: &[Condition], call: &Proposal<'_>, facts: &Facts<'_>) -> Findings {
+    let mut found = Findings::default();
+    for condition in conditions {
+        let reason = match condition {
+            Condition::Reading(reading) => readings::check(reading, call, facts, &mut found.basis),
+            Condition::Argument(argument) => {
+                arguments::check(argument, call.args, facts, &mut found.basis)
+            }
+            Condition::CleanRun => clean_run(call),
+            Condition::NoPrivate => no_private(call),
+            Condition::Remedy { proven } => remedy(*proven, facts, &mut found.grounds),
+            Condition::AnyOf(lists) => {
+                found.absorb(any(lists, call, facts));
+                continue;
+            }
+        };
+        let holds = matches!(reason.code, ConditionMet | CleanRun);
+        if holds { &mut found.met } else { &mut found.unmet }.push(reason);
+    }
+    found
+}
+
+/// The first list that holds, or else what each lacks.
+fn any(lists: &[Vec<Condition>], call: &Proposal<'_>, facts: &Facts<'_>) -> Findings {
+    let mut lacking = Findings::default();
+    for list in lists {
+        match all(list, call, facts) {
+            found if found.unmet.is_empty() => return found,
+            found => lacking.absorb(found),
+        }
+    }
+    lacking
+}
+
+pub(super) fn clean_run(call: &Proposal<'_>) -> Reason {
+    match call.run.origin {
+        Origin::Trusted => CleanRun.because("the run is clean"),
+        origin => TaintedRun.because(format!(
+            "{} needs a clean run, and this run has seen {origin} text",
+            quoted(call.action)
+        )),
+    }
+}
+
+fn no_private(call: &Proposal<'_>) -> Reason {
+    if call.run.carries.private {
+        return PrivateSeen.because(format!(
+            "{} needs a run that has seen nothing private, and this run has",
+            quoted(call.action)
+        ));
+    }
+    ConditionMet.because("the run has seen nothing private")
+}
+
+fn remedy(proven: u64, facts: &Facts<'_>, grounds: &mut Vec<Position>) -> Reason {
+    let Some(standing) = &facts.standing else {
+        return NoRemedy.because(
+            "no remedy applies, since neither the host nor a fresh reading has named the incident",
+        );
+    };
+    let Some(own) = standing.grounds(proven) else {
+        let so_far = if standing.lapsed {
+            "its proof has lapsed".into()
+        } else {
+            format!("it has {}", standing.proofs.len())
+        };
+        return NoRemedy.because(format!("as a remedy this call needs a prescription, or {proven} approved uses that worked, and {so_far}"));
+    };
+    grounds.extend(own);
+    ConditionMet.because(match standing.prescription {
+        Some(_) => "an operator prescribed this very call for this fault".into(),
+        None => format!(
+            "this very call is a proven remedy: it has {} approved uses that worked",
+            standing.proofs.len()
+        ),
+    })
+}
