@@ -1,12 +1,15 @@
 //! The rules, as pure functions of what was loaded first: nothing here does I/O or reads a clock.
 
 pub(crate) mod approvals;
+pub(crate) mod attempts;
+pub(crate) mod carrying;
 pub(crate) mod characters;
 pub(crate) mod claim;
 mod decimals;
 pub(crate) mod document;
 mod edges;
 pub(crate) mod gate;
+pub(crate) mod keys;
 mod links;
 mod mentions;
 mod numbers;
@@ -17,6 +20,7 @@ pub(crate) mod places;
 mod postings;
 pub(crate) mod prompt;
 pub(crate) mod recall;
+pub(crate) mod remedies;
 pub(crate) mod retries;
 pub(crate) mod revocation;
 pub(crate) mod runs;
