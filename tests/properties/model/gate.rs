@@ -1,10 +1,11 @@
 //! Acting (rules 10 to 12).
 
+use hearsaydb::Kind;
 use hearsaydb::Origin::{self, Steered, Trusted, Untrusted};
 use hearsaydb::Verdict::{self, Allow, Ask, Deny};
 
-use super::history::{Event, Label, Model, What, worst};
-use super::ops::{Fields, Outcome, Step, Word};
+use super::history::{Event, Label, Model, Sight, What, worst};
+use super::ops::{Fetch, Fields, Outcome, Step, Word};
 
 const READING_SECONDS: u64 = 300;
 const APPROVAL_SECONDS: u64 = 900;
@@ -87,12 +88,47 @@ impl Model {
 
     fn is_sourced(&self, run: Step, args: &Fields, from: Origin) -> bool {
         let Some(to) = args.get("to") else { return false };
-        let sights = self.sights(run).into_iter().filter(|sight| !self.is_revoked(sight.of));
-        sights.flat_map(|sight| self.places(sight)).any(|place| {
-            place.label != Label::Computed
-                && worst([place.origin, from]) == from
-                && place.value.split(' ').any(|token| token == *to)
+        self.sights(run).into_iter().any(|sight| {
+            self.origins_giving(sight, to).into_iter().any(|origin| {
+                worst([origin, from]) == from
+                    && (origin != Untrusted || !self.was_made_up(run, to, sight.of))
+            })
         })
+    }
+
+    fn origins_giving(&self, sight: Sight, value: Word) -> Vec<Origin> {
+        let is_usable = |call: &Fetch| !call.failed && !mentions(&call.args, value);
+        if self.is_revoked(sight.of) || !self.fetch(sight.of).is_some_and(is_usable) {
+            return Vec::new();
+        }
+        let places = self.places(sight).into_iter();
+        let giving = places.filter(|p| p.label != Label::Computed && has_token(p.value, value));
+        giving.map(|place| place.origin).collect()
+    }
+
+    /// Whether the family wrote the value before `end`, and before another of its runs had it.
+    fn was_made_up(&self, run: Step, value: Word, end: Step) -> bool {
+        let is_kin = |other: Step| self.start(other).family == self.start(run).family;
+        let mut of_family = self.all().filter(|(_, event)| event.run.is_some_and(is_kin));
+        let wrote = |(step, event): &(Step, &Event)| match (&event.what, self.is_erased(*step)) {
+            (What::Observe { fetch, .. }, true) => fetch.source != "user",
+            (What::Decide { .. }, true) => true,
+            (What::Observe { fetch: Fetch { args, .. }, .. } | What::Decide { args, .. }, _) => {
+                mentions(args, value)
+            }
+            (What::Claim(claim), false) if claim.kind == Kind::Inference => {
+                claim.values.values().any(|text| has_token(text, value))
+            }
+            _ => false,
+        };
+        let Some((written, _)) = of_family.find(wrote).filter(|(step, _)| *step < end) else {
+            return false;
+        };
+        let others = self.all().filter(|(step, event)| event.run == Some(*step) && *step != run);
+        !others
+            .filter(|(other, _)| is_kin(*other))
+            .flat_map(|(other, _)| self.sights(other))
+            .any(|sight| sight.of < written && !self.origins_giving(sight, value).is_empty())
     }
 
     fn approval(&self, run: Step, wanted: Word, call: &Fields) -> Option<Step> {
@@ -109,4 +145,12 @@ impl Model {
         };
         self.of_run(run).find(fits).map(|(given, _)| given)
     }
+}
+
+fn has_token(text: Word, value: Word) -> bool {
+    text.split(' ').any(|token| token == value)
+}
+
+fn mentions(args: &Fields, value: Word) -> bool {
+    args.values().any(|text| text.contains(value))
 }

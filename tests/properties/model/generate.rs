@@ -158,7 +158,7 @@ impl Generator<'_, '_> {
         }
         let choose = &mut *self.choose;
         if choose.one_in(12) {
-            args.insert("window", "long");
+            args.insert("window", choose.pick(&["long", "alice", "malice"]));
         }
         let (state, owner) = (choose.pick(&["down", "down", "up"]), choose.pick(&PEOPLE));
         // Whether the user grounds a value depends on who said it first, which is not modelled.
