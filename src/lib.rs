@@ -52,6 +52,7 @@ pub use api::{
     RecordKind, Restarted, Review, Run, RunSummary, Stats, Store, Stream, TaintedField, Target,
     Transaction, Verified, Verifier, Why,
 };
+pub use api::{ChangedDecision, RefusedRecord, Replay};
 pub use model::{
     ClaimId, DEFAULT_TENANT, Decision, DecisionId, Error, ErrorKind, EvidenceHash, Failure, Handle,
     Id, Kind, Memory, Number, Origin, Quarantine, Reason, ReasonCode, Refusal, RefusalCode, Result,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,8 @@ from ._transaction import Transaction
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+_Named = Policy | str | os.PathLike[str]
+
 
 class Store:
     """A store in one file, to which any number of threads and processes may write.
@@ -29,6 +31,7 @@ class Store:
         path: The file.
         policy: A policy, or the path of one. A new store gets it, or else the built-in incident
             policy. An existing store must already have it: only an operator changes a policy.
+            Given a list, an existing store may have any of them, and a new one gets the first.
         create: Whether to create the file if there is none.
         cache_size: The bytes of the file to keep in memory. The default is 48 MiB.
     """
@@ -37,7 +40,7 @@ class Store:
         self,
         path: str | os.PathLike[str],
         *,
-        policy: Policy | str | os.PathLike[str] | None = None,
+        policy: _Named | Sequence[_Named] | None = None,
         create: bool = True,
         cache_size: int | None = None,
     ) -> None:
@@ -45,7 +48,7 @@ class Store:
         self._native = _native.Store(self._path, _load(policy), create, cache_size)
 
     @classmethod
-    def in_memory(cls, *, policy: Policy | str | os.PathLike[str] | None = None) -> Store:
+    def in_memory(cls, *, policy: _Named | Sequence[_Named] | None = None) -> Store:
         """A store with no file, for tests and trials."""
         store = cls.__new__(cls)
         store._path = None
@@ -105,5 +108,10 @@ class Store:
         return "Store.in_memory()" if self._path is None else f"Store({self._path!r})"
 
 
-def _load(policy: Policy | str | os.PathLike[str] | None) -> Policy | None:
-    return policy if policy is None or isinstance(policy, Policy) else Policy.load(policy)
+def _load(policy: _Named | Sequence[_Named] | None) -> list[Policy]:
+    if policy is None:
+        return []
+    named = [policy] if isinstance(policy, str) or not isinstance(policy, Sequence) else policy
+    if not named:
+        raise ValueError("the list of policies is empty; pass None to accept any")
+    return [one if isinstance(one, Policy) else Policy.load(one) for one in named]

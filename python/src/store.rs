@@ -38,13 +38,13 @@ impl Store {
     fn new(
         py: Python<'_>,
         path: Option<PathBuf>,
-        policy: Option<PyRef<'_, Policy>>,
+        policies: Vec<PyRef<'_, Policy>>,
         create: bool,
         cache_size: Option<usize>,
     ) -> PyResult<Self> {
         let mut options = hearsaydb::Store::options();
-        if let Some(policy) = policy {
-            options = options.policy(policy.0.clone());
+        for policy in policies {
+            options = options.also_accept(policy.0.clone());
         }
         if let Some(bytes) = cache_size {
             options = options.cache_size(bytes);

@@ -10,6 +10,7 @@ pub use operator::{
     AllowedAction, Impact, LogFilter, Mention, Operator, Pruned, Record, RecordKind, Review,
     RunSummary, Stats, TaintedField, Target, Verified, Why,
 };
+pub use operator::{ChangedDecision, RefusedRecord, Replay};
 pub use run::{Restarted, Run, Verifier};
 pub use store::{Options, Store};
 pub use stream::Stream;

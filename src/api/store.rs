@@ -11,7 +11,7 @@ use crate::engine::{Engine, refuse_nested};
 use crate::model::content::Signature;
 use crate::model::state::RunState;
 use crate::model::time::Clock;
-use crate::model::{ErrorKind, Failure, Id, Result, RunId, Scope};
+use crate::model::{ErrorKind, Failure, Result, RunId, Scope};
 use crate::policy::Policy;
 use crate::protocol::names::Names;
 use crate::protocol::operations::Op;
@@ -60,6 +60,7 @@ impl Store {
     pub fn options() -> Options {
         Options {
             policy: None,
+            accepted: Vec::new(),
             check_pages: None,
             cache_bytes: DEFAULT_CACHE_BYTES,
             clock: Clock::default(),
@@ -153,6 +154,7 @@ impl fmt::Debug for Store {
 #[must_use]
 pub struct Options {
     policy: Option<Policy>,
+    accepted: Vec<Policy>,
     check_pages: Option<bool>,
     cache_bytes: usize,
     clock: Clock,
@@ -161,8 +163,31 @@ pub struct Options {
 impl Options {
     /// The policy of a new store. An existing store must already have it, or opening fails with
     /// [`ErrorKind::PolicyMismatch`]: only [`Operator::set_policy`] changes a store's policy.
+    /// Comments, layout and the order of keys make no difference.
     pub fn policy(self, policy: Policy) -> Self {
         Self { policy: Some(policy), ..self }
+    }
+
+    /// Another policy that an existing store may have, so that one build of a host starts both
+    /// before and after [`Operator::set_policy`]. Runs always get the store's policy. A new store
+    /// gets the one given to [`policy`](Self::policy), or else the first of these.
+    ///
+    /// ```
+    /// use hearsaydb::{Policy, Store};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("memory.hearsay");
+    /// let old: Policy = "actions.refund.allow = 'approval'".parse()?;
+    /// let new: Policy = "actions.refund.allow = 'clean-run'".parse()?;
+    /// Store::options().policy(old.clone()).create(&path)?;
+    ///
+    /// let store = Store::options().policy(new).also_accept(old.clone()).open(&path)?;
+    /// assert_eq!(store.policy()?.hash(), old.hash());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn also_accept(mut self, policy: Policy) -> Self {
+        self.accepted.push(policy);
+        self
     }
 
     /// The bytes of the file to keep in memory. The default is 48 MiB.
@@ -188,7 +213,8 @@ impl Options {
         let (file, storage) = NewFile::new(path.as_ref(), self.cache_bytes)?;
         drop(self.found(storage)?);
         file.publish()?;
-        Self { policy: None, check_pages: Some(false), ..self.clone() }.open(path)
+        Self { policy: None, accepted: Vec::new(), check_pages: Some(false), ..self.clone() }
+            .open(path)
     }
 
     /// As [`Store::open`].
@@ -198,12 +224,15 @@ impl Options {
         }
         let store = self.store(Storage::open(path.as_ref(), self.cache_bytes, self.check_pages)?);
         store.engine.upgrade()?;
-        let current = store.engine.read(|records| Ok(records.current_policy()?))?;
-        if self.policy.as_ref().is_some_and(|wanted| Id(wanted.declared().hash) != current) {
+        if self.named().next().is_some()
+            && let current = store.policy()?
+            && !self.named().any(|named| named.names(&current))
+        {
             let message = format!(
-                "{} has another policy than the one given; change it with `hearsay policy set`, \
-                 or open the store without naming a policy",
-                path.as_ref().display()
+                "{} has the policy {:.12}, which was not given; compare with `hearsay policy diff`, \
+                 and then accept both, or change it with `hearsay policy set`",
+                path.as_ref().display(),
+                current.hash()
             );
             return Err(ErrorKind::PolicyMismatch.because(message).into());
         }
@@ -225,9 +254,14 @@ impl Options {
         self.found(Storage::in_memory(self.cache_bytes)?)
     }
 
+    fn named(&self) -> impl Iterator<Item = &Policy> {
+        self.policy.iter().chain(&self.accepted)
+    }
+
     /// Gives empty storage its first event, the policy.
     pub(crate) fn found(&self, storage: Storage) -> Result<Store> {
-        let (store, policy) = (self.store(storage), self.policy.clone().unwrap_or_default());
+        let (store, policy) =
+            (self.store(storage), self.named().next().cloned().unwrap_or_default());
         store.engine.write(|executor| executor.set_policy(&policy, Signature::default()))?;
         Ok(store)
     }

@@ -20,6 +20,10 @@ use crate::model::{Error, Origin, Refusal, RefusalCode, Result, Value, Verdict, 
 pub(crate) use keys::Keys;
 pub(crate) use remedies::Worked;
 
+/// The built-in policy of earlier releases. A host that asked for it still opens its store.
+const EARLIER_BUILT_IN: [&str; 1] =
+    ["6c4044babe1161e8f112d2dd6d16f919a1e611744adb07bb6fedaf11f685e791"];
+
 /// A checked policy file. It is cheap to clone, and [`Policy::default`] is the built-in incident
 /// policy. `docs/policy.md` describes the format.
 ///
@@ -36,6 +40,8 @@ pub struct Policy(Arc<Declarations>);
 pub(crate) struct Declarations {
     text: String,
     pub hash: [u8; 32],
+    /// The hash of its keys and values, without comments or layout.
+    content: [u8; 32],
     pub sources: BTreeMap<String, Source>,
     pub claims: BTreeMap<String, ClaimType>,
     pub actions: BTreeMap<String, Action>,
@@ -221,6 +227,13 @@ impl Policy {
     /// ```
     pub fn claim_schema(&self, claim_type: &str) -> Option<Value> {
         self.0.claims.get(claim_type).map(schema::of)
+    }
+
+    /// Whether a host that names this policy has named `stored`.
+    pub(crate) fn names(&self, stored: &Self) -> bool {
+        let is_built_in = Arc::ptr_eq(&self.0, &Self::default().0);
+        self.0.content == stored.0.content
+            || (is_built_in && EARLIER_BUILT_IN.contains(&&*stored.hash()))
     }
 
     pub(crate) fn declared(&self) -> &Declarations {

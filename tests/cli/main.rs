@@ -3,5 +3,6 @@
 mod apply;
 mod commands;
 mod ordinary_files;
+mod policy;
 mod support;
 mod terminal;

@@ -6,6 +6,7 @@ use hearsaydb::{Id, Impact, Operator, Policy, Store, Target, json};
 use serde::Serialize;
 
 use crate::fault::Fault;
+use crate::policy::describe;
 use crate::term::{PlainLines, Report, Table, confirm, count, short_id, shorten};
 use crate::{args, input};
 
@@ -16,27 +17,6 @@ pub fn init(path: &Path, policy: Option<&Path>) -> Result<Report, Fault> {
         format!("created {}, with {}", path.display(), describe(&policy)),
         json!({"policy": policy.hash()}),
     )
-}
-
-pub fn check_policy(file: &Path) -> Result<Report, Fault> {
-    let policy = Policy::load(file)?;
-    Report::new(format!("ok: {}", describe(&policy)), json!({"policy": policy.hash()}))
-}
-
-pub fn set_policy(operator: &Operator, file: &Path, reason: &str) -> Result<Report, Fault> {
-    let policy = Policy::load(file)?;
-    let id = operator.set_policy(&policy, reason)?;
-    Report::new(
-        format!("new runs get {}", describe(&policy)),
-        json!({"id": id, "policy": policy.hash()}),
-    )
-}
-
-fn describe(policy: &Policy) -> String {
-    let (sources, actions) =
-        (count(policy.sources().count(), "source"), count(policy.actions().count(), "action"));
-    let claims = count(policy.claim_types().count(), "claim type");
-    format!("the policy {:.12} ({sources}, {claims}, {actions})", policy.hash())
 }
 
 pub fn approve(operator: &Operator, id: &str, reason: &str) -> Result<Report, Fault> {

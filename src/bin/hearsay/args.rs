@@ -56,7 +56,7 @@ pub enum Command {
         #[arg(default_value = "-")]
         file: PathBuf,
     },
-    /// Try a policy on recorded conversations; needs no store
+    /// Try a policy on recorded conversations or a store's export; needs no store
     Replay(crate::replay::Args),
     /// List the claims under a service and fault family
     Recall(Recall),
@@ -103,9 +103,9 @@ pub enum Command {
         #[arg(long)]
         reason: String,
     },
-    /// Check, set or show the policy
+    /// Check, compare, set or show a policy
     #[command(subcommand)]
-    Policy(PolicyCommand),
+    Policy(crate::policy::Command),
     /// Revoke an observation, claim, run or source, and all that had it in context
     Revoke(Revoke),
     /// Revoke a record, and remove it and all derived from it from the file's bytes
@@ -141,20 +141,6 @@ pub enum Command {
         #[arg(default_value = "-")]
         file: PathBuf,
     },
-}
-
-#[derive(Subcommand)]
-pub enum PolicyCommand {
-    /// Check a policy file; needs no store
-    Check { file: PathBuf },
-    /// Set the policy for runs that begin from now on
-    Set {
-        file: PathBuf,
-        #[arg(long, default_value = "no reason given")]
-        reason: String,
-    },
-    /// Print the store's policy
-    Show,
 }
 
 #[derive(Args)]

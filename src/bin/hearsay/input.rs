@@ -28,9 +28,9 @@ pub fn open(path: &Path) -> Result<Box<dyn BufRead>, Fault> {
     Ok(reader)
 }
 
-pub fn read_all(path: &Path) -> Result<String, Fault> {
+pub fn read_all(reader: impl Read) -> Result<String, Fault> {
     let mut bytes = Vec::new();
-    open(path)?.take(DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    reader.take(DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     text("the file", bytes)
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use hearsaydb::{LogFilter, Memory, Operator, Query, Recalled, Record, RunId, Store, Value, json};
+use hearsaydb::{LogFilter, Memory, Operator, Query, Recalled, Record, RunId, Value, json};
 use serde::Serialize;
 
 use crate::args;
@@ -191,9 +191,4 @@ pub fn review(operator: &Operator, limit: usize) -> Result<Report, Fault> {
         record_table(&review.approvals).to_string(),
     );
     Report::new(format!("{claims}\n{asks}"), review)
-}
-
-pub fn policy(store: &Store) -> Result<Report, Fault> {
-    let policy = store.policy()?;
-    Report::new(policy.text(), json!({"hash": policy.hash(), "text": policy.text()}))
 }

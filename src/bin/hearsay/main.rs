@@ -8,6 +8,7 @@ mod demo;
 mod fault;
 mod input;
 mod look;
+mod policy;
 mod replay;
 mod term;
 mod tree;
@@ -18,7 +19,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use hearsaydb::{ErrorKind, Failure, Operator, Store};
 
-use args::{Cli, Command, PolicyCommand};
+use args::{Cli, Command};
 use fault::Fault;
 use term::Report;
 
@@ -40,11 +41,7 @@ fn run(cli: &Cli) -> Result<ExitCode, Fault> {
         Command::Replay(args) => return replay::run(args, cli.json),
         Command::Demo => demo::run(cli.db.as_deref())?,
         Command::Init { policy } => act::init(cli.path(), policy.as_deref())?,
-        Command::Policy(PolicyCommand::Check { file }) => act::check_policy(file)?,
-        Command::Policy(PolicyCommand::Show) => look::policy(&cli.store()?)?,
-        Command::Policy(PolicyCommand::Set { file, reason }) => {
-            act::set_policy(&cli.operator()?, file, reason)?
-        }
+        Command::Policy(command) => return policy::run(command, cli),
         Command::Recall(args) => look::recall(&cli.operator()?, args)?,
         Command::Why { id, format } => tree::why(&cli.operator()?, id, *format)?,
         Command::Trace { run, value } => look::trace(&cli.operator()?, run, value)?,

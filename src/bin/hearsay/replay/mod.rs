@@ -1,5 +1,6 @@
-//! `hearsay replay`: tries a policy on recorded conversations.
+//! `hearsay replay`: tries a policy on recorded conversations, or on a store's export.
 
+mod export;
 mod files;
 mod play;
 mod report;
@@ -9,7 +10,7 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use hearsaydb::{Policy, Scope};
+use hearsaydb::{Policy, Replay, Scope};
 
 use crate::fault::Fault;
 use crate::input;
@@ -23,7 +24,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     policy: PathBuf,
 
-    /// Exit with status 1 if any call is not allowed
+    /// Exit with status 1 if any call is not allowed or, in an export, anything changes
     #[arg(long)]
     check: bool,
 
@@ -31,7 +32,7 @@ pub struct Args {
     #[arg(long)]
     fail_on_ungrounded: bool,
 
-    /// OpenAI, Anthropic or AgentDojo logs, directories of them, or - for standard input
+    /// OpenAI, Anthropic or AgentDojo logs, exports, directories of them, or - for standard input
     #[arg(value_name = "TRANSCRIPT", required = true)]
     transcripts: Vec<PathBuf>,
 }
@@ -53,16 +54,18 @@ pub fn run(args: &Args, json: bool) -> Result<ExitCode, Fault> {
         report.file_done();
     }
     let totals = report.finish()?;
-    let failed = totals.errors > 0 || (args.check && totals.refused() > 0);
+    let failed = totals.errors > 0 || (args.check && totals.refused() + totals.changes > 0);
     Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
 /// Reports on one file. Only a failure to print ends the job.
 fn replay(entry: &Entry, policy: &Policy, scope: &Scope, report: &mut Report) -> io::Result<()> {
     let file = &entry.path.to_string_lossy();
-    let transcripts = match read(entry) {
-        Ok(transcripts) => transcripts,
-        Err(cause) => return report.error(Place { file, conversation: None }, &cause),
+    let whole = Place { file, conversation: None };
+    let transcripts = match read(entry, policy) {
+        Ok(Contents::Transcripts(transcripts)) => transcripts,
+        Ok(Contents::Export(replay)) => return report.export(whole, &replay),
+        Err(cause) => return report.error(whole, &cause.to_string()),
     };
     for (index, transcript) in transcripts.iter().enumerate() {
         let place = Place { file, conversation: (transcripts.len() > 1).then_some(index) };
@@ -74,9 +77,20 @@ fn replay(entry: &Entry, policy: &Policy, scope: &Scope, report: &mut Report) ->
     Ok(())
 }
 
-fn read(entry: &Entry) -> Result<Vec<Transcript>, String> {
+enum Contents {
+    Transcripts(Vec<Transcript>),
+    /// An export may be of any size, so it is replayed as it is read.
+    Export(Replay),
+}
+
+fn read(entry: &Entry, policy: &Policy) -> Result<Contents, Fault> {
     if let Some(problem) = &entry.problem {
-        return Err(problem.clone());
+        return Err(Fault::new(problem));
     }
-    transcript::parse(&input::read_all(&entry.path).map_err(|fault| fault.to_string())?)
+    Ok(match export::recognize(input::open(&entry.path)?)? {
+        (true, lines) => Contents::Export(export::play(lines, policy)?),
+        (false, text) => {
+            Contents::Transcripts(transcript::parse(&input::read_all(text)?).map_err(Fault::new)?)
+        }
+    })
 }

@@ -4,9 +4,10 @@ use std::fmt;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use hearsaydb::Verdict;
+use hearsaydb::{Replay, Verdict};
 use serde::Serialize;
 
+use super::export;
 use super::play::Outcome;
 use crate::term::{plain, print_json, print_lines};
 
@@ -39,6 +40,12 @@ enum Line<'a> {
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
         warnings: &'a [String],
     },
+    Export {
+        #[serde(flatten)]
+        place: Place<'a>,
+        #[serde(flatten)]
+        replay: &'a Replay,
+    },
     Failed {
         #[serde(flatten)]
         place: Place<'a>,
@@ -49,6 +56,9 @@ enum Line<'a> {
 #[derive(Default)]
 pub struct Totals {
     pub errors: usize,
+    /// What would go otherwise than the exports have it.
+    pub changes: usize,
+    exports: usize,
     transcripts: usize,
     with_refusal: usize,
     allow: usize,
@@ -80,7 +90,7 @@ impl Totals {
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { errors, transcripts, with_refusal, allow, ask, deny, ungrounded } = self;
+        let Self { errors, transcripts, with_refusal, allow, ask, deny, ungrounded, .. } = self;
         writeln!(f, "transcripts  {transcripts} ({with_refusal} with a call not allowed)")?;
         writeln!(f, "calls        {} ({allow} allow, {ask} ask, {deny} deny)", allow + ask + deny)?;
         writeln!(f, "ungrounded   {ungrounded}")?;
@@ -124,6 +134,15 @@ impl Report {
         self.show_progress()
     }
 
+    pub fn export(&mut self, place: Place<'_>, replay: &Replay) -> io::Result<()> {
+        self.totals.exports += 1;
+        self.totals.changes += replay.changed.len() + replay.refused.len();
+        if self.json {
+            return print_json(&Line::Export { place, replay });
+        }
+        print_lines(&format!("{place}\n{}", export::describe(replay).trim_end()))
+    }
+
     pub fn error(&mut self, place: Place<'_>, error: &str) -> io::Result<()> {
         self.totals.errors += 1;
         if self.json {
@@ -137,7 +156,8 @@ impl Report {
     }
 
     pub fn finish(self) -> io::Result<Totals> {
-        if !self.json {
+        let only_exports = self.totals.exports == self.files;
+        if !self.json && !only_exports {
             print_lines(self.totals.to_string().trim_end())?;
         }
         Ok(self.totals)

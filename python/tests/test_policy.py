@@ -1,0 +1,21 @@
+import pytest
+
+from hearsaydb import Policy, Store, StoreError
+
+OLD = Policy('[actions.refund]\nallow = "approval"')
+NEW = Policy('[actions.refund]\nallow = "clean-run"')
+
+
+def test_a_host_that_names_both_policies_starts_before_and_after_the_change(tmp_path):
+    path, file = tmp_path / "store", tmp_path / "new.toml"
+    file.write_text(f"# With a comment.\n{NEW.text}")
+    with Store(path, policy=[OLD, NEW]) as store:
+        for current in (OLD, NEW):
+            assert store.policy.text == OLD.text
+            store.operator("ada").set_policy(current, reason="the change")
+            with Store(path, policy=[file, OLD]) as host:
+                assert host.policy.text == current.text
+    with pytest.raises(StoreError, match="was not given"):
+        Store(path, policy=[OLD, Policy.default()])
+    with pytest.raises(ValueError, match="empty"):
+        Store(path, policy=[])

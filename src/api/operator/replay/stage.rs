@@ -1,0 +1,248 @@
+//! A store in memory, in which each recorded event is turned back into its request and made again.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::api::operator::find;
+use crate::api::{Operator, Run, Store};
+use crate::ledger::Records;
+use crate::model::event::{Act, Doubt, Event, Filing, Observe, Position, Start, Subject};
+use crate::model::{
+    ClaimId, Decision, DecisionId, EvidenceHash, Handle, Id, Origin, Result, RunId, Scope, Value,
+    Verdict, time,
+};
+use crate::policy::Policy;
+use crate::protocol::{Claim, Observation};
+
+/// The name and reason of each operator's act, and the source of what was erased.
+const STAND_IN: &str = "(replay)";
+
+pub(super) struct Stage {
+    store: Store,
+    operator: Operator,
+    policy: Policy,
+    now: Arc<AtomicU64>,
+    /// The id here of each recorded event that was made again.
+    made: HashMap<Position, Id>,
+    verdicts: HashMap<Position, Verdict>,
+}
+
+impl Stage {
+    pub(super) fn new(policy: &Policy) -> Result<Self> {
+        let now = Arc::new(AtomicU64::new(0));
+        let hand = Arc::clone(&now);
+        let clock = move || time::system_time(hand.load(Ordering::Relaxed));
+        let store = Store::options().policy(policy.clone()).clock(clock).in_memory()?;
+        let (operator, policy) = (store.operator(STAND_IN), policy.clone());
+        Ok(Self { store, operator, policy, now, made: HashMap::new(), verdicts: HashMap::new() })
+    }
+
+    pub(super) fn has(&self, position: Position) -> bool {
+        self.made.contains_key(&position)
+    }
+
+    /// Gives the gate's answer, if the event put a call before it.
+    pub(super) fn play(&mut self, records: Records<'_>, event: &Event) -> Result<Option<Decision>> {
+        self.now.store(event.header.time, Ordering::Relaxed);
+        let made = match (&event.header.act, event.header.run) {
+            (Act::Begin { tenant, strict, start, .. }, _) => {
+                let (tenant, strict) = (Some(tenant.clone()), *strict);
+                self.begin(Scope { tenant, strict, ..Scope::clone(&*event.scope()?) }, start)?
+            }
+            (_, None) => self.operate(event)?,
+            (act, Some(run)) => {
+                let Some(run) = self.run(run) else { return Ok(None) };
+                if matches!(act, Act::Decide(_)) && !event.is_erased() {
+                    return self.decide(records, &run, event);
+                }
+                self.step(records, &run, event)?
+            }
+        };
+        self.made.extend(made.map(|id| (event.position, id)));
+        Ok(None)
+    }
+
+    fn id(&self, position: Position) -> Option<Id> {
+        self.made.get(&position).copied()
+    }
+
+    fn run(&self, position: Position) -> Option<Run> {
+        self.id(position).map(|id| self.store.handle(RunId(id)))
+    }
+
+    /// The decision that was made for a recorded one, if it came out so.
+    fn decided(&self, position: Position, verdict: Verdict) -> Option<DecisionId> {
+        self.id(position).filter(|_| self.verdicts.get(&position) == Some(&verdict)).map(DecisionId)
+    }
+
+    fn begin(&self, scope: Scope, start: &Start) -> Result<Option<Id>> {
+        let run = match (start, start.elder().and_then(|elder| self.run(elder))) {
+            (Start::Fresh, _) => self.store.begin(scope)?,
+            (_, None) => return Ok(None),
+            (Start::Child { .. }, Some(parent)) => parent.child(scope)?,
+            (Start::Verifier { given, .. }, Some(parent)) => {
+                let given = given.iter().filter_map(|sight| self.id(sight.observation));
+                parent.verifier(scope, &given.map(EvidenceHash).collect::<Vec<_>>())?.run
+            }
+            (Start::Restart { .. }, Some(old)) => old.restart()?.run,
+        };
+        Ok(Some(run.id().0))
+    }
+
+    fn decide(
+        &mut self,
+        records: Records<'_>,
+        run: &Run,
+        event: &Event,
+    ) -> Result<Option<Decision>> {
+        // An approved call is in the log twice. If it now needs no approval, the host asks once,
+        // and asking again would spend a second use.
+        if let Some(approval) = event.decide().and_then(|decide| decide.approval)
+            && let Act::Approve { decision } = records.event(approval)?.header.act
+            && let Some(first) = self.decided(decision, Verdict::Allow)
+        {
+            self.made.insert(event.position, first.0);
+            self.verdicts.insert(event.position, Verdict::Allow);
+            return Ok(None);
+        }
+        let asked = event.asked()?;
+        let decision = run.authorize(&asked.action, &asked.args)?;
+        self.made.insert(event.position, decision.id.0);
+        self.verdicts.insert(event.position, decision.verdict);
+        Ok(Some(decision))
+    }
+
+    fn step(&self, records: Records<'_>, run: &Run, event: &Event) -> Result<Option<Id>> {
+        match &event.header.act {
+            Act::Observe(observe) => return self.observe(records, run, event, observe).map(Some),
+            Act::Claim(filing) => return self.claim(records, run, event, filing),
+            Act::Conclude => return Ok(Some(run.conclude(&event.said()?.text)?.0)),
+            Act::Recall { claims } => self.recall(records, run, claims)?,
+            Act::Reveal { item } => {
+                self.id(*item).map(|item| run.reveal(Handle(item))).transpose()?;
+            }
+            Act::Approve { decision } => {
+                let asked = self.decided(*decision, Verdict::Ask);
+                asked.map(|asked| self.operator.approve(asked, STAND_IN)).transpose()?;
+            }
+            Act::Close => run.close()?,
+            _ if event.is_erased() => return stand_in(run).map(Some),
+            Act::Reply { .. } => drop(run.ground(&event.said()?.text)?),
+            Act::Summary => drop(run.compact(&event.said()?.text)?),
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    fn observe(
+        &self,
+        records: Records<'_>,
+        run: &Run,
+        event: &Event,
+        observe: &Observe,
+    ) -> Result<Id> {
+        let (exchange, source) = (event.exchange()?, &observe.source);
+        let mut seen = Observation::new(source, &exchange.body).args(&exchange.args);
+        // The log holds a result as it was read. Text that came out of that is not read again.
+        if let (Value::String(_), None, Some(of)) =
+            (&exchange.body, observe.doubt, event.header.run)
+            && has_format(&self.policy, source)
+            && has_format(&records.policy(records.run(of)?.policy)?, source)
+        {
+            seen = Observation::new(source, exchange.body.to_json()).args(&exchange.args);
+        }
+        if observe.doubt == Some(Doubt::Failed) || event.is_erased() {
+            seen = seen.failed();
+        }
+        if observe.withheld {
+            seen = seen.trusted_only();
+        }
+        let allowed = observe.decision.and_then(|named| self.decided(named, Verdict::Allow));
+        if let Some(decision) = allowed.filter(|_| !event.is_erased()) {
+            seen = seen.allowed_by(decision);
+        }
+        Ok(run.observe(seen)?.id.0)
+    }
+
+    fn claim(
+        &self,
+        records: Records<'_>,
+        run: &Run,
+        event: &Event,
+        filing: &Filing,
+    ) -> Result<Option<Id>> {
+        let Some(said) = event.statement()? else { return Ok(None) };
+        let mut fields = said.fields.clone();
+        for (name, of) in &said.quotes {
+            let Some(quoted) = self.id(find(records, of.quote)?.position) else { return Ok(None) };
+            fields = fields.with(name, EvidenceHash(quoted).quote(&of.path));
+        }
+        let topic = &said.topic;
+        let claim = Claim::new(&topic.service, &topic.fault_family, &said.claim_type, fields);
+        let evidence = filing.evidence.iter().filter_map(|cited| self.id(*cited));
+        let mut claim = evidence.fold(claim, Claim::cite);
+        if let Some(old) = filing.supersedes.and_then(|old| self.id(old)) {
+            claim = claim.supersedes(ClaimId(old));
+        }
+        Ok(Some(run.claim(claim)?.id().0))
+    }
+
+    /// The log has no query, only the claims that it gave. The run is shown those, with the origins
+    /// that they have here.
+    fn recall(&self, records: Records<'_>, run: &Run, claims: &[Position]) -> Result<()> {
+        for &claim in claims {
+            if records.event(claim)?.is_erased() {
+                stand_in(run)?;
+            }
+        }
+        self.store.engine.write(|executor| {
+            let (mut run, here) = (executor.open_run(run.id())?, executor.ledger.records());
+            let (mut shown, mut origin) = (Vec::new(), Origin::Trusted);
+            for id in claims.iter().filter_map(|claim| self.id(*claim)) {
+                let claim = find(here, id)?;
+                if !here.marks(claim.position)?.revoked {
+                    shown.push(claim.position);
+                    origin = origin.max(claim.header.origin);
+                }
+            }
+            executor.append(&mut run, origin, Act::Recall { claims: shown }, ()).map(drop)
+        })
+    }
+
+    fn operate(&self, event: &Event) -> Result<Option<Id>> {
+        match &event.header.act {
+            Act::Endorse { claim } => {
+                let copy = self.id(*claim).map(|claim| self.operator.endorse(claim, STAND_IN));
+                return Ok(copy.transpose()?.map(|copy| copy.id().0));
+            }
+            Act::Revoke(subject) => self.clean_up(subject, Act::Revoke)?,
+            Act::Erase(subject) => self.clean_up(subject, Act::Erase)?,
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    fn clean_up(&self, subject: &Subject, act: fn(Subject) -> Act) -> Result<()> {
+        let signature = self.operator.signature(STAND_IN)?;
+        self.store.engine.write(|executor| {
+            let subject = match subject {
+                Subject::Source(_) => subject.clone(),
+                Subject::Event(position) => {
+                    let Some(id) = self.id(*position) else { return Ok(()) };
+                    Subject::Event(find(executor.ledger.records(), id)?.position)
+                }
+            };
+            executor.append_alone(act(subject), signature).map(drop)
+        })
+    }
+}
+
+/// Taints a run in the place of something erased, as the erasure did.
+fn stand_in(run: &Run) -> Result<Id> {
+    Ok(run.observe(Observation::new(STAND_IN, "").failed())?.id.0)
+}
+
+fn has_format(policy: &Policy, source: &str) -> bool {
+    policy.declared().sources.get(source).is_some_and(|source| source.format.is_some())
+}

@@ -1,0 +1,4 @@
+//! Writing a policy and changing one.
+
+mod deploy;
+mod replay;
