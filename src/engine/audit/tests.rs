@@ -294,7 +294,7 @@ fn rewrite(run: &crate::Run, forge: fn(&mut Event, &mut RunState)) -> crate::Res
     engine.maintain(|storage| {
         let transaction = storage.write()?;
         let mut writer = transaction.writer()?;
-        writer.put(Table::Log, &at.to_be_bytes(), &codec::encode(&Entry::Event(&begin))?)?;
+        writer.put(Table::Log, &at.to_be_bytes(), &codec::encode(&(&begin).row())?)?;
         writer.put(
             Table::State,
             &[&b"r"[..], &at.to_be_bytes()].concat(),
