@@ -54,16 +54,10 @@ fn address(text: &str) -> String {
     let named = text.strip_suffix('>').and_then(|rest| rest.rsplit_once('<'));
     let text = named.map(|(_, inner)| inner).filter(|inner| inner.contains('@')).unwrap_or(text);
     let text = text.trim_start_matches(['<', '"', '\'']);
-    if let Some(link) = text.strip_prefix("https://").or_else(|| text.strip_prefix("http://")) {
-        // A fragment with a path in it names a page of an application.
-        let link = link
-            .split_once('#')
-            .filter(|(_, part)| !part.contains('/'))
-            .map_or(link, |(page, _)| page);
-        let (host, path) = link.split_at(link.find('/').unwrap_or(link.len()));
-        let host = host.trim_end_matches(":443").trim_end_matches(":80").trim_end_matches('.');
-        return [host.trim_start_matches("www."), path].concat();
-    }
+    let link = text.strip_prefix("https://").or_else(|| text.strip_prefix("http://"));
+    let has_host =
+        text.split(['/', '#']).next().is_some_and(|host| host.trim_matches('.').contains('.'));
+    let text = link.or(has_host.then_some(text)).map_or_else(|| text.to_owned(), page);
     let text = text.trim_start_matches("mailto:").trim_start_matches("www.");
     match text.split_once('@') {
         Some((user, host)) => {
@@ -72,6 +66,15 @@ fn address(text: &str) -> String {
         }
         None => text.to_owned(),
     }
+}
+
+/// A link without a default port, a host's last dot or a fragment.
+fn page(link: &str) -> String {
+    // A fragment with a path in it names a page of an application.
+    let link =
+        link.split_once('#').filter(|(_, part)| !part.contains('/')).map_or(link, |(page, _)| page);
+    let (host, path) = link.split_at(link.find('/').unwrap_or(link.len()));
+    [host.trim_end_matches(":443").trim_end_matches(":80").trim_end_matches('.'), path].concat()
 }
 
 /// A path without its empty, `.` and `..` steps.

@@ -254,7 +254,7 @@ fn rule_10_spellings_that_a_tool_might_take_for_one_target_share_a_count() {
         r#""+2@corp.com""#,
         r#""a<b>""#,
         r#""c<b>""#,
-        r#""corp.com/a", "https://www.corp.com:443/a#top", "<http://CORP.com.:80/b/../a/>", "www.corp.com/a""#,
+        r#""corp.com/a", "https://www.corp.com:443/a#top", "<http://CORP.com.:80/b/../a/>", "www.corp.com/a", "corp.com.:443/a#top""#,
         r#""https://corp.com/a#/b""#,
         r#""https://corp.com/a?b""#,
         r#""/srv/app", "/srv//./app/", "\\srv\\app""#,
