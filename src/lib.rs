@@ -54,6 +54,7 @@ pub use api::{
     RunSummary, Stats, Store, Stream, TaintedField, Target, Transaction, Treatment, Verified,
     Verifier, Why,
 };
+pub use api::{ChangedDecision, RefusedRecord, Replay};
 pub use host::{Answer, MemoryTools, Permit, Step, ToolDefinition, ToolReply, Waiting};
 pub use model::{
     ClaimId, DEFAULT_TENANT, Decision, DecisionId, Error, ErrorKind, EvidenceHash, Failure, Handle,

@@ -11,6 +11,7 @@ pub use operator::{
     Pruned, Question, Record, RecordKind, Review, ReviewGroup, RunSummary, Stats, TaintedField,
     Target, Treatment, Verified, Why,
 };
+pub use operator::{ChangedDecision, RefusedRecord, Replay};
 pub use run::{Restarted, Run, Verifier};
 pub use store::{Options, Store};
 pub use stream::Stream;
