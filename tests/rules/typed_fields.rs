@@ -84,7 +84,7 @@ fn rule_6_a_whole_number_is_quoted_as_an_integer_however_it_is_written() {
     for (number, stored) in
         [("2750.0", "2750"), ("-2.75e3", "-2750"), ("0.00", "0"), ("100.0", "100")]
     {
-        assert_eq!(quoted(number).unwrap().fields()["p99"].to_string(), stored);
+        assert_eq!(quoted(number).unwrap().fields::<Json>().unwrap()["p99"].to_string(), stored);
     }
     for number in ["2750.5", "1e-1", r#""2750""#] {
         assert_eq!(refused(quoted(number)), RefusalCode::InvalidFields, "{number}");
