@@ -94,7 +94,7 @@ fn an_endorsed_copy_stays_trusted() {
     let run = month.run();
     run.observe(Observation::new("region", r#""eu""#)).unwrap();
     let copy = run.recall(Query::new("shop", "slow").limit(1)).unwrap().claims.remove(0);
-    assert_eq!((copy.kind.as_str(), ask(&run, "restart")), ("endorsed", Allow));
+    assert_eq!((copy.kind().as_str(), ask(&run, "restart")), ("endorsed", Allow));
     assert_eq!(changes(&month.replay(DISTRUST_OWNER)), []);
 }
 
