@@ -55,7 +55,7 @@ fn every_command_answers_in_words_and_in_json() {
         ("log --after 2 --limit 1", "get_metrics", "/records/0/position", json!(3)),
         ("review", "1 pending approval", "/claims/0/type", json!("root_cause")),
         ("policy show", "[actions.drop_table]", "/text", json!(POLICY)),
-        ("policy check policy.toml", "6 actions", "/ok", json!(true)),
+        ("policy check policy.toml", "7 actions", "/ok", json!(true)),
         ("policy set policy.toml --reason same", "new runs get", "/ok", json!(true)),
         ("approve $ask --by grace", r#"approved "drop_table""#, "/ok", json!(true)),
         ("log --kind approval", r#"by "grace""#, "/records/0/details/by", json!("grace")),
