@@ -9,7 +9,7 @@ from ._context import current_run
 from ._errors import HearsayError, NoRun, Refused, StoreError
 from ._memory_tools import MemoryTool, memory_tools
 from ._native import VERSION as _VERSION
-from ._native import Memory, Policy
+from ._native import Memory, Policy, PolicyWarning
 from ._operator import AllowedAction, Impact, Operator, Record, Review, TaintedField, Verified, Why
 from ._replies import (
     Call,
@@ -53,6 +53,7 @@ __all__ = [
     "Pending",
     "PendingObservation",
     "Policy",
+    "PolicyWarning",
     "Reason",
     "Recalled",
     "Record",

@@ -10,6 +10,7 @@ __all__ = [
     "Memory",
     "Operator",
     "Policy",
+    "PolicyWarning",
     "Request",
     "Store",
     "dumps",
@@ -76,6 +77,22 @@ class Policy:
     @property
     def claim_schemas(self) -> dict[str, dict[str, Any]]:
         """A JSON Schema of each claim type's fields, by the type's name."""
+    @property
+    def warnings(self) -> list[PolicyWarning]:
+        """The likely mistakes that are not waived, in the order of their lines."""
+
+@final
+class PolicyWarning:
+    """A likely mistake in a policy. A comment `# waive: CODE` on its line silences it."""
+
+    @property
+    def line(self) -> int: ...
+    @property
+    def code(self) -> str: ...
+    @property
+    def message(self) -> str: ...
+    @property
+    def fix(self) -> str: ...
 
 @final
 class Store:

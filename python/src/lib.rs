@@ -18,7 +18,7 @@ mod store;
 mod _native {
     #[pymodule_export]
     use crate::{
-        json::dumps, memory::Memory, operator::Operator, policy::Policy, request::Request,
+        json::dumps, memory::Memory, operator::Operator, policy::Policy, policy::PolicyWarning, request::Request,
         request::hex_id, store::Store,
     };
 

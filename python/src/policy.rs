@@ -12,6 +12,22 @@ use crate::json;
 #[pyclass(module = "hearsaydb", frozen)]
 pub struct Policy(pub hearsaydb::Policy);
 
+/// A likely mistake in a policy. A comment `# waive: CODE` on its line silences it.
+#[pyclass(module = "hearsaydb", frozen, get_all)]
+pub struct PolicyWarning {
+    line: usize,
+    code: &'static str,
+    message: String,
+    fix: String,
+}
+
+#[pymethods]
+impl PolicyWarning {
+    fn __repr__(&self) -> String {
+        format!("<PolicyWarning {} on line {}: {}>", self.code, self.line, self.message)
+    }
+}
+
 #[pymethods]
 impl Policy {
     #[new]
@@ -51,6 +67,18 @@ impl Policy {
     fn claim_schemas<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let schemas = self.0.claim_types().map(|name| (name, self.0.claim_schema(name)));
         json::read(py, &json::write(&schemas.collect::<std::collections::BTreeMap<_, _>>())?)
+    }
+
+    /// The likely mistakes that are not waived, in the order of their lines.
+    #[getter]
+    fn warnings(&self) -> Vec<PolicyWarning> {
+        let warning = |own: hearsaydb::PolicyWarning| PolicyWarning {
+            line: own.line,
+            code: own.code.as_str(),
+            message: own.message,
+            fix: own.fix,
+        };
+        self.0.warnings().into_iter().map(warning).collect()
     }
 
     fn __repr__(&self) -> String {

@@ -19,3 +19,11 @@ def test_a_host_that_names_both_policies_starts_before_and_after_the_change(tmp_
         Store(path, policy=[OLD, Policy.default()])
     with pytest.raises(ValueError, match="empty"):
         Store(path, policy=[])
+
+
+def test_a_warning_has_its_line_and_its_fix_and_can_be_waived():
+    text = '[sources.user]\n[sources.search]\ntrusted = ["*"]'
+    [warning] = Policy(text).warnings
+    assert (warning.line, warning.code) == (3, "trusted_echo")
+    assert '"search"' in warning.message and '"computed"' in warning.fix
+    assert Policy(f"{text}  # waive: trusted_echo").warnings == []

@@ -32,3 +32,33 @@ fn a_replayed_call_sends_no_control_code_to_the_terminal() {
     let replayed = shell.pipe(&["replay", "--policy", "new.toml", "-"], shell.ok(&["export"]));
     assert!(replayed.out.contains(r"deny -> allow  a\u001b[2J\u000ab"), "{replayed:?}");
 }
+
+#[test]
+fn a_warning_fails_the_check_only_if_it_is_strict() {
+    let shell = Shell::new();
+    shell.write("p.toml", "\n[sources.\"a\\nb\"]\ntrusted = [\"*\"]");
+    let lax = shell.ok(&["policy", "check", "p.toml"]);
+    assert!(lax.starts_with(r#"warning: p.toml:3: "a\nb" is trusted whole"#), "{lax}");
+    assert!(lax.contains("[trusted_echo]\n  help: "), "{lax}");
+    let strict = shell.run(&["policy", "check", "--strict", "--json", "p.toml"]);
+    assert_eq!((strict.status, &strict.lines()[0]["warnings"][0]["line"]), (1, &json!(3)));
+
+    shell.write("p.toml", POLICY);
+    assert!(shell.ok(&["policy", "check", "--strict", "p.toml"]).starts_with("ok: "));
+}
+
+#[test]
+fn diff_compares_two_files_or_one_with_the_store() {
+    let shell = Shell::with_store();
+    shell.write("old.toml", POLICY);
+    shell.write("new.toml", POLICY.replace("max_uses = 1", "max_uses = 2").replace("90d", "30d"));
+    let expected = "allows more:\n  \
+        action \"failover_database\": its limit on uses is 2, and was 1\n\
+        allows less:\n  \
+        claim type \"root_cause\": an inference lasts 720h, and lasted 2160h\n";
+    assert_eq!(shell.ok(&["policy", "diff", "old.toml", "new.toml"]), expected);
+    assert_eq!(shell.ok(&["policy", "diff", "new.toml"]), expected);
+    assert_eq!(shell.json(&["policy", "diff", "new.toml"])["changes"][0]["effect"], "allows_more");
+    assert_eq!(shell.run(&["policy", "diff", "--check", "new.toml"]).status, 1);
+    assert_eq!(shell.ok(&["policy", "diff", "--check", "old.toml"]), "no change in meaning\n");
+}

@@ -1,18 +1,33 @@
-//! `hearsay policy`: checking, setting and showing a policy.
+//! `hearsay policy`: checking, comparing, setting and showing a policy.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use hearsaydb::{Operator, Policy, Store, json};
+use hearsaydb::{ChangeEffect, Operator, Policy, Store, json};
 
 use crate::args::Cli;
 use crate::fault::Fault;
-use crate::term::{Report, count};
+use crate::term::{Report, count, plain};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Check a policy file; needs no store
-    Check { file: PathBuf },
+    /// Check a policy file, and warn of likely mistakes; needs no store
+    Check {
+        file: PathBuf,
+        /// Exit with status 1 if there is a warning
+        #[arg(long)]
+        strict: bool,
+    },
+    /// Say what a new policy allows or trusts that the old one does not
+    #[command(allow_missing_positional = true)]
+    Diff {
+        /// The old policy [default: the store's]
+        old: Option<PathBuf>,
+        new: PathBuf,
+        /// Exit with status 1 if anything may allow more
+        #[arg(long)]
+        check: bool,
+    },
     /// Set the policy for runs that begin from now on
     Set {
         file: PathBuf,
@@ -24,18 +39,50 @@ pub enum Command {
 }
 
 pub fn run(command: &Command, cli: &Cli) -> Result<ExitCode, Fault> {
-    let report = match command {
-        Command::Check { file } => check(file)?,
-        Command::Set { file, reason } => set(&cli.operator()?, file, reason)?,
-        Command::Show => show(&cli.store()?)?,
+    let (report, passes) = match command {
+        Command::Check { file, strict } => check(file, *strict)?,
+        Command::Diff { old, new, check } => {
+            let old = match old {
+                Some(file) => Policy::load(file)?,
+                None => cli.store()?.policy()?,
+            };
+            diff(&old, &Policy::load(new)?, *check)?
+        }
+        Command::Set { file, reason } => (set(&cli.operator()?, file, reason)?, true),
+        Command::Show => (show(&cli.store()?)?, true),
     };
     report.print(cli.json)?;
-    Ok(ExitCode::SUCCESS)
+    Ok(if passes { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn check(file: &Path) -> Result<Report, Fault> {
+fn check(file: &Path, strict: bool) -> Result<(Report, bool), Fault> {
     let policy = Policy::load(file)?;
-    Report::new(format!("ok: {}", describe(&policy)), json!({"policy": policy.hash()}))
+    let (warnings, name) = (policy.warnings(), plain(&file.to_string_lossy()));
+    let mut lines: Vec<_> = warnings.iter().map(|own| format!("warning: {name}:{own}")).collect();
+    lines.push(match warnings.len() {
+        0 => format!("ok: {}", describe(&policy)),
+        some => format!(
+            "{} in {}; to waive one, end its line with `# waive: CODE`",
+            count(some, "warning"),
+            describe(&policy)
+        ),
+    });
+    let passes = !strict || warnings.is_empty();
+    let fields = json!({"policy": policy.hash(), "warnings": warnings});
+    Ok((Report::new(lines.join("\n"), fields)?, passes))
+}
+
+fn diff(old: &Policy, new: &Policy, check: bool) -> Result<(Report, bool), Fault> {
+    let changes = old.diff(new);
+    let mut lines = Vec::new();
+    for alike in changes.chunk_by(|a, b| a.effect == b.effect) {
+        lines.push(format!("{}:", alike[0].effect.as_str().replace('_', " ")));
+        lines.extend(alike.iter().map(|c| plain(&format!("  {}: {}", c.subject, c.message))));
+    }
+    lines.extend(changes.is_empty().then(|| "no change in meaning".into()));
+    let passes = !check || changes.iter().all(|change| change.effect == ChangeEffect::AllowsLess);
+    let fields = json!({"old": old.hash(), "new": new.hash(), "changes": changes});
+    Ok((Report::new(lines.join("\n"), fields)?, passes))
 }
 
 fn set(operator: &Operator, file: &Path, reason: &str) -> Result<Report, Fault> {
