@@ -18,8 +18,8 @@ mod store;
 mod _native {
     #[pymodule_export]
     use crate::{
-        json::dumps, memory::Memory, operator::Operator, policy::Policy, policy::PolicyWarning, request::Request,
-        request::hex_id, store::Store,
+        json::dumps, memory::Memory, operator::Operator, policy::Policy, policy::PolicyWarning,
+        request::Request, request::hex_id, store::Store,
     };
 
     #[pymodule_export]

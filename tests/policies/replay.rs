@@ -3,7 +3,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use hearsaydb::Verdict::{Allow, Ask, Deny};
-use hearsaydb::{Claim, Observation, Query, Replay, Run, Scope, Store, Target, Verdict, json};
+use hearsaydb::{
+    Claim, Observation, Query, Replay, Run, Scope, Store, Target, Treatment, Verdict, json,
+};
 
 const POLICY: &str = r#"
 sources.ticket = { format = "json", trusted = ["id", "owner"] }
@@ -12,6 +14,16 @@ sources.region = { format = "json", trusted = ["*"] }
 claims.note.fields = { text = "text" }
 actions.restart = { allow = "clean-run" }
 actions.drop = { allow = "approval", max_uses = 1 }
+
+[actions.rollback]
+allow = "checked"
+args = []
+require = [{ remedy = { proven = 1 } }]
+worked = { reading = "metrics", field = "up", equals = true }
+
+[actions.send]
+allow = "checked"
+require = [{ run = "no-private" }]
 
 [actions.failover]
 allow = "checked"
@@ -139,6 +151,50 @@ fn an_approved_call_that_now_needs_no_approval_is_one_change_and_one_use() {
     let replay = month.replay((r#""approval""#, r#""always""#));
     assert_eq!(changes(&replay), [("drop", Ask, Allow)]);
     assert!(replay.refused.is_empty());
+}
+
+#[test]
+fn proofs_and_prescriptions_are_earned_again_under_the_pinned_key() {
+    let month = Month::new();
+    let operator = month.store.operator("ada");
+    let incident = |fault| month.store.begin(Scope::new().key("shop", fault).label("T-1")).unwrap();
+    let (run, up) = (incident("down"), |up| Observation::new("metrics", json!({"up": up})));
+    run.observe(up(false)).unwrap();
+    operator.decline(run.authorize("rollback", json!({})).unwrap().id, "not yet").unwrap();
+    operator.approve(run.authorize("rollback", json!({})).unwrap().id, "now").unwrap();
+    let allowed = run.authorize("rollback", json!({})).unwrap();
+    run.observe(Observation::new("rollback", "done").allowed_by(allowed.id)).unwrap();
+    run.observe(up(true)).unwrap();
+    month.wait(60);
+    let proven = incident("down");
+    assert_eq!(ask(&proven, "rollback"), Allow);
+
+    let call = Treatment::new("shop", "slow", "rollback", json!({}));
+    operator.prescribe(call.clone(), "the runbook").unwrap();
+    assert_eq!(ask(&incident("slow"), "rollback"), Allow);
+    operator.withdraw(call, "outdated").unwrap();
+    assert_eq!(ask(&incident("slow"), "rollback"), Ask);
+
+    let replay = month.replay(("proven = 1", "proven = 2"));
+    assert_eq!(replay.changed.iter().map(|c| c.run).collect::<Vec<_>>(), [proven.id()]);
+}
+
+#[test]
+fn a_field_that_becomes_private_travels_through_memory_and_a_lesson_does_not() {
+    let month = Month::new();
+    note(&month.run());
+    let lesson = Claim::new("shop", "down", "note", json!({"text": "wait"}));
+    let taught = month.store.operator("ada").teach("default", lesson, "known").unwrap();
+    let runs = ["slow", "down"].map(|fault| {
+        let run = month.run();
+        assert_eq!(run.recall(Query::new("shop", fault)).unwrap().claims.len(), 1);
+        assert_eq!(ask(&run, "send"), Allow);
+        run.id()
+    });
+    month.store.operator("ada").dismiss([taught.id()], "outdated").unwrap();
+
+    let replay = month.replay((r#""owner"]"#, r#""owner"], private = ["owner"]"#));
+    assert_eq!(replay.changed.iter().map(|c| c.run).collect::<Vec<_>>(), [runs[0]]);
 }
 
 #[test]

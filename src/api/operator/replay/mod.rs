@@ -26,7 +26,7 @@ pub struct Replay {
     pub decisions: u64,
     /// Those that came out otherwise, in the log's order.
     pub changed: Vec<ChangedDecision>,
-    /// The runs and claims that the policy does not accept. What rests on them is left out too.
+    /// The runs, claims and prescriptions that the policy does not accept. What rests on them is left out too.
     pub refused: Vec<RefusedRecord>,
     /// The number of records whose content was erased. No decision among them is compared.
     pub erased: u64,
