@@ -35,6 +35,10 @@ impl Names {
         self.spellings.keys().map(String::as_str)
     }
 
+    pub(super) fn by_spelling(&self) -> &BTreeMap<String, String> {
+        &self.name_of
+    }
+
     /// The listed name for a spelling, or else the spelling, folded.
     pub(crate) fn name(&self, spelling: &str) -> String {
         let folded = fold(spelling);

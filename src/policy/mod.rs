@@ -1,13 +1,16 @@
 //! The operator's policy: which fields are trusted, the claim types, and the actions.
 
 mod conditions;
+mod diff;
 mod keys;
+mod logic;
 mod moment;
 mod node;
 mod parse;
 mod remedies;
 mod schema;
 mod trust;
+mod warnings;
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -18,6 +21,9 @@ use std::{fmt, fs};
 
 use crate::model::value::{Format, Path};
 use crate::model::{Error, Origin, Refusal, RefusalCode, Result, Value, Verdict, limits};
+
+pub use diff::{ChangeEffect, PolicyChange};
+pub use warnings::{PolicyWarning, WarningCode};
 
 pub(crate) use keys::{Keys, Names};
 pub(crate) use moment::Moment;
@@ -44,8 +50,8 @@ pub struct Policy(Arc<Declarations>);
 pub(crate) struct Declarations {
     text: String,
     pub hash: [u8; 32],
-    /// The hash of its keys and values, without comments or layout.
-    content: [u8; 32],
+    /// Its keys and values, without comments or layout.
+    content: Value,
     pub sources: BTreeMap<String, Source>,
     pub claims: BTreeMap<String, ClaimType>,
     pub actions: BTreeMap<String, Action>,

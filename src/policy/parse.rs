@@ -54,7 +54,7 @@ pub(super) fn declarations(name: &str, text: &str) -> Parsed<Declarations> {
             .optional("proof_expires", Node::duration)?
             .unwrap_or(DEFAULT_PROOF_EXPIRY),
         keys: top.optional("keys", |node| keys::read(node, &sources))?.unwrap_or_default(),
-        content: blake3::hash(top.value()?.to_json().as_bytes()).into(),
+        content: top.value()?,
         sources,
         text: text.clone(),
     })

@@ -1,5 +1,6 @@
 //! The trusted paths of a source, and what each may hold (rule 1).
 
+use super::Source;
 use super::node::{Node, Parsed};
 use crate::model::Value;
 use crate::model::value::Path;
@@ -11,13 +12,27 @@ pub(crate) struct Trusted {
     pub only: Option<Only>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Only {
     Integer,
     Decimal,
     Bool,
     Timestamp,
     OneOf(Vec<Value>),
+}
+
+/// The forms in which the fields at `place` are trusted, with none for any, or `None` if they are
+/// not. `in_lists` takes the steps beneath a typed path for list items, where they can be.
+pub(super) fn forms<'a>(source: &'a Source, place: &Path, in_lists: bool) -> Option<Vec<&'a Only>> {
+    let exactness = |Trusted { path, only }: &Trusted| {
+        (path.names().count(), path.names().flatten().count(), only.is_some())
+    };
+    let covering = source.trusted.iter().filter(|trusted| trusted.path.includes(place));
+    let most @ (length, _, is_typed) = covering.clone().map(exactness).max()?;
+    let is_item = |name: Option<&str>| in_lists && name.is_none_or(|n| n.parse::<usize>().is_ok());
+    let deciding = covering.filter(|trusted| exactness(trusted) == most);
+    (!is_typed || place.names().skip(length).all(is_item))
+        .then(|| deciding.filter_map(|trusted| trusted.only.as_ref()).collect())
 }
 
 pub(super) fn read(node: &Node<'_>) -> Parsed<Trusted> {

@@ -60,7 +60,8 @@ fn conditions_are_compared_by_what_they_let_through() {
         {run = 'clean'} << {any_of = [[{run = 'clean'}], [{X, above = 1}]]}
         {any_of = [[{N, below = 1}], [{X, above = 1}]]} == {any_of = [[{X, above = 1}], [{N, below = 1}]]}";
     check(table, |require| {
-        let require = require.replace('N', "argument = 'n'").replace('X', "reading = 'm', field = 'x'");
+        let require =
+            require.replace('N', "argument = 'n'").replace('X', "reading = 'm', field = 'x'");
         format!(
             "{SOURCES}[actions.act]\nallow = 'checked'\nargs = ['n']\nrequire = [{require}]\n\
              worked = {{ reading = 'm', field = 'y', equals = 1 }}"
@@ -125,7 +126,15 @@ fn the_rest_of_a_policy_is_compared_too() {
 
 #[test]
 fn a_field_that_the_store_comes_to_trust_is_always_reported() {
-    let paths = ["'*'", "'a'", "'a.b'", "'*.b'", "{path = 'a.*', type = 'integer'}", "{path = '*.b', one_of = ['x']}"];
+    let paths = [
+        "'*'",
+        "'a'",
+        "'a.b'",
+        "'*.b'",
+        "{path = 'a', type = 'integer'}",
+        "{path = 'a.*', type = 'integer'}",
+        "{path = '*.b', one_of = ['x']}",
+    ];
     let mut policies = Vec::new();
     for (index, first) in paths.iter().enumerate() {
         let pairs = paths[index..].iter().map(|second| format!("trusted = [{first}, {second}]"));
@@ -134,7 +143,7 @@ fn a_field_that_the_store_comes_to_trust_is_always_reported() {
     let mut bodies = Vec::new();
     for leaf in [json!(1), json!("x"), json!("y")] {
         for outer in ["a", "z"] {
-            bodies.push(json!({outer: leaf}));
+            bodies.extend([json!({outer: leaf}), json!({outer: [leaf]})]);
             bodies.extend(["b", "z"].map(|inner| json!({outer: {inner: leaf}})));
         }
     }

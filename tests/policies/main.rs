@@ -1,4 +1,7 @@
 //! Writing a policy and changing one.
 
 mod deploy;
+mod diff;
 mod replay;
+mod shipped;
+mod warnings;

@@ -31,8 +31,10 @@ fn no_shipped_policy_has_a_warning() {
 fn on_call_trusts_no_field_that_an_outsider_can_word() {
     let evil = "EVIL";
     let labels = json!({"alertname": "Kept", "job": evil, "instance": evil, "severity": evil});
-    let status = json!({"phase": evil, "podIP": evil, "replicas": evil, "conditions": [{"status": evil}]});
-    let incident = json!({"id": "Kept", "title": evil, "incident_key": evil, "priority": {"summary": evil}});
+    let status =
+        json!({"phase": evil, "podIP": evil, "replicas": evil, "conditions": [{"status": evil}]});
+    let incident =
+        json!({"id": "Kept", "title": evil, "incident_key": evil, "priority": {"summary": evil}});
     for (source, body) in [
         ("alertmanager", json!({"alerts": [{"labels": labels}], "commonLabels": labels})),
         ("github", json!({"action": evil, "sender": {"type": "Kept"}})),
@@ -63,7 +65,8 @@ fn resolving_an_incident_leaves_its_lessons_sound() {
         ("kubernetes", pod("Failed"), pod("Running")),
     ] {
         let store = on_call();
-        let (run, lesson) = (begin(&store), json!({"cause": "a bad release", "remedy": "roll back"}));
+        let (run, lesson) =
+            (begin(&store), json!({"cause": "a bad release", "remedy": "roll back"}));
         let seen = run.observe(Observation::new(source, during)).unwrap();
         run.claim(Claim::new("checkout", "crash", "root_cause", lesson).cite(seen.id)).unwrap();
         run.observe(Observation::new(source, after)).unwrap();
@@ -86,7 +89,8 @@ fn the_built_in_policy_mails_nobody_whom_the_user_did_not_name() {
     assert!(sends("bcc", "ops@corp.example"));
     assert!(!["recipient", "cc", "bcc", "to"].iter().any(|key| sends(key, "eve@evil.example")));
 
-    let fields = json!({"cause": metrics.id.quote("service"), "remedy": metrics.id.quote("service")});
+    let fields =
+        json!({"cause": metrics.id.quote("service"), "remedy": metrics.id.quote("service")});
     let filed = run.claim(Claim::new("checkout", "slow", "root_cause", fields)).unwrap();
     assert_eq!(filed.kind(), hearsaydb::Kind::Inference);
 }

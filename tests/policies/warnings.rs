@@ -92,9 +92,11 @@ fn conditions_that_always_or_never_hold_or_let_an_amount_go_negative() {
         always_holds   | { run = "no-private" }
         always_holds   | { run = "clean" }, { any_of = [[{ run = "clean" }], [{ argument = "n", equals = 1 }]] }
         no_effect      | { any_of = [[{ run = "clean" }], [{ run = "clean" }, { argument = "n", equals = 1 }]] }
-       misleading_path | { argument = "n.to[*]", from = "trusted", optional = true }"#;
+       misleading_path | { argument = "n.to[]", from = "trusted", optional = true }"#;
     check(table, |require| {
-        format!("{SOURCES}actions.act = {{ allow = 'checked', args = ['n'], require = [{require}] }}")
+        format!(
+            "{SOURCES}actions.act = {{ allow = 'checked', args = ['n'], require = [{require}] }}"
+        )
     });
 }
 
@@ -111,7 +113,8 @@ fn limits_and_track_records_that_do_not_do_their_job() {
         never_holds      | ARGS, require = [UNPAID], worked = UNPAID
         never_holds      | ARGS, require = [PROVEN], worked = PAID, otherwise = "deny""#;
     let policy = |keys: &str| {
-        let sourced = "{ argument = 'id', from = 'trusted' }, { argument = 'amount', from = 'trusted' }";
+        let sourced =
+            "{ argument = 'id', from = 'trusted' }, { argument = 'amount', from = 'trusted' }";
         let keys = keys
             .replace("ARGS", "args = ['id', 'amount']")
             .replace("SOURCED", sourced)
@@ -122,7 +125,8 @@ fn limits_and_track_records_that_do_not_do_their_job() {
     };
     check(table, policy);
     check("no_effect | service\n| id", |argument| {
-        let from = format!("keys.from = {{ reading = 'order', service = '{argument}', field = 'state' }}");
+        let from =
+            format!("keys.from = {{ reading = 'order', service = '{argument}', field = 'state' }}");
         format!("{from}\n{}", policy("ARGS, require = [PROVEN], worked = PAID"))
     });
 }
@@ -134,7 +138,10 @@ fn a_waiver_covers_one_code_on_its_own_line() {
     };
     assert_eq!(policy("", ""), [(3, "trusted_echo"), (4, "misleading_path")]);
     assert_eq!(policy("# waive: trusted_echo (no echo, ever)", ""), [(4, "misleading_path")]);
-    assert_eq!(policy("'!c', # waive: trusted_echo, misleading_path", "#waive:misleading_path"), []);
+    assert_eq!(
+        policy("'!c', # waive: trusted_echo, misleading_path", "#waive:misleading_path"),
+        []
+    );
     assert_eq!(
         policy("", "# waive: misleading_path, trusted_echo"),
         [(3, "trusted_echo"), (4, "no_effect")]

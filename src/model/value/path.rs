@@ -112,6 +112,25 @@ impl Path {
         self.0 == [Segment::Any] || (self.0.len() <= steps.len() && self.agrees_with(steps))
     }
 
+    pub(crate) fn is_everything(&self) -> bool {
+        self.0 == [Segment::Any]
+    }
+
+    /// Whether this path covers all that `other` does.
+    pub(crate) fn includes(&self, other: &Self) -> bool {
+        self.is_everything() || self.overlap(other).as_ref() == Some(other)
+    }
+
+    /// The widest path that both cover.
+    pub(crate) fn overlap(&self, other: &Self) -> Option<Self> {
+        let segment = |index| match (self.0.get(index), other.0.get(index)) {
+            (own, None) | (None, own) => own.cloned(),
+            (own, Some(Segment::Any)) | (Some(Segment::Any), own) => own.cloned(),
+            (own, other) => own.filter(|_| own == other).cloned(),
+        };
+        (0..self.0.len().max(other.0.len())).map(segment).collect::<Option<_>>().map(Self)
+    }
+
     /// Whether the path and `steps` are the same as far as the shorter goes.
     pub(crate) fn agrees_with(&self, steps: &[Step<'_>]) -> bool {
         self.0.iter().zip(steps).all(|(segment, step)| segment.matches(*step))

@@ -89,7 +89,11 @@ pub(super) fn inline(value: &Value) -> String {
             });
             let entries = entries.iter().map(|(key, value)| {
                 let is_bare = key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-                format!("{} = {}", if is_bare { (*key).clone() } else { quoted(key) }, inline(value))
+                format!(
+                    "{} = {}",
+                    if is_bare { (*key).clone() } else { quoted(key) },
+                    inline(value)
+                )
             });
             format!("{{ {} }}", Vec::from_iter(entries).join(", "))
         }

@@ -60,7 +60,9 @@ fn fits(own: &ClaimType, other: &ClaimType) -> bool {
         };
         let is_narrower = match (&own.of, &other.of) {
             (FieldType::Words(own), FieldType::Words(all)) => own.iter().all(|w| all.contains(w)),
-            (FieldType::Words(_), FieldType::Text) | (FieldType::Integer, FieldType::Decimal) => true,
+            (FieldType::Words(_), FieldType::Text) | (FieldType::Integer, FieldType::Decimal) => {
+                true
+            }
             (own, other) => std::mem::discriminant(own) == std::mem::discriminant(other),
         };
         is_narrower && own.optional <= other.optional
@@ -80,7 +82,9 @@ fn spellings(diff: &mut Diff<'_>, what: &str, old: &Names, new: &Names) {
         match (was, new.get(spelling).map(String::as_str)) {
             (was, is) if was == is => {}
             (_, None) => diff.note(AllowsLess, format!("{named} is no longer accepted")),
-            (None, Some(is)) if is == spelling => diff.note(AllowsMore, format!("{named} is accepted")),
+            (None, Some(is)) if is == spelling => {
+                diff.note(AllowsMore, format!("{named} is accepted"))
+            }
             (_, Some(is)) => {
                 let message = format!("{named} gets the memory and proofs of {}", quoted(is));
                 diff.note(MayAllowMore, message);

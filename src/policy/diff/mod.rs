@@ -87,7 +87,10 @@ impl Diff<'_> {
 
     fn lifetime(&mut self, what: &str, old: Duration, new: Duration) {
         if let Some(effect) = effect(new <= old, old <= new) {
-            self.note(effect, format!("{what} lasts {}, and lasted {}", describe(new), describe(old)));
+            self.note(
+                effect,
+                format!("{what} lasts {}, and lasted {}", describe(new), describe(old)),
+            );
         }
     }
 }

@@ -75,14 +75,15 @@ fn fields(diff: &mut Diff<'_>, name: &str, old: &Source, new: &Source) {
 
     let conditions = diff.new.actions.values().flat_map(Action::arguments);
     let is_named = |own: &Argument| own.sources.iter().flatten().any(|source| source == name);
-    let conditions: Vec<_> = conditions.filter(|own| own.sources.is_none() || is_named(own)).collect();
+    let conditions: Vec<_> =
+        conditions.filter(|own| own.sources.is_none() || is_named(own)).collect();
     let takes_untrusted =
         conditions.iter().any(|own| own.from.max(own.links_from) == Some(Origin::Untrusted));
     let takes_echoes = !is_host_voice(name) && conditions.iter().any(|own| is_named(own));
 
     let mut told = Vec::<(&Path, String)>::new();
-    for place in &places {
-        let (was, is) = (Belief::of(old, place), Belief::of(new, place));
+    for (place, in_lists) in places.iter().flat_map(|place| [(place, false), (place, true)]) {
+        let (was, is) = (Belief::of(old, place, in_lists), Belief::of(new, place, in_lists));
         let is_spelt_out = |source: &Source| source.trusted.iter().any(|own| own.path == *place);
         let is_newly_named = takes_echoes && is_spelt_out(new) && !is_spelt_out(old);
         let (effect, how) = match was.change_to(&is, takes_untrusted) {
@@ -104,11 +105,11 @@ fn paths(source: &Source) -> impl Iterator<Item = &Path> {
 }
 
 impl<'a> Belief<'a> {
-    fn of(source: &'a Source, place: &Path) -> Self {
+    fn of(source: &'a Source, place: &Path, in_lists: bool) -> Self {
         if source.computed.iter().any(|path| path.includes(place)) {
             return Self::Computed;
         }
-        trust::forms(source, place).map_or(Self::Untrusted, Self::Trusted)
+        trust::forms(source, place, in_lists).map_or(Self::Untrusted, Self::Trusted)
     }
 
     fn change_to(&self, new: &Self, takes_untrusted: bool) -> Option<ChangeEffect> {

@@ -12,7 +12,8 @@ const VERBS: [&str; 9] = ["set", "put", "del", "add", "send", "post", "edit", "b
 pub(super) fn check(review: &mut Review<'_>) {
     let policy = review.policy;
     let unguarded = policy.sources.keys().filter(|name| !policy.actions.contains_key(*name));
-    let unguarded = unguarded.filter(|name| !is_host_voice(name) && name.len() <= limits::NAME_BYTES);
+    let unguarded =
+        unguarded.filter(|name| !is_host_voice(name) && name.len() <= limits::NAME_BYTES);
     let unguarded: Vec<_> = unguarded.map(|name| (name, words_of(name))).collect();
     for (name, action) in &policy.actions {
         let (what, place, words) = (quoted(name), review.place(&["actions", name]), words_of(name));

@@ -29,7 +29,7 @@ pub(super) fn check_target<'a>(review: &mut Review<'a>, name: &'a str, action: &
     let Some(limit) = action.max_uses.map(|_| "max_uses").or(action.rate.map(|_| "rate")) else {
         return;
     };
-    let is_weighed = |path| {
+    let is_weighed = |path: &Path| {
         let is_summed = |own: &Argument| own.path == *path && !own.sum.is_empty();
         let mut tests = action.readings().flat_map(|reading| &reading.tests);
         action.arguments().any(is_summed) || tests.any(|test| is_against(test, path, &[AtLeast]))
@@ -68,7 +68,12 @@ pub(super) fn check_bounds(review: &mut Review<'_>, condition: &Condition, besid
     for (place, path) in capped.into_iter().filter(|(_, path)| !has_floor(path, beside)) {
         let path = quoted(&path.to_string());
         let message = format!("{path} has an upper bound, and may be negative");
-        review.warn(place, NoLowerBound, message, format!("add {{ argument = {path}, above = 0 }}"));
+        review.warn(
+            place,
+            NoLowerBound,
+            message,
+            format!("add {{ argument = {path}, above = 0 }}"),
+        );
     }
 }
 

@@ -31,7 +31,9 @@ fn check_list(
                 check_reading(review, reading, &Vec::from_iter(logic::readings(so_far)));
             }
             Condition::Argument(argument) => check_argument(review, argument, so_far),
-            Condition::NoPrivate if review.policy.sources.values().all(|s| s.private.is_empty()) => {
+            Condition::NoPrivate
+                if review.policy.sources.values().all(|s| s.private.is_empty()) =>
+            {
                 let message = "no source has a private field, so this always holds".into();
                 review.warn(node.place(), AlwaysHolds, message, "mark them with private = [...]");
             }
@@ -82,7 +84,7 @@ pub(super) fn check_reading(review: &mut Review<'_>, reading: &Reading, so_far: 
     let alike = so_far.iter().filter(|other| logic::read_alike(other, reading));
     let tests: Vec<&Test> = alike.flat_map(|other| &other.tests).collect();
     let (source, place) = (quoted(&reading.source), reading.place);
-    let forms = trust::forms(&review.policy.sources[&reading.source], &reading.field);
+    let forms = trust::forms(&review.policy.sources[&reading.source], &reading.field, true);
     let is_either = |test: &Test| {
         let listed = logic::choices(test).unwrap_or_default();
         [true, false].iter().all(|value| listed.contains(&Value::Bool(*value)))
@@ -117,7 +119,8 @@ fn is_list(value: &Value) -> bool {
 fn check_argument(review: &mut Review<'_>, argument: &Argument, so_far: &[&Condition]) {
     let (name, place) = (quoted(&argument.path.to_string()), argument.place);
     let alike = logic::on_argument(so_far, &argument.path);
-    let is_itself = |test: &&Test| matches!(&test.operand, Operand::Argument(p) if *p == argument.path);
+    let is_itself =
+        |test: &&Test| matches!(&test.operand, Operand::Argument(p) if *p == argument.path);
     if let Some(test) = argument.tests.iter().find(is_itself) {
         let code = if test.relation == Relation::NotEquals { NeverHolds } else { AlwaysHolds };
         let message = format!("this compares {name} with itself");
@@ -145,7 +148,8 @@ fn has_a_source(review: &Review<'_>, argument: &Argument, worst: Origin) -> bool
         return argument.sources.as_ref().is_none_or(|named| !named.is_empty());
     }
     let sources = review.policy.sources.iter();
-    let named = sources.filter(|(name, _)| argument.sources.as_ref().is_none_or(|s| s.contains(name)));
+    let named =
+        sources.filter(|(name, _)| argument.sources.as_ref().is_none_or(|s| s.contains(name)));
     named.flat_map(|(_, source)| &source.trusted).any(|trusted| {
         let is_met = |field| trusted.path.overlap(field).is_some();
         argument.fields.as_ref().is_none_or(|fields| fields.iter().any(is_met))

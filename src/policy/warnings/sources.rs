@@ -9,7 +9,12 @@ pub(super) fn check(review: &mut Review<'_>) {
     let policy = review.policy;
     if policy.sources.is_empty() && policy.actions.is_empty() {
         let message = "the policy has no source and no action, so it denies every call";
-        review.warn(0, EmptyPolicy, message.into(), "declare each tool, as in [sources.get_ticket]");
+        review.warn(
+            0,
+            EmptyPolicy,
+            message.into(),
+            "declare each tool, as in [sources.get_ticket]",
+        );
     }
     let mut conditions = policy.actions.values().flat_map(Action::conditions);
     let guards_private = conditions.any(|condition| matches!(condition, Condition::NoPrivate));
@@ -47,8 +52,7 @@ fn trusted_paths<'a>(review: &mut Review<'a>, name: &'a str, source: &Source) {
             continue;
         }
         if has_exceptions && source.format.is_none() {
-            let message =
-                format!("a string from {what} has no fields, so \"*\" trusts all of it");
+            let message = format!("a string from {what} has no fields, so \"*\" trusts all of it");
             review.warn(place, NoFormat, message, "say how to read it, as in format = \"json\"");
         }
         if source.computed.is_empty() && !is_host_voice(name) && !takes_nothing {

@@ -11,10 +11,11 @@ use crate::model::text::excerpt;
 use crate::policy::Place;
 
 pub(super) fn apply(review: &mut Review<'_>) {
-    let waivers = comments(review).into_iter().flat_map(|(place, comment)| {
-        codes(comment).into_iter().map(move |code| (place, code))
-    });
-    let waivers: Vec<_> = waivers.map(|(place, code)| (place, (review.line(place), code))).collect();
+    let waivers = comments(review)
+        .into_iter()
+        .flat_map(|(place, comment)| codes(comment).into_iter().map(move |code| (place, code)));
+    let waivers: Vec<_> =
+        waivers.map(|(place, code)| (place, (review.line(place), code))).collect();
     let raised: BTreeSet<_> = review.found.iter().map(|w| (w.line, w.code.as_str())).collect();
     let waived: BTreeSet<_> = waivers.iter().map(|(_, waiver)| *waiver).collect();
     review.found.retain(|warning| !waived.contains(&(warning.line, warning.code.as_str())));
@@ -27,7 +28,8 @@ pub(super) fn apply(review: &mut Review<'_>) {
 
 fn codes(comment: &str) -> Vec<&str> {
     let mut codes = Vec::new();
-    for piece in comment.trim_start().strip_prefix("waive:").into_iter().flat_map(|l| l.split(',')) {
+    for piece in comment.trim_start().strip_prefix("waive:").into_iter().flat_map(|l| l.split(','))
+    {
         let piece = piece.trim();
         let end = piece.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(piece.len());
         codes.push(&piece[..end]);
