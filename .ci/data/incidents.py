@@ -30,7 +30,7 @@ SOURCES = {
 FREE_TEXT = r"(.*\.)?(title|description|body|message|annotations|commonAnnotations)"
 REPORTER_WRITES = {
     "alertmanager": r"groupKey|.*generatorURL"
-    r"|(alerts\.\d+\.l|commonL|groupL)abels\.(?!(alertname|severity|job|instance)$).*",
+    r"|(alerts\.\d+\.l|commonL|groupL)abels\.(?!(alertname|severity)$).*",
     "pagerduty": r"summary|incident_key|urgency|priority|first_trigger_log_entry\.summary",
     "jira": r"issue\.fields\.(summary|labels|priority|components|environment|customfield_\d+)"
     r"|changelog\.items|.*\.(displayName|emailAddress)",

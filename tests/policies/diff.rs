@@ -104,6 +104,7 @@ fn the_rest_of_a_policy_is_compared_too() {
         << sources.a = {}
         << actions.a.allow = 'approval'
         sources.a = {}; actions.a.allow = 'approval' << sources.a = {}
+        == actions.a = {allow = 'always', max_uses = 0}
         sources.a = {} == actions.a.allow = 'always'
         sources.a.trusted = ['b.c'] << sources.a.trusted = ['b']
         sources.a.trusted = ['b', 'b.c'] == sources.a.trusted = ['b']

@@ -17,6 +17,9 @@ impl<'a> Gate<'a> {
             let is_callable = policy.sources.contains_key(name) && !is_host_voice(name);
             return Self { needs: is_callable.then(Vec::new), asks: false };
         };
+        if action.max_uses == Some(0) {
+            return Self { needs: None, asks: false };
+        }
         let written = policy.content["actions"][name]["require"].items().iter().cloned();
         let needs = match action.allow {
             Allow::Approval => None,
