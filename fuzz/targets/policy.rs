@@ -14,6 +14,11 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
 });
 
 fn exercise(policy: &Policy) -> Result<()> {
+    for warning in policy.warnings() {
+        assert!(!warning.message.contains(char::is_control), "{warning:?}");
+    }
+    assert!(policy.diff(policy).is_empty());
+    let _ = (policy.diff(&Policy::default()), Policy::default().diff(policy));
     let store = Store::options().policy(policy.clone()).in_memory()?;
     let run = store.begin(Scope::new().resource("customer", ["a"]))?;
     let args = json!({"id": "a", "to": ["a", "https://example.com/a"], "cents": 180});
