@@ -231,6 +231,16 @@ fn what_was_erased_or_pruned_is_counted_and_opens_nothing() {
 }
 
 #[test]
+fn an_erased_call_still_counts_against_its_limit() {
+    let month = Month::new();
+    let (run, operator) = (month.run(), month.store.operator("ada"));
+    operator.approve(run.authorize("drop", json!({})).unwrap().id, "fine").unwrap();
+    operator.erase(run.authorize("drop", json!({})).unwrap().id, "personal").unwrap();
+    assert_eq!(ask(&run, "drop"), Deny);
+    assert_eq!(changes(&month.replay(("max_uses = 1", "max_uses = 2"))), [("drop", Deny, Ask)]);
+}
+
+#[test]
 fn a_claim_that_the_policy_would_refuse_is_reported_and_never_recalled() {
     let month = Month::new();
     let run = month.run();

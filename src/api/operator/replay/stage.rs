@@ -8,8 +8,11 @@ use crate::api::operator::find;
 use crate::api::{Operator, Run, Store, Treatment};
 use crate::engine::Deed;
 use crate::ledger::Records;
-use crate::model::event::{Act, Doubt, Event, Filing, Observe, Position, Start, Subject};
-use crate::model::note::Carries;
+use crate::model::content::Asked;
+use crate::model::event::{
+    Act, Decide, Doubt, Event, Filing, Observe, Position, Start, Subject, Uses,
+};
+use crate::model::note::{Carries, Note};
 use crate::model::{
     ClaimId, Decision, DecisionId, EvidenceHash, Handle, Id, Origin, Result, RunId, Scope, Value,
     Verdict, time,
@@ -133,12 +136,27 @@ impl Stage {
                 asked.map(|asked| self.operator.decline(asked, STAND_IN)).transpose()?;
             }
             Act::Close => run.close()?,
+            Act::Decide(decide) => return self.erased_use(run, event, decide).map(Some),
             _ if event.is_erased() => return stand_in(run).map(Some),
             Act::Reply { .. } => drop(run.ground(&event.said()?.text)?),
             Act::Summary => drop(run.compact(&event.said()?.text)?),
             _ => {}
         }
         Ok(None)
+    }
+
+    /// An erased call cannot be judged again, but its header still tells what it used up.
+    fn erased_use(&self, run: &Run, event: &Event, decide: &Decide) -> Result<Id> {
+        let counted = event.header.notes.iter().filter(|note| matches!(note, Note::Counted { .. }));
+        self.store.engine.write(|executor| {
+            let mut run = executor.open_run(run.id())?;
+            let uses = decide.uses.clone().map(|uses| Uses { family: run.family, ..uses });
+            let decide =
+                Decide { verdict: decide.verdict, basis: Vec::new(), approval: None, uses };
+            let (origin, deed) =
+                (run.origin, Deed::from(Act::Decide(decide)).noting(counted.cloned()));
+            Ok(executor.append(&mut run, origin, deed, Asked::default())?.id)
+        })
     }
 
     fn observe(
