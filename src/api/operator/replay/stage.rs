@@ -5,9 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::api::operator::find;
-use crate::api::{Operator, Run, Store};
+use crate::api::{Operator, Run, Store, Treatment};
+use crate::engine::Deed;
 use crate::ledger::Records;
-use crate::model::event::{Act, Doubt, Event, Filing, Observe, Position, Start, Subject};
+use crate::model::content::Asked;
+use crate::model::event::{
+    Act, Decide, Doubt, Event, Filing, Observe, Position, Start, Subject, Uses,
+};
+use crate::model::note::{Carries, Note};
 use crate::model::{
     ClaimId, Decision, DecisionId, EvidenceHash, Handle, Id, Origin, Result, RunId, Scope, Value,
     Verdict, time,
@@ -126,13 +131,32 @@ impl Stage {
                 let asked = self.decided(*decision, Verdict::Ask);
                 asked.map(|asked| self.operator.approve(asked, STAND_IN)).transpose()?;
             }
+            Act::Decline { decision } => {
+                let asked = self.decided(*decision, Verdict::Ask);
+                asked.map(|asked| self.operator.decline(asked, STAND_IN)).transpose()?;
+            }
             Act::Close => run.close()?,
+            Act::Decide(decide) => return self.erased_use(run, event, decide).map(Some),
             _ if event.is_erased() => return stand_in(run).map(Some),
             Act::Reply { .. } => drop(run.ground(&event.said()?.text)?),
             Act::Summary => drop(run.compact(&event.said()?.text)?),
             _ => {}
         }
         Ok(None)
+    }
+
+    /// An erased call cannot be judged again, but its header still tells what it used up.
+    fn erased_use(&self, run: &Run, event: &Event, decide: &Decide) -> Result<Id> {
+        let counted = event.header.notes.iter().filter(|note| matches!(note, Note::Counted { .. }));
+        self.store.engine.write(|executor| {
+            let mut run = executor.open_run(run.id())?;
+            let uses = decide.uses.clone().map(|uses| Uses { family: run.family, ..uses });
+            let decide =
+                Decide { verdict: decide.verdict, basis: Vec::new(), approval: None, uses };
+            let (origin, deed) =
+                (run.origin, Deed::from(Act::Decide(decide)).noting(counted.cloned()));
+            Ok(executor.append(&mut run, origin, deed, Asked::default())?.id)
+        })
     }
 
     fn observe(
@@ -185,6 +209,9 @@ impl Stage {
         if let Some(old) = filing.supersedes.and_then(|old| self.id(old)) {
             claim = claim.supersedes(ClaimId(old));
         }
+        if let Some(old) = event.disputes().and_then(|old| self.id(old)) {
+            claim = claim.disputes(ClaimId(old));
+        }
         Ok(Some(run.claim(claim)?.id().0))
     }
 
@@ -198,23 +225,55 @@ impl Stage {
         }
         self.store.engine.write(|executor| {
             let (mut run, here) = (executor.open_run(run.id())?, executor.ledger.records());
-            let (mut shown, mut origin) = (Vec::new(), Origin::Trusted);
+            let user = here.event(run.position)?.scope()?.user.clone();
+            let (mut shown, mut origin, mut brings) =
+                (Vec::new(), Origin::Trusted, Carries::default());
             for id in claims.iter().filter_map(|claim| self.id(*claim)) {
                 let claim = find(here, id)?;
-                if !here.marks(claim.position)?.revoked {
+                let owner = claim.statement()?.and_then(|said| said.topic.user.clone());
+                if !here.marks(claim.position)?.revoked && (owner.is_none() || owner == user) {
+                    brings.personal |= owner.is_some();
+                    brings.private |= claim.carries().private;
                     shown.push(claim.position);
                     origin = origin.max(claim.header.origin);
                 }
             }
-            executor.append(&mut run, origin, Act::Recall { claims: shown }, ()).map(drop)
+            let deed = Deed::from(Act::Recall { claims: shown }).bringing(brings);
+            executor.append(&mut run, origin, deed, ()).map(drop)
         })
     }
 
     fn operate(&self, event: &Event) -> Result<Option<Id>> {
         match &event.header.act {
             Act::Endorse { claim } => {
-                let copy = self.id(*claim).map(|claim| self.operator.endorse(claim, STAND_IN));
-                return Ok(copy.transpose()?.map(|copy| copy.id().0));
+                let Some(claim) = self.id(*claim) else { return Ok(None) };
+                let copy = match event.statement()?.filter(|_| event.is_edited()) {
+                    Some(said) => self.operator.endorse_edited(claim, &said.fields, STAND_IN)?,
+                    None => self.operator.endorse(claim, STAND_IN)?,
+                };
+                return Ok(Some(copy.id().0));
+            }
+            Act::Teach => {
+                let Some(said) = event.statement()? else { return Ok(None) };
+                let key = &said.topic;
+                let lesson =
+                    Claim::new(&key.service, &key.fault_family, &said.claim_type, &said.fields);
+                return Ok(Some(self.operator.teach(&key.tenant, lesson, STAND_IN)?.id().0));
+            }
+            Act::Dismiss { claims } if claims.iter().any(|claim| self.has(*claim)) => {
+                self.operator.dismiss(claims.iter().filter_map(|own| self.id(*own)), STAND_IN)?;
+            }
+            act @ (Act::Prescribe { .. } | Act::Withdraw { .. }) => {
+                let Some(order) = event.order()? else { return Ok(None) };
+                let key = &order.key;
+                let call =
+                    Treatment::new(&key.service, &key.fault_family, &order.action, &order.args);
+                match act {
+                    Act::Prescribe { .. } => {
+                        self.operator.prescribe(call.tenant(&key.tenant), STAND_IN)?
+                    }
+                    _ => self.operator.withdraw(call.tenant(&key.tenant), STAND_IN)?,
+                };
             }
             Act::Revoke(subject) => self.clean_up(subject, Act::Revoke)?,
             Act::Erase(subject) => self.clean_up(subject, Act::Erase)?,
