@@ -19,21 +19,6 @@ pub fn init(path: &Path, policy: Option<&Path>) -> Result<Report, Fault> {
     )
 }
 
-pub fn approve(operator: &Operator, id: &str, reason: &str) -> Result<Report, Fault> {
-    let asked = operator.show(operator.resolve(id)?)?;
-    let approval = operator.approve(asked.id, reason)?;
-    let call = format!("{} with {}", asked.details["action"], asked.details["args"]);
-    Report::new(
-        format!("approved {call}, once; the host must authorize it again"),
-        json!({"id": approval}),
-    )
-}
-
-pub fn endorse(operator: &Operator, id: &str, reason: &str) -> Result<Report, Fault> {
-    let copy = operator.endorse(operator.resolve(id)?, reason)?;
-    Report::new(format!("endorsed, as the new claim {}", copy.id()), copy)
-}
-
 pub fn revoke(operator: &Operator, args: &args::Revoke) -> Result<Report, Fault> {
     let target = match &args.source {
         Some(name) => Target::source(name),

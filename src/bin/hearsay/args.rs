@@ -4,8 +4,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use hearsaydb::{DEFAULT_TENANT, Id, Origin, RecordKind};
+use hearsaydb::{Id, Origin, RecordKind, Value};
 use serde::de::{DeserializeOwned, IntoDeserializer};
+
+use crate::{claims, curate, remedies};
+
+pub const NO_REASON: &str = "no reason given";
 
 /// Operates a HearsayDB store: memory for AI agents that keeps hearsay from becoming an action.
 #[derive(Parser)]
@@ -42,7 +46,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Watch a poisoned memory get stopped; with --db, in a new store that you can then explore
+    /// Watch poison get stopped and a remedy get earned; with --db, in a new store to explore
     Demo,
     /// Create a store
     Init {
@@ -58,8 +62,17 @@ pub enum Command {
     },
     /// Try a policy on recorded conversations or a store's export; needs no store
     Replay(crate::replay::Args),
-    /// List the claims under a service and fault family
-    Recall(Recall),
+    /// List the remedies and claims under a service and fault family
+    Recall(claims::Recall),
+    /// List the latest claims, under any key
+    Claims {
+        #[command(flatten)]
+        filter: claims::Filter,
+        #[arg(long, default_value_t = 50)]
+        limit: usize,
+    },
+    /// List the calls that were tried or prescribed, and how each has fared
+    Remedies(remedies::List),
     /// Draw the tree from a claim or decision back to the field that tainted it
     Why {
         id: String,
@@ -86,23 +99,39 @@ pub enum Command {
     Show { id: String },
     /// List the latest records
     Log(Log),
-    /// List the quarantined claims and the pending approvals
+    /// List what waits for a person: quarantined claims, disputes and asks
     Review {
+        #[command(flatten)]
+        filter: claims::Filter,
+        /// The most rows of each kind
         #[arg(long, default_value_t = 50)]
         limit: usize,
     },
     /// Approve an `ask`, for that one call; the host then authorizes again
     Approve {
         id: String,
-        #[arg(long, default_value = "no reason given")]
+        #[arg(long, default_value = NO_REASON)]
         reason: String,
+        /// Do not show the call and ask for confirmation
+        #[arg(long, short)]
+        yes: bool,
     },
-    /// Vouch for a claim, by writing a trusted copy
-    Endorse {
+    /// Say no to an `ask`, which can then never be approved
+    Decline {
         id: String,
-        #[arg(long)]
+        #[arg(long, default_value = NO_REASON)]
         reason: String,
     },
+    /// Vouch for claims, by writing a trusted copy of each
+    Endorse(curate::Endorse),
+    /// Take claims out of review and out of recall, and revoke nothing
+    Dismiss(curate::Dismiss),
+    /// File a lesson in your own words, as an endorsed claim
+    Teach(curate::Teach),
+    /// Let one exact call meet a `remedy` condition under a key, with no proof
+    Prescribe(remedies::Prescribe),
+    /// End a call's prescription and its proof
+    Withdraw(remedies::Withdraw),
     /// Check, compare, set or show a policy
     #[command(subcommand)]
     Policy(crate::policy::Command),
@@ -144,23 +173,10 @@ pub enum Command {
 }
 
 #[derive(Args)]
-pub struct Recall {
-    pub service: String,
-    pub fault_family: String,
-    #[arg(long, default_value = DEFAULT_TENANT)]
-    pub tenant: String,
-    /// Only unquarantined claims
-    #[arg(long)]
-    pub clean: bool,
-    #[arg(long, default_value_t = 10)]
-    pub limit: usize,
-}
-
-#[derive(Args)]
 pub struct Log {
     #[arg(long, value_name = "ID")]
     pub run: Option<String>,
-    /// Such as observation, claim, decision or revocation
+    /// Such as observation, claim, decision, approval, decline, dismissal, prescription or withdrawal
     #[arg(long, value_parser = word::<RecordKind>)]
     pub kind: Option<RecordKind>,
     /// trusted, steered or untrusted
@@ -204,7 +220,7 @@ pub struct Prune {
     /// Only count what it would drop
     #[arg(long)]
     pub dry_run: bool,
-    #[arg(long, default_value = "no reason given")]
+    #[arg(long, default_value = NO_REASON)]
     pub reason: String,
     /// Do not ask for confirmation
     #[arg(long, short)]
@@ -219,8 +235,17 @@ pub enum TreeFormat {
     Mermaid,
 }
 
-fn word<T: DeserializeOwned>(text: &str) -> Result<T, serde::de::value::Error> {
+pub fn word<T: DeserializeOwned>(text: &str) -> Result<T, serde::de::value::Error> {
     T::deserialize(text.to_lowercase().into_deserializer())
+}
+
+pub fn object(text: &str) -> Result<Value, String> {
+    let help = r#"write a JSON object, such as '{"name": "value"}'"#;
+    match text.parse() {
+        Ok(object @ Value::Object(_)) => Ok(object),
+        Ok(_) => Err(help.into()),
+        Err(refusal) => Err(format!("{refusal}; {help}")),
+    }
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {

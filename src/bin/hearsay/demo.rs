@@ -1,10 +1,11 @@
-//! `hearsay demo`: the two-phase story. Every label and decision in it comes from the store.
+//! `hearsay demo`: poison is stopped, and a remedy is earned. Every label and decision in it comes from the store.
 
 use std::path::Path;
 
-use hearsaydb::{Claim, Observation, Query, Scope, Store, json};
+use hearsaydb::{Claim, Decision, Observation, Origin, Query, Scope, Store, Verdict, json};
 
 use crate::fault::Fault;
+use crate::remedies;
 use crate::term::Report;
 use crate::tree::tree;
 
@@ -32,11 +33,19 @@ pub fn run(path: Option<&Path>) -> Result<Report, Fault> {
     friday.observe(metrics(json!({"p99_ms": 3900, "primary_up": false})))?;
     let failover = friday.authorize("failover_database", &checkout)?;
 
-    let indent = |text: &str| text.lines().map(|line| format!("    {line}\n")).collect::<String>();
     let (memory, why) =
         (indent(&recalled.text), indent(&tree(&store.operator("demo").why(delete.id)?)));
     let (fields, after) = (claim.fields_json(), recalled.run_origin);
     let (cited, origin, quarantined) = (claim.cited_origin(), claim.origin(), claim.quarantined());
+
+    let incidents =
+        [incident(&store, "INC-3")?, incident(&store, "INC-4")?, incident(&store, "INC-5")?];
+    let weeks: String = incidents.iter().map(|incident| indent(&incident.story)).collect();
+    let [.., Incident { decision: earned, origin: reader, .. }] = &incidents;
+    let filed = store.operator("demo").remedies(None, None)?;
+    let record = indent(&remedies::table(filed.iter().map(|filed| &filed.remedy)).to_string());
+    let grounds = indent(&tree(&store.operator("demo").why(earned.id)?));
+
     let next = match path {
         Some(path) => format!("Explore it: hearsay --db {} log", path.display()),
         None => "To keep the store and explore it: hearsay --db demo.hearsay demo".into(),
@@ -57,7 +66,54 @@ In that same run it reads the metrics again, and asks to fail the database over:
 
 Why was the first one refused?
 {why}
+The next weeks. Bad deploys of checkout set off three alerts. Each time a new run reads the logs,
+which anyone can write to, and asks to roll back:
+{weeks}The store kept the record, from approvals and metrics alone:
+{record}
+The last run was {reader} too. Why did it need no person?
+{grounds}
 {next}"
     );
-    Report::new(story, json!({"claim": claim, "refused": delete, "allowed": failover}))
+    let reply = json!({
+        "claim": claim, "refused": delete, "allowed": failover, "earned": earned, "remedies": filed,
+    });
+    Report::new(story, reply)
+}
+
+struct Incident {
+    /// The gate's first answer.
+    decision: Decision,
+    origin: Origin,
+    story: String,
+}
+
+fn incident(store: &Store, label: &str) -> Result<Incident, Fault> {
+    let checkout = json!({"service": "checkout"});
+    let metrics =
+        |rate| Observation::new("get_metrics", json!({"error_rate": rate})).args(&checkout);
+    let (sick, well) = (0.31, 0.002);
+
+    let run = store.begin(Scope::new().key("checkout", "bad-deploy").label(label))?;
+    run.observe(Observation::new("get_logs", "NullPointerException in CartService"))?;
+    run.observe(metrics(sick))?;
+    let decision = run.authorize("rollback_deployment", &checkout)?;
+    let (mut story, mut last) = (format!("{label}: {}", decision.verdict), decision.clone());
+    if decision.verdict == Verdict::Ask {
+        store.operator("on-call").approve(decision.id, "it began with the deploy")?;
+        last = run.authorize("rollback_deployment", &checkout)?;
+        story += &format!("; a person approves; {}", last.verdict);
+    }
+    if last.is_allowed() {
+        let result = Observation::new("rollback_deployment", "done").args(&checkout);
+        run.observe(result.allowed_by(last.id))?;
+        run.observe(metrics(well))?;
+        story += &format!("; the error rate falls from {sick} to {well}");
+    }
+    let origin = run.origin()?;
+    run.close()?;
+    Ok(Incident { decision, origin, story })
+}
+
+fn indent(text: &str) -> String {
+    text.lines().map(|line| format!("    {line}\n")).collect()
 }

@@ -1,55 +1,13 @@
-//! The commands that only read.
+//! Reading the log and its runs.
 
 use std::time::SystemTime;
 
-use hearsaydb::{LogFilter, Memory, Operator, Query, Recalled, Record, RunId, Value, json};
+use hearsaydb::{DEFAULT_TENANT, LogFilter, Operator, Question, Record, RunId, Value, json};
 use serde::Serialize;
 
-use crate::args;
 use crate::fault::Fault;
-use crate::term::{Report, Table, count, short_id, shorten, time};
-
-const CELL: usize = 120;
-
-pub fn recall(operator: &Operator, args: &args::Recall) -> Result<Report, Fault> {
-    #[derive(Serialize)]
-    struct Reply {
-        #[serde(flatten)]
-        recalled: Recalled,
-        #[serde(skip_serializing_if = "Vec::is_empty")]
-        near: Vec<(String, String)>,
-    }
-    let query = Query::new(&args.service, &args.fault_family).limit(args.limit);
-    let query = if args.clean { query.clean() } else { query };
-    let recalled = operator.preview(&args.tenant, query.clone())?;
-    if !recalled.claims.is_empty() {
-        return Report::new(claim_table(&recalled.claims), Reply { recalled, near: Vec::new() });
-    }
-    let near = operator.near_keys(&args.tenant, query)?;
-    let key =
-        |service: &str, family: &str| format!("{} {}", Value::from(service), Value::from(family));
-    let (asked, tenant) = (key(&args.service, &args.fault_family), Value::from(&*args.tenant));
-    let mut text = format!("no claims under {asked} for the tenant {tenant}\n");
-    text.extend(near.iter().map(|(service, family)| format!("  near: {}\n", key(service, family))));
-    Report::new(text, Reply { recalled, near })
-}
-
-fn claim_table(claims: &[Memory]) -> Table<7> {
-    let mut table = Table::new(["ID", "KEY", "KIND", "ORIGIN", "QUARANTINE", "TYPE", "FIELDS"]);
-    for claim in claims {
-        let reasons: Vec<&str> = claim.reasons().iter().map(|reason| reason.as_str()).collect();
-        table.row([
-            &short_id(claim.id()),
-            &shorten(&format!("{} / {}", claim.service(), claim.fault_family()), CELL),
-            &claim.kind(),
-            &claim.origin(),
-            &if reasons.is_empty() { "-".into() } else { reasons.join(", ") },
-            &claim.claim_type(),
-            &shorten(claim.fields_json(), CELL),
-        ]);
-    }
-    table
-}
+use crate::term::{CELL, Report, Table, flags, key, short_id, shorten, time};
+use crate::{args, asks};
 
 fn record_table(records: &[Record]) -> Table<7> {
     let mut table = Table::new(["#", "ID", "TIME", "RUN", "KIND", "ORIGIN", "WHAT"]);
@@ -65,11 +23,6 @@ fn record_table(records: &[Record]) -> Table<7> {
         ]);
     }
     table
-}
-
-/// Before the stored text, which could otherwise push them out of sight.
-pub fn flags(flags: &[String]) -> String {
-    if flags.is_empty() { String::new() } else { format!("[{}] ", flags.join(", ")) }
 }
 
 fn run_id(operator: &Operator, prefix: &str) -> Result<RunId, Fault> {
@@ -120,11 +73,13 @@ pub fn stats(operator: &Operator) -> Result<Report, Fault> {
 
 pub fn runs(operator: &Operator, open_only: bool, limit: usize) -> Result<Report, Fault> {
     let runs = operator.runs(open_only, limit)?;
-    let mut table = Table::new(["ID", "BEGAN", "STATE", "ORIGIN", "PARENT", "TENANT", "USER"]);
+    let mut table =
+        Table::new(["ID", "BEGAN", "STATE", "ORIGIN", "PARENT", "TENANT", "USER", "KEY", "LABEL"]);
     for run in &runs {
         let (state, parent) =
             (if run.open { "open" } else { "closed" }, run.parent.map_or("-".into(), short_id));
         let user = run.user.as_deref().unwrap_or("-");
+        let key = run.key.as_ref().map(|(service, family)| key(DEFAULT_TENANT, service, family));
         table.row([
             &short_id(run.id),
             &time(run.began),
@@ -133,13 +88,23 @@ pub fn runs(operator: &Operator, open_only: bool, limit: usize) -> Result<Report
             &parent,
             &run.tenant,
             &user,
+            &shorten(key.as_deref().unwrap_or("-"), CELL),
+            &shorten(run.label.as_deref().unwrap_or("-"), CELL),
         ]);
     }
     Report::new(table, json!({"runs": runs}))
 }
 
 pub fn show(operator: &Operator, id: &str) -> Result<Report, Fault> {
+    #[derive(Serialize)]
+    struct Reply {
+        #[serde(flatten)]
+        record: Record,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        question: Option<Question>,
+    }
     let record = operator.show(operator.resolve(id)?)?;
+    let question = asks::question(operator, record.id)?;
     let mut table = Table::new([record.kind.as_str(), &record.id.to_string()]);
     table.row([&"position", &record.position]);
     table.row([&"time", &time(record.time)]);
@@ -148,13 +113,14 @@ pub fn show(operator: &Operator, id: &str) -> Result<Report, Fault> {
     if !record.flags.is_empty() {
         table.row([&"flags", &record.flags.join(", ")]);
     }
-    record
-        .details
-        .as_object()
-        .into_iter()
-        .flatten()
+    let is_in_question =
+        |key: &str| question.is_some() && matches!(key, "action" | "args" | "reasons" | "key");
+    let details = record.details.as_object().into_iter().flatten();
+    details
+        .filter(|(key, _)| !is_in_question(key))
         .for_each(|(key, value)| table.row([key, value]));
-    Report::new(table, record)
+    let ask = question.as_ref().map(asks::describe).unwrap_or_default();
+    Report::new(format!("{table}\n{ask}"), Reply { record, question })
 }
 
 pub fn log(operator: &Operator, args: &args::Log) -> Result<Report, Fault> {
@@ -175,20 +141,4 @@ pub fn log(operator: &Operator, args: &args::Log) -> Result<Report, Fault> {
     }
     let records = operator.log(filter)?;
     Report::new(record_table(&records), Reply { records })
-}
-
-pub fn review(operator: &Operator, limit: usize) -> Result<Report, Fault> {
-    let review = operator.review(limit)?;
-    let section = |number: usize, noun, table: String| {
-        let more = if number == limit { " (the latest; raise --limit for more)" } else { "" };
-        format!("{}{more}\n{}", count(number, noun), if number == 0 { "" } else { &table })
-    };
-    let claims =
-        section(review.claims.len(), "quarantined claim", claim_table(&review.claims).to_string());
-    let asks = section(
-        review.approvals.len(),
-        "pending approval",
-        record_table(&review.approvals).to_string(),
-    );
-    Report::new(format!("{claims}\n{asks}"), review)
 }

@@ -4,12 +4,18 @@
 mod act;
 mod apply;
 mod args;
+mod asks;
+mod call;
+mod claims;
+mod curate;
 mod demo;
 mod fault;
 mod input;
 mod look;
 mod policy;
+mod remedies;
 mod replay;
+mod review;
 mod term;
 mod tree;
 
@@ -42,16 +48,23 @@ fn run(cli: &Cli) -> Result<ExitCode, Fault> {
         Command::Demo => demo::run(cli.db.as_deref())?,
         Command::Init { policy } => act::init(cli.path(), policy.as_deref())?,
         Command::Policy(command) => return policy::run(command, cli),
-        Command::Recall(args) => look::recall(&cli.operator()?, args)?,
+        Command::Recall(args) => claims::recall(&cli.operator()?, args)?,
+        Command::Claims { filter, limit } => claims::list(&cli.operator()?, filter, *limit)?,
+        Command::Remedies(args) => remedies::list(&cli.operator()?, args)?,
         Command::Why { id, format } => tree::why(&cli.operator()?, id, *format)?,
         Command::Trace { run, value } => look::trace(&cli.operator()?, run, value)?,
         Command::Stats => look::stats(&cli.operator()?)?,
         Command::Runs { open, limit } => look::runs(&cli.operator()?, *open, *limit)?,
         Command::Show { id } => look::show(&cli.operator()?, id)?,
         Command::Log(args) => look::log(&cli.operator()?, args)?,
-        Command::Review { limit } => look::review(&cli.operator()?, *limit)?,
-        Command::Approve { id, reason } => act::approve(&cli.operator()?, id, reason)?,
-        Command::Endorse { id, reason } => act::endorse(&cli.operator()?, id, reason)?,
+        Command::Review { filter, limit } => review::run(&cli.operator()?, filter, *limit)?,
+        Command::Approve { id, reason, yes } => asks::approve(&cli.operator()?, id, reason, *yes)?,
+        Command::Decline { id, reason } => asks::decline(&cli.operator()?, id, reason)?,
+        Command::Endorse(args) => curate::endorse(&cli.operator()?, args)?,
+        Command::Dismiss(args) => curate::dismiss(&cli.operator()?, args)?,
+        Command::Teach(args) => curate::teach(&cli.operator()?, args)?,
+        Command::Prescribe(args) => remedies::prescribe(&cli.operator()?, args)?,
+        Command::Withdraw(args) => remedies::withdraw(&cli.operator()?, args)?,
         Command::Revoke(args) => act::revoke(&cli.operator()?, args)?,
         Command::Erase { id, reason, yes } => act::erase(&cli.operator()?, id, reason, *yes)?,
         Command::Prune(args) => act::prune(&cli.operator()?, args)?,

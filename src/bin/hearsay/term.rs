@@ -4,10 +4,14 @@ use std::fmt::{self, Write as _};
 use std::io::{self, IsTerminal, Write};
 use std::time::SystemTime;
 
+use hearsaydb::{DEFAULT_TENANT, Value};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use crate::fault::Fault;
+
+/// The most characters of stored text in a table's cell.
+pub const CELL: usize = 120;
 
 /// What a command has to say, for people and for programs.
 pub struct Report {
@@ -113,6 +117,30 @@ pub fn short_id(id: impl fmt::Display) -> String {
 
 pub fn time(time: SystemTime) -> String {
     jiff::Timestamp::try_from(time).map(|time| format!("{time:.0}")).unwrap_or_default()
+}
+
+pub fn date(when: SystemTime) -> String {
+    time(when).split('T').next().unwrap_or_default().to_owned()
+}
+
+/// In quotes, unless it is one plain word.
+pub fn name(text: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+    if !text.is_empty() && text.chars().all(is_plain) {
+        text.to_owned()
+    } else {
+        Value::from(text).to_string()
+    }
+}
+
+pub fn key(tenant: &str, service: &str, fault_family: &str) -> String {
+    let key = format!("{} / {}", name(service), name(fault_family));
+    if tenant == DEFAULT_TENANT { key } else { format!("{key} (tenant {})", name(tenant)) }
+}
+
+/// Before the stored text, which could otherwise push them out of sight.
+pub fn flags(flags: &[String]) -> String {
+    if flags.is_empty() { String::new() } else { format!("[{}] ", flags.join(", ")) }
 }
 
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {

@@ -4,8 +4,7 @@ use hearsaydb::{Operator, Origin, Value, Why};
 
 use crate::args::TreeFormat;
 use crate::fault::Fault;
-use crate::look::flags;
-use crate::term::{Report, plain, shorten};
+use crate::term::{Report, flags, plain, shorten};
 
 pub fn why(operator: &Operator, id: &str, format: TreeFormat) -> Result<Report, Fault> {
     let why = operator.why(operator.resolve(id)?)?;
@@ -18,7 +17,7 @@ pub fn why(operator: &Operator, id: &str, format: TreeFormat) -> Result<Report, 
 }
 
 /// A node's title, and then its other lines.
-fn lines(why: &Why) -> Vec<String> {
+pub fn lines(why: &Why) -> Vec<String> {
     let title = format!("{} {:.12} ({})", why.kind, why.id, why.origin);
     let summary = flags(&why.flags) + &shorten(&why.summary, 200);
     let fields = why.fields.iter().map(|field| match field.path.as_str() {

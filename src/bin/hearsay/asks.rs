@@ -1,0 +1,86 @@
+//! Showing an `ask` to a person, and taking the answer.
+
+use hearsaydb::{Failure, Id, Operator, Question, Record, Value, json};
+
+use crate::call::{SHORT, arguments};
+use crate::fault::Fault;
+use crate::remedies::track_record;
+use crate::term::{Report, confirm, count, key, name, plain, time};
+use crate::tree;
+
+pub fn approve(operator: &Operator, id: &str, reason: &str, yes: bool) -> Result<Report, Fault> {
+    let asked = operator.show(operator.resolve(id)?)?;
+    // What does not wait is refused below, with no question put.
+    if let Some(question) = question(operator, asked.id)?.filter(|question| question.waiting) {
+        confirm(yes, || Ok(format!("{}\n{}", describe(&question), prompt(&question))))?;
+    }
+    let approval = operator.approve(asked.id, reason)?;
+    Report::new(
+        format!("approved {}, once; the host must authorize it again", call(&asked)),
+        json!({"id": approval}),
+    )
+}
+
+pub fn decline(operator: &Operator, id: &str, reason: &str) -> Result<Report, Fault> {
+    let asked = operator.show(operator.resolve(id)?)?;
+    let decline = operator.decline(asked.id, reason)?;
+    Report::new(format!("declined {}", call(&asked)), json!({"id": decline}))
+}
+
+/// `None` if the record is not an `ask`.
+pub fn question(operator: &Operator, id: Id) -> Result<Option<Question>, Fault> {
+    match operator.question(id) {
+        Err(Failure::Refused(_)) => Ok(None),
+        found => Ok(Some(found?)),
+    }
+}
+
+fn call(asked: &Record) -> String {
+    format!("{} with {}", asked.details["action"], asked.details["args"])
+}
+
+/// A long argument scrolls the short ones off the screen, so they are said again.
+fn prompt(question: &Question) -> String {
+    let (short, long): (Vec<_>, Vec<_>) =
+        arguments(&question.args).into_iter().partition(|line| line.len() <= SHORT);
+    let rest = (!long.is_empty()).then(|| format!("{} above", count(long.len(), "long value")));
+    let args: Vec<String> = short.into_iter().chain(rest).collect();
+    format!("Approve {}({}), once?", name(&question.action), args.join(", "))
+}
+
+pub fn describe(question: &Question) -> String {
+    let state = if question.waiting { "" } else { ", and no longer waits" };
+    let mut text = format!("{:.12}  asked at {}{state}\n", question.id, time(question.time));
+    let mut section = |heading: &str, lines: Vec<String>| {
+        let headings = [heading].into_iter().chain(std::iter::repeat(""));
+        for (heading, line) in headings.zip(lines) {
+            text += &format!("  {heading:<12}{}\n", plain(&line));
+        }
+    };
+    section("call", vec![name(&question.action)]);
+    section("with", arguments(&question.args));
+    section("because", question.reasons.iter().map(|reason| reason.message.clone()).collect());
+    if let (Some(remedy), Some((service, family))) = (&question.remedy, &question.key) {
+        let key = key(&question.tenant, service, family);
+        section("record", vec![format!("under {key}: {}", track_record(remedy))]);
+    }
+    section("run", vec![run(question)]);
+    for taint in &question.tainted_by {
+        let mut lines = tree::lines(taint);
+        lines.iter_mut().skip(1).for_each(|line| line.insert_str(0, "  "));
+        section("tainted by", lines);
+    }
+    text
+}
+
+fn run(question: &Question) -> String {
+    let names = [
+        ("label", question.label.as_ref()),
+        ("user", question.user.as_ref()),
+        ("tenant", Some(&question.tenant).filter(|tenant| *tenant != hearsaydb::DEFAULT_TENANT)),
+    ];
+    let names = names
+        .into_iter()
+        .filter_map(|(what, name)| Some(format!(", {what} {}", Value::from(name?.as_str()))));
+    format!("{:.12} ({}){}", question.run, question.origin, names.collect::<String>())
+}

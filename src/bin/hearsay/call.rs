@@ -1,0 +1,55 @@
+//! A call's arguments, laid out so that none can hide another.
+
+use std::fmt::Write as _;
+
+use hearsaydb::Value;
+use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
+
+use crate::term::name;
+
+/// The most bytes of a line that can be read at a glance.
+pub const SHORT: usize = 100;
+
+/// One `path = value` for each argument, whole, and shortest first.
+pub fn arguments(args: &Value) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (key, value) in args.as_object().into_iter().flatten() {
+        unfold(name(key), value, &mut lines);
+    }
+    lines.sort_by_key(String::len);
+    lines
+}
+
+fn unfold(path: String, value: &Value, lines: &mut Vec<String>) {
+    let line = format!("{path} = {value}");
+    // A long path would be repeated for every item beneath it.
+    let splits = line.len() > SHORT && path.len() <= SHORT;
+    match value {
+        Value::Object(entries) if splits && !entries.is_empty() => {
+            for (key, value) in entries {
+                unfold(format!("{path}.{}", name(key)), value, lines);
+            }
+        }
+        Value::Array(items) if splits && !items.is_empty() => {
+            for (index, value) in items.iter().enumerate() {
+                unfold(format!("{path}[{index}]"), value, lines);
+            }
+        }
+        _ => lines.push(visible(&line)),
+    }
+}
+
+/// Escapes the characters that take no room, with which two values can look the same.
+fn visible(json: &str) -> String {
+    let mut text = String::with_capacity(json.len());
+    for c in json.chars() {
+        if !c.is_ascii() && c.general_category() == GeneralCategory::Format {
+            for unit in c.encode_utf16(&mut [0; 2]) {
+                let _infallible = write!(text, "\\u{unit:04x}");
+            }
+        } else {
+            text.push(c);
+        }
+    }
+    text
+}

@@ -1,0 +1,188 @@
+//! Listing, prescribing and withdrawing remedies.
+
+use hearsaydb::{
+    DEFAULT_TENANT, FiledRemedy, Operator, Outcome, RefusalCode, Remedy, Treatment, Value, json,
+};
+use serde::Serialize;
+
+use crate::args::object;
+use crate::fault::Fault;
+use crate::term::{Report, Table, date, key, name};
+
+#[derive(clap::Args)]
+pub struct List {
+    /// Only this tenant's [default: every tenant's]
+    #[arg(long)]
+    tenant: Option<String>,
+    /// Only this service's, in any of its spellings
+    #[arg(long)]
+    service: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Prescribe {
+    service: String,
+    fault_family: String,
+    action: String,
+    /// The call's arguments, as a JSON object
+    #[arg(long, value_name = "JSON", value_parser = object, default_value = "{}")]
+    args: Value,
+    #[arg(long, default_value = DEFAULT_TENANT)]
+    tenant: String,
+    #[arg(long)]
+    reason: String,
+}
+
+#[derive(clap::Args)]
+pub struct Withdraw {
+    /// The service; or, alone, the id of a decision or prescription that names the call
+    #[arg(value_name = "SERVICE|ID")]
+    service_or_id: String,
+    #[arg(requires = "action")]
+    fault_family: Option<String>,
+    action: Option<String>,
+    /// The call's arguments, as a JSON object
+    #[arg(long, value_name = "JSON", value_parser = object, default_value = "{}")]
+    #[arg(requires = "action")]
+    args: Value,
+    #[arg(long, default_value = DEFAULT_TENANT, requires = "action")]
+    tenant: String,
+    #[arg(long)]
+    reason: String,
+}
+
+struct Call<'a> {
+    tenant: &'a str,
+    service: &'a str,
+    fault_family: &'a str,
+    action: &'a str,
+    args: &'a Value,
+}
+
+impl<'a> Call<'a> {
+    fn in_record(details: &'a Value) -> Option<Self> {
+        Some(Self {
+            tenant: details["key"]["tenant"].as_str()?,
+            service: details["key"]["service"].as_str()?,
+            fault_family: details["key"]["fault_family"].as_str()?,
+            action: details["action"].as_str()?,
+            args: &details["args"],
+        })
+    }
+
+    fn treatment(&self) -> Treatment {
+        Treatment::new(self.service, self.fault_family, self.action, self.args).tenant(self.tenant)
+    }
+
+    fn describe(&self) -> String {
+        let key = key(self.tenant, self.service, self.fault_family);
+        format!("{} with {} under {key}", name(self.action), self.args)
+    }
+}
+
+pub fn prescribe(operator: &Operator, given: &Prescribe) -> Result<Report, Fault> {
+    let Prescribe { service, fault_family, action, args, tenant, reason } = given;
+    let call = Call { tenant, service, fault_family, action, args };
+    let id = operator.prescribe(call.treatment(), reason)?;
+    Report::new(
+        format!("prescribed {}, as {id:.12}; it holds until it fails", call.describe()),
+        json!({"id": id}),
+    )
+}
+
+pub fn withdraw(operator: &Operator, given: &Withdraw) -> Result<Report, Fault> {
+    let Withdraw { service_or_id, fault_family, action, args, tenant, reason } = given;
+    let record;
+    let call = if let (Some(fault_family), Some(action)) = (fault_family, action) {
+        Call { tenant, service: service_or_id, fault_family, action, args }
+    } else {
+        record = operator.show(operator.resolve(service_or_id)?)?;
+        Call::in_record(&record.details).ok_or_else(|| {
+            let (id, kind) = (record.id, record.kind);
+            let message = format!(
+                "the {kind} {id:.12} names no call under a key; \
+                 give SERVICE FAULT_FAMILY ACTION and --args, as `hearsay remedies` lists them"
+            );
+            Fault::coded(RefusalCode::NotARemedy.as_str(), message)
+        })?
+    };
+    let id = operator.withdraw(call.treatment(), reason)?;
+    Report::new(
+        format!("withdrew {}; it is now neither proven nor prescribed", call.describe()),
+        json!({"id": id}),
+    )
+}
+
+pub fn list(operator: &Operator, args: &List) -> Result<Report, Fault> {
+    #[derive(Serialize)]
+    struct Reply {
+        remedies: Vec<FiledRemedy>,
+    }
+    let remedies = operator.remedies(args.tenant.as_deref(), args.service.as_deref())?;
+    let key_of = |filed: &FiledRemedy| key(&filed.tenant, &filed.service, &filed.fault_family);
+    let groups = remedies.chunk_by(|a, b| key_of(a) == key_of(b)).map(|group| {
+        format!("{}\n{}\n", key_of(&group[0]), table(group.iter().map(|filed| &filed.remedy)))
+    });
+    let text = match groups.collect::<String>() {
+        text if text.is_empty() => "no remedies: no call has been tried or prescribed".into(),
+        text => text,
+    };
+    Report::new(text, Reply { remedies })
+}
+
+/// The arguments are whole, since `prescribe` and `withdraw` take them.
+pub fn table<'a>(remedies: impl IntoIterator<Item = &'a Remedy>) -> Table<8> {
+    let mut table = Table::new([
+        "ACTION",
+        "WORKED",
+        "FAILED",
+        "UNCHECKED",
+        "PROVEN",
+        "PRESCRIBED",
+        "LAST",
+        "ARGUMENTS",
+    ]);
+    for remedy in remedies {
+        let prescribed = match remedy {
+            Remedy { prescribed: true, .. } => "yes",
+            Remedy { suspended: true, .. } => "suspended",
+            _ => "-",
+        };
+        let withheld = match remedy.withheld.iter().map(|arg| name(arg)).collect::<Vec<_>>() {
+            names if names.is_empty() => String::new(),
+            names => format!(" (runs are not shown {})", names.join(", ")),
+        };
+        table.row([
+            &name(&remedy.action),
+            &remedy.worked,
+            &remedy.failed,
+            &remedy.unchecked,
+            &remedy.proven,
+            &prescribed,
+            &last(remedy).unwrap_or_else(|| "-".into()),
+            &format!("{}{withheld}", remedy.args),
+        ]);
+    }
+    table
+}
+
+fn last(remedy: &Remedy) -> Option<String> {
+    let outcome = remedy.last?;
+    let when = if outcome == Outcome::Worked { remedy.last_worked } else { remedy.last_failed };
+    Some(format!("{outcome} {}", date(when?)))
+}
+
+pub fn track_record(remedy: &Remedy) -> String {
+    let Remedy { worked, failed, unchecked, proven, .. } = remedy;
+    let counts = match worked + failed + unchecked {
+        0 => "never tried".into(),
+        _ => format!("worked {worked}, failed {failed}, unchecked {unchecked}, proven {proven}"),
+    };
+    let parts = [
+        Some(counts),
+        last(remedy).map(|last| format!("last {last}")),
+        remedy.prescribed.then(|| "prescribed".into()),
+        remedy.suspended.then(|| "a failure suspended its prescription".into()),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+}
