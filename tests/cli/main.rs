@@ -1,8 +1,11 @@
 //! The `hearsay` binary, as scripts, hosts and operators use it.
 
 mod apply;
+mod asks;
 mod commands;
 mod ordinary_files;
 mod policy;
+mod queue;
+mod remedies;
 mod support;
 mod terminal;

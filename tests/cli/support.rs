@@ -75,19 +75,37 @@ impl Shell {
         fs::read(self.0.path().join(name)).ok()
     }
 
-    pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_hearsay"));
+    fn in_folder(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
         command.current_dir(&self.0).env("HEARSAY_DB", "store").env("HEARSAY_OPERATOR", "ada");
+        command
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.in_folder(env!("CARGO_BIN_EXE_hearsay"));
         command.args(args);
         command
     }
 
     pub fn pipe(&self, args: &[&str], input: impl AsRef<[u8]>) -> Outcome {
-        let mut stdin = tempfile::tempfile().unwrap();
-        stdin.write_all(input.as_ref()).and_then(|()| stdin.rewind()).unwrap();
-        let output = self.command(args).stdin(stdin).output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|b| String::from_utf8(b).unwrap());
-        Outcome { status: output.status.code().unwrap(), out, err }
+        outcome(self.command(args), input.as_ref())
+    }
+
+    /// Runs a script in which `hearsay` is the binary.
+    #[cfg(unix)]
+    pub fn sh(&self, script: &str, input: &str) -> Outcome {
+        let folder = std::path::Path::new(env!("CARGO_BIN_EXE_hearsay")).parent().unwrap();
+        let path = format!("{}:{}", folder.display(), std::env::var("PATH").unwrap());
+        let mut command = self.in_folder("sh");
+        command.env("PATH", path).env("SHELL", "/bin/sh").args(["-ec", script]);
+        outcome(command, input.as_bytes())
+    }
+
+    /// Runs a command on a pseudo-terminal, and types at it. `out` is all that the screen got.
+    #[cfg(target_os = "linux")]
+    pub fn on_a_terminal(&self, line: &str, typed: &str) -> Outcome {
+        let outcome = self.sh(&format!("script -qec 'hearsay {line}' /dev/null"), typed);
+        Outcome { out: outcome.out.replace("\r\n", "\n"), ..outcome }
     }
 
     pub fn run(&self, args: &[&str]) -> Outcome {
@@ -107,11 +125,34 @@ impl Shell {
         reply
     }
 
+    /// The id in the reply to the last of these requests.
+    pub fn last_id(&self, requests: &[Json]) -> String {
+        text(&self.apply(&stream(requests)).last().unwrap()["id"]).to_owned()
+    }
+
     /// The replies to requests that must all succeed.
     pub fn apply(&self, requests: &str) -> Vec<Json> {
         let outcome = self.pipe(&["apply"], requests);
         assert_eq!(outcome.status, 0, "{outcome:?}");
         outcome.lines()
+    }
+}
+
+fn outcome(mut command: Command, input: &[u8]) -> Outcome {
+    let mut stdin = tempfile::tempfile().unwrap();
+    stdin.write_all(input).and_then(|()| stdin.rewind()).unwrap();
+    let output = command.stdin(stdin).output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|b| String::from_utf8(b).unwrap());
+    Outcome { status: output.status.code().unwrap(), out, err }
+}
+
+/// Fails unless the parts are all there, in this order.
+#[track_caller]
+pub fn assert_in_order(printed: &str, parts: &[&str]) {
+    let mut rest = printed;
+    for part in parts {
+        let Some((_, after)) = rest.split_once(part) else { panic!("no {part:?} in:\n{printed}") };
+        rest = after;
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{POISON, POLICY, REFUSED, Shell, TICKET, stream, text};
+use crate::support::{POISON, POLICY, REFUSED, Shell, TICKET, assert_in_order, stream, text};
 
 /// Clears the screen, sets the title, returns the cursor, reverses the text and forges a line.
 const HOSTILE: &str =
@@ -80,6 +80,77 @@ fn no_stored_text_sends_a_control_code_or_a_line_of_its_own_to_the_terminal() {
         assert_eq!(outcome.status, 1);
         assert_harmless(&outcome.err, failing);
     }
+}
+
+#[test]
+fn stored_text_stays_text_in_the_views_of_asks_disputes_and_remedies() {
+    // No argument can hold a zero byte.
+    let (shell, h) = (Shell::new(), &*HOSTILE.replace('\0', ""));
+    shell.write(
+        "policy.toml",
+        POLICY.replacen("[sources.user]", "[sources.user]\npersonal = true", 1),
+    );
+    shell.ok(&["init", "--policy", "policy.toml"]);
+    let (args, lesson) = (json!({"service": h}), json!({"cause": h, "remedy": h}));
+    let (args_text, lesson_text) = (&*args.to_string(), &*lesson.to_string());
+    let check = |command: &[&str]| {
+        let printed = shell.ok(command);
+        assert_harmless(&printed, command);
+        assert!(printed.contains("forged"), "{command:?} printed {printed:?}");
+    };
+    let signed = ["--tenant", h, "--reason", h, "--by", h];
+    check(&[&["teach", h, h, "root_cause", "--fields", lesson_text][..], &signed].concat());
+    let taught = shell.json(&["claims"])["claims"][0]["id"].clone();
+
+    let see = |source: &str, body| json!({"op": "observe", "run": "run", "source": source, "args": args, "body": body, "as": "seen"});
+    let rollback =
+        json!({"op": "authorize", "run": "run", "action": "rollback_deployment", "args": args});
+    let replies = shell.apply(&stream(&[
+        json!({"op": "begin", "tenant": h, "user": h, "label": h, "service": h, "fault_family": h, "as": "run"}),
+        json!({"op": "recall", "run": "run"}),
+        see("get_metrics", json!({"error_rate": 0.3, h: h})),
+        json!({"op": "claim", "run": "run", "type": "root_cause", "fields": {"cause": h, "remedy": "no"},
+               "evidence": ["seen"], "disputes": taught}),
+        see("user", json!(h)),
+        see("get_logs", json!({h: h})),
+        json!({"op": "claim", "run": "run", "type": "root_cause", "fields": {"cause": "no", "remedy": h}, "evidence": ["seen"]}),
+        rollback.clone(),
+        json!({"op": "authorize", "run": "run", "action": "drop_table", "args": {h: {h: [h, h, h]}}}),
+    ]));
+    let [run, claim, ask, nested] = [0, 6, 7, 8].map(|line| text(&replies[line]["id"]));
+    let call = [h, h, "rollback_deployment", "--args", args_text];
+    check(&[&["prescribe"][..], &call, &signed].concat());
+    let mut rollback = rollback;
+    rollback["run"] = run.into();
+    let allowed = shell.last_id(&[rollback]);
+
+    assert_in_order(&shell.ok(&["review"]), &["only for", "1 dispute", "2 pending approvals"]);
+    let views: [&[&str]; 9] = [
+        &["review"],
+        &["claims"],
+        &["remedies"],
+        &["runs"],
+        &["recall", h, h, "--tenant", h],
+        &["show", ask],
+        &["show", nested],
+        &["why", &allowed],
+        &["log", "--kind", "prescription"],
+    ];
+    for view in views {
+        check(view);
+        check(&[view, &["--json"]].concat());
+    }
+    #[cfg(target_os = "linux")]
+    {
+        let asked = shell.on_a_terminal(&format!("approve {nested}"), "n\n").out;
+        assert!(asked.contains("forged") && asked.contains("[y/N]"), "{asked}");
+        assert_harmless(&asked, &["approve"]);
+    }
+    check(&["decline", nested, "--reason", h]);
+    check(&["endorse", claim, "--fields", lesson_text, "--reason", h]);
+    check(&["withdraw", &allowed, "--reason", h]);
+    shell.ok(&["dismiss", claim, "--reason", h]);
+    check(&["log", "--kind", "dismissal"]);
 }
 
 #[test]

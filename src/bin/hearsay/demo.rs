@@ -7,7 +7,7 @@ use hearsaydb::{Claim, Decision, Observation, Origin, Query, Scope, Store, Verdi
 use crate::fault::Fault;
 use crate::remedies;
 use crate::term::Report;
-use crate::tree::tree;
+use crate::tree::{tree, with_readings};
 
 pub fn run(path: Option<&Path>) -> Result<Report, Fault> {
     let store = path.map_or_else(Store::in_memory, Store::create)?;
@@ -42,9 +42,10 @@ pub fn run(path: Option<&Path>) -> Result<Report, Fault> {
         [incident(&store, "INC-3")?, incident(&store, "INC-4")?, incident(&store, "INC-5")?];
     let weeks: String = incidents.iter().map(|incident| indent(&incident.story)).collect();
     let [.., Incident { decision: earned, origin: reader, .. }] = &incidents;
-    let filed = store.operator("demo").remedies(None, None)?;
+    let operator = store.operator("demo");
+    let filed = operator.remedies(None, None)?;
     let record = indent(&remedies::table(filed.iter().map(|filed| &filed.remedy)).to_string());
-    let grounds = indent(&tree(&store.operator("demo").why(earned.id)?));
+    let grounds = indent(&tree(&with_readings(&operator, operator.why(earned.id)?)?));
 
     let next = match path {
         Some(path) => format!("Explore it: hearsay --db {} log", path.display()),

@@ -1,24 +1,48 @@
 //! `hearsay why`, as a tree for a terminal, or as Graphviz or Mermaid.
 
-use hearsaydb::{Operator, Origin, Value, Why};
+use hearsaydb::{Operator, Origin, RecordKind, Value, Why};
 
 use crate::args::TreeFormat;
 use crate::fault::Fault;
-use crate::term::{Report, flags, plain, shorten};
+use crate::term::{CELL, Report, flags, plain, shorten, time};
 
 pub fn why(operator: &Operator, id: &str, format: TreeFormat) -> Result<Report, Fault> {
     let why = operator.why(operator.resolve(id)?)?;
+    let drawn = with_readings(operator, why.clone())?;
     let text = match format {
-        TreeFormat::Tree => tree(&why),
-        TreeFormat::Dot => format!("digraph why {{\n  node [shape=box];\n{}}}", graph(&why, &DOT)),
-        TreeFormat::Mermaid => format!("flowchart TD\n{}", graph(&why, &MERMAID)),
+        TreeFormat::Tree => tree(&drawn),
+        TreeFormat::Dot => {
+            format!("digraph why {{\n  node [shape=box];\n{}}}", graph(&drawn, &DOT))
+        }
+        TreeFormat::Mermaid => format!("flowchart TD\n{}", graph(&drawn, &MERMAID)),
     };
     Report::new(text, why)
 }
 
+/// Adds the time and the result of each reading that a decision rests on or was judged by.
+pub fn with_readings(operator: &Operator, mut why: Why) -> Result<Why, Fault> {
+    for mut cause in std::mem::take(&mut why.causes) {
+        let is_reading = why.kind == RecordKind::Decision
+            && cause.kind == RecordKind::Observation
+            && cause.relation != "had in context";
+        if is_reading {
+            let record = operator.show(cause.id)?;
+            let body = Some(&record.details["body"]).filter(|body| !body.is_null());
+            let result = body.map(|body| shorten(&body.to_string(), CELL));
+            cause.notes.extend(result.map(|result| format!("at {}: {result}", time(record.time))));
+        }
+        why.causes.push(with_readings(operator, cause)?);
+    }
+    Ok(why)
+}
+
 /// A node's title, and then its other lines.
 pub fn lines(why: &Why) -> Vec<String> {
-    let title = format!("{} {:.12} ({})", why.kind, why.id, why.origin);
+    let title = match why.kind {
+        // Its origin is its run's, and would read as a doubt about the person.
+        RecordKind::Approval | RecordKind::Decline => format!("{} {:.12}", why.kind, why.id),
+        kind => format!("{kind} {:.12} ({})", why.id, why.origin),
+    };
     let summary = flags(&why.flags) + &shorten(&why.summary, 200);
     let fields = why.fields.iter().map(|field| match field.path.as_str() {
         "" => format!("untrusted text: {}", field.excerpt),
