@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{not_made, told};
 use crate::api::{Operator, Question, Run};
 use crate::model::text::shortened;
-use crate::model::{Decision, Failure, RefusalCode, Result, Value, Verdict};
+use crate::model::{Decision, DecisionId, Failure, Reason, RefusalCode, Result, Value, Verdict};
 use crate::protocol::admitted::Arguments;
 use crate::protocol::{Observation, Observed};
 
@@ -70,8 +70,9 @@ pub struct Waiting(Judged);
 
 impl Run {
     /// Makes a whole tool call, and gives the text for the model. `ask` is called only if the gate
-    /// leaves the call to a person, and `work` only if it is allowed, with just the arguments that
-    /// were judged. An `Err` from here is a fault of the store.
+    /// leaves the call to a person, and again if it then finds a new reason. `work` is called only
+    /// if the call is allowed, with just the arguments that were judged. An `Err` from here is a
+    /// fault of the store.
     ///
     /// ```
     /// use hearsaydb::{Answer, Scope, Store, json};
@@ -89,23 +90,24 @@ impl Run {
         &self,
         tool: &str,
         args: impl Serialize,
-        ask: impl FnOnce(&Question) -> Answer,
+        mut ask: impl FnMut(&Question) -> Answer,
         work: impl FnOnce(&Value) -> Result<T, E>,
     ) -> Result<String> {
-        let step = match self.propose(tool, args)? {
-            Step::Ask(waiting) => {
-                let answer = ask(&waiting.question()?);
-                waiting.answer(answer)?
-            }
-            step => step,
-        };
-        match step {
-            Step::Call(permit) => Ok(match work(permit.args()) {
-                Ok(result) => permit.returned(result)?.text,
-                Err(error) => permit.failed(error)?.text,
-            }),
-            Step::Ask(waiting) => Ok(waiting.unanswered()),
-            Step::Stop(text) => Ok(text),
+        let mut step = self.propose(tool, args)?;
+        loop {
+            step = match step {
+                Step::Ask(waiting) => {
+                    let answer = ask(&waiting.question()?);
+                    waiting.answer(answer)?
+                }
+                Step::Call(permit) => {
+                    return Ok(match work(permit.args()) {
+                        Ok(result) => permit.returned(result)?.text,
+                        Err(error) => permit.failed(error)?.text,
+                    });
+                }
+                Step::Stop(text) => return Ok(text),
+            };
         }
     }
 
@@ -124,6 +126,29 @@ impl Run {
             })
         };
         told(judge(), Step::Stop)
+    }
+
+    /// Takes up an `ask` of this run again, for a host that gets the answer in another process.
+    ///
+    /// ```
+    /// use hearsaydb::{Answer, Scope, Step, Store, json};
+    ///
+    /// let run = Store::in_memory()?.begin(Scope::new())?;
+    /// let asked = run.authorize("drop_table", json!({"table": "carts"}))?.id;
+    ///
+    /// let yes = Answer::Approve { by: "dba".into(), reason: "it is copied".into() };
+    /// assert!(matches!(run.waiting(asked)?.answer(yes)?, Step::Call(_)));
+    /// # Ok::<(), hearsaydb::Failure>(())
+    /// ```
+    pub fn waiting(&self, decision: DecisionId) -> Result<Waiting> {
+        let Question { id, run, action, args, reasons, .. } =
+            self.store.operator("host").question(decision)?;
+        if run != self.id {
+            return RefusalCode::WrongDecision
+                .refuse(format!("the decision {id:.12} is of another run"));
+        }
+        let decision = Decision { id, verdict: Verdict::Ask, reasons };
+        Ok(Waiting(Judged { run: self.store.handle(run), tool: action, args, decision }))
     }
 }
 
@@ -197,15 +222,24 @@ impl Waiting {
             Answer::Approve { by, reason } => self
                 .operator(&by)
                 .approve(decision.id, &reason)
-                .and_then(|_| run.propose(tool, args)),
+                .and_then(|_| run.propose(tool, args))
+                .map(|step| match step {
+                    // Or a host that asks until it is through would put one question for ever.
+                    Step::Ask(next) if !next.adds_to(decision) => Step::Stop(next.unanswered()),
+                    step => step,
+                }),
             Answer::Decline { by, reason } => {
-                let declined = self.operator(&by).decline(decision.id, &reason);
-                declined
-                    .map(|_| Step::Stop(not_made(format_args!("{decision}; a person declined it"))))
+                let why = format!("{decision}; a person declined it, and nobody approved it");
+                self.operator(&by).decline(decision.id, &reason).map(|_| Step::Stop(not_made(why)))
             }
             Answer::Unanswered => Ok(Step::Stop(self.unanswered())),
         };
         told(step, Step::Stop)
+    }
+
+    fn adds_to(&self, earlier: &Decision) -> bool {
+        let was_seen = |reason: &Reason| earlier.reasons.iter().any(|old| old.code == reason.code);
+        !self.0.decision.reasons.iter().all(was_seen)
     }
 
     fn unanswered(&self) -> String {

@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::told;
 use crate::api::Run;
-use crate::model::shape::{Keyed, Taking, shaped};
+use crate::model::shape::{Keyed, Misfit, Taking, shaped};
 use crate::model::text::excerpt;
-use crate::model::{Failure, Refusal, RefusalCode, Result, Value};
+use crate::model::{Failure, Id, Refusal, RefusalCode, Result, Value};
 use crate::policy::{Names, Policy};
 use crate::protocol::admitted::{Arguments, Fields};
 use crate::protocol::inputs::{Key, View};
@@ -58,7 +58,7 @@ pub struct ToolReply {
 }
 
 shaped! {
-    pub(crate) struct Remember { claim_type: String, fields: Fields, evidence: Vec<Ref> } optional { supersedes: Option<Ref> } with { key: Key }
+    pub(crate) struct Remember { claim_type: String, fields: Fields, evidence: Vec<String> } optional { supersedes: Option<String> } with { key: Key }
 }
 shaped! { pub(crate) struct Recall {} optional { claim_type: Option<String> } with { key: Key } }
 
@@ -73,7 +73,7 @@ impl MemoryTools {
         Self { view: View::Clean, ..self }
     }
 
-    /// Leaves the key out of the definitions, for runs that [pin](crate::Scope::key) one.
+    /// Has the tools take no key, for runs that [pin](crate::Scope::key) one.
     pub fn pinned(self) -> Self {
         Self { pinned: true, ..self }
     }
@@ -116,21 +116,11 @@ impl MemoryTools {
     /// Does a tool's work with the model's arguments. An `Err` is a fault of the store.
     pub fn call(&self, run: &Run, tool: &str, args: impl Serialize) -> Result<ToolReply> {
         let text = match tool {
-            "remember" => {
-                read(tool, &args).map_err(Failure::from).and_then(|args| remember(run, args))
-            }
-            "recall" => {
-                read(tool, &args).map_err(Failure::from).and_then(|Recall { claim_type, key }| {
-                    Ok(run
-                        .recall(Query {
-                            key,
-                            claim_type,
-                            view: Some(self.view),
-                            ..Query::pinned().distinct()
-                        })?
-                        .text)
-                })
-            }
+            "remember" => self.read(tool, &args).and_then(|args| remember(run, args)),
+            "recall" => self.read(tool, &args).and_then(|Recall { claim_type, key }| {
+                let view = Some(self.view);
+                Ok(run.recall(Query { key, claim_type, view, ..Query::pinned().distinct() })?.text)
+            }),
             _ => {
                 RefusalCode::Malformed.refuse(format!("there is no memory tool {}", excerpt(tool)))
             }
@@ -139,6 +129,41 @@ impl MemoryTools {
             text,
             refused: true,
         })
+    }
+
+    /// Only the arguments that the definition offers, so the model cannot choose a view or a limit.
+    fn read<T: Keyed>(&self, tool: &str, args: &impl Serialize) -> Result<T> {
+        let args = Arguments::of(args).0?;
+        let take = || {
+            if self.pinned && !(args["service"].is_null() && args["fault_family"].is_null()) {
+                return Misfit::must_be("without a key, since the host has set it");
+            }
+            if !matches!(args["fields"], Value::Object(_) | Value::Null) {
+                return Misfit::must_be("of those types");
+            }
+            let mut fields = Taking::lenient(args)?;
+            let taken = T::take(&mut fields)?;
+            fields.finish().map(|()| taken)
+        };
+        take().map_err(|misfit| {
+            let usage = self.usage(tool);
+            let say = |why: &str| format!("{tool} takes exactly these arguments: {usage}; {why}");
+            misfit.of("they").reworded(say).into()
+        })
+    }
+
+    fn usage(&self, tool: &str) -> String {
+        let definitions = self.definitions();
+        let named = definitions.iter().filter(|definition| definition.name == tool);
+        let each = named.flat_map(|ToolDefinition { parameters, .. }| {
+            parameters["properties"].entries().map(move |(name, schema)| {
+                let is_required = matches!(&parameters["required"], Value::Array(names)
+                    if names.iter().any(|required| required.as_str() == Some(name)));
+                let optional = if is_required { "" } else { "optional " };
+                format!("{name} ({optional}{})", schema["type"].as_str().unwrap_or_default())
+            })
+        });
+        each.collect::<Vec<_>>().join(", ")
     }
 
     fn key(&self) -> impl Iterator<Item = (&'static str, Value)> {
@@ -155,23 +180,13 @@ impl MemoryTools {
     }
 }
 
-/// Only the keys that the definition offers, so the model cannot choose a view or a limit.
-fn read<T: Keyed>(tool: &str, args: &impl Serialize) -> Result<T, Refusal> {
-    let args = Arguments::of(args).0?;
-    let taken = Taking::lenient(args).and_then(|mut fields| {
-        let taken = T::take(&mut fields)?;
-        fields.finish().map(|()| taken)
-    });
-    taken.map_err(|misfit| {
-        misfit
-            .of("the arguments")
-            .reworded(|why| format!("{tool} takes exactly the arguments of its definition: {why}"))
-    })
-}
-
 /// A correction that may not supersede its claim disputes it, if the run is clean.
 fn remember(run: &Run, args: Remember) -> Result<String> {
     let Remember { claim_type, fields, evidence, supersedes, key } = args;
+    // A model has no names to use, only ids.
+    let id = |text: String| text.parse::<Id>().map(Ref::to);
+    let evidence = evidence.into_iter().map(id).collect::<Result<_, Refusal>>()?;
+    let supersedes = supersedes.map(id).transpose()?;
     let claim = Claim { key, claim_type, fields, evidence, supersedes, disputes: None };
     let memory = match run.claim(claim.clone()) {
         Err(Failure::Refused(refusal)) if refusal.code() == RefusalCode::CannotSupersede => {
