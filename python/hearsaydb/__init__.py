@@ -5,12 +5,13 @@ A `Store` begins runs. A `Run` is one model context. An `Operator` approves and 
 `tool` decorator, or the middleware in `hearsaydb.langchain`, tells the run what the agent does.
 """
 
+from ._asks import Answer, Ask
 from ._context import current_run
 from ._errors import HearsayError, NoRun, Refused, StoreError
 from ._memory_tools import MemoryTool, memory_tools
 from ._native import VERSION as _VERSION
 from ._native import Memory, Policy
-from ._operator import AllowedAction, Impact, Operator, Record, Review, TaintedField, Verified, Why
+from ._operator import Operator
 from ._replies import (
     Call,
     Compacted,
@@ -21,26 +22,45 @@ from ._replies import (
     Origin,
     Reason,
     Recalled,
+    Remedy,
     Revealed,
     ScratchpadEntry,
     Ungrounded,
     View,
 )
+from ._reports import (
+    AllowedAction,
+    Dispute,
+    FiledRemedy,
+    Folded,
+    Impact,
+    Question,
+    Record,
+    Review,
+    ReviewGroup,
+    TaintedField,
+    Verified,
+    Why,
+)
 from ._requests import Scope
 from ._run import Restarted, Run, Verifier
 from ._store import Store
-from ._tool import Ask, tool
+from ._tool import tool
 from ._transaction import Pending, PendingObservation, Transaction
 
 __version__ = _VERSION
 
 __all__ = [
     "AllowedAction",
+    "Answer",
     "Ask",
     "Call",
     "Compacted",
     "Decision",
+    "Dispute",
+    "FiledRemedy",
     "Finding",
+    "Folded",
     "Grounding",
     "HearsayError",
     "Impact",
@@ -53,13 +73,16 @@ __all__ = [
     "Pending",
     "PendingObservation",
     "Policy",
+    "Question",
     "Reason",
     "Recalled",
     "Record",
     "Refused",
+    "Remedy",
     "Restarted",
     "Revealed",
     "Review",
+    "ReviewGroup",
     "Run",
     "Scope",
     "ScratchpadEntry",

@@ -12,10 +12,11 @@ from ._replies import (
     Grounding,
     Reason,
     Recalled,
+    Remedy,
     ScratchpadEntry,
     Ungrounded,
 )
-from ._values import loads
+from ._values import loads, timestamp
 
 
 def answer(reply: str) -> dict[str, Any]:
@@ -26,7 +27,14 @@ def answer(reply: str) -> dict[str, Any]:
 
 def recalled(reply: tuple[list[Memory], str]) -> Recalled:
     claims, rest = reply
-    return Recalled(**loads(rest) | {"claims": claims})
+    fields = loads(rest)
+    remedies = [Remedy(**dated(remedy)) for remedy in fields["remedies"]]
+    return Recalled(**fields | {"claims": claims, "remedies": remedies})
+
+
+def dated(remedy: dict[str, Any]) -> dict[str, Any]:
+    times = {key: remedy[key] and timestamp(remedy[key]) for key in ("last_worked", "last_failed")}
+    return remedy | times
 
 
 def decision(reply: str) -> Decision:

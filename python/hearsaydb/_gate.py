@@ -11,7 +11,6 @@ from ._run import Run
 from ._values import loads
 
 UNSTORABLE = {"malformed", "too_large", "too_deep"}
-UNAPPROVED = "; nobody approved it"
 _EXCERPT_CHARACTERS = 20_000
 
 

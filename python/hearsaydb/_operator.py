@@ -2,89 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Any
+from collections.abc import Iterable
 
 from . import _native
+from ._decode import dated
 from ._native import DEFAULT_TENANT, Memory, Policy
-from ._replies import Origin, View
-from ._values import loads, timestamp
-
-
-@dataclass(frozen=True, kw_only=True)
-class Record:
-    """One event of the log."""
-
-    position: int
-    id: str
-    time: datetime
-    kind: str
-    run: str | None
-    origin: Origin
-    flags: list[str]
-    summary: str
-    details: dict[str, Any]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Review:
-    """What waits for an operator, newest first."""
-
-    claims: list[Memory]
-    """Quarantined claims that nobody has endorsed."""
-    approvals: list[Record]
-    """The unapproved `ask` decisions of open runs."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class TaintedField:
-    """An untrusted field of an observation. An outsider may have written both parts."""
-
-    path: str
-    excerpt: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class Why:
-    """A record, and as `causes` the records that it rests on or was tainted by."""
-
-    relation: str
-    id: str
-    kind: str
-    origin: Origin
-    flags: list[str]
-    summary: str
-    notes: list[str]
-    fields: list[TaintedField]
-    causes: list[Why]
-
-
-@dataclass(frozen=True, kw_only=True)
-class AllowedAction:
-    """An action that the gate allowed. `id` is the decision's."""
-
-    id: str
-    run: str
-    action: str
-    args: dict[str, Any] | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Impact:
-    """How far something spread: to claims, to open runs, and to actions that cannot be undone."""
-
-    claims: list[str]
-    runs: list[str]
-    actions: list[AllowedAction]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Verified:
-    """The answer to `Operator.verify`. Save `head` outside the store, for the next check."""
-
-    head: str
-    events: int
+from ._replies import View
+from ._reports import (
+    Dispute,
+    FiledRemedy,
+    Impact,
+    Question,
+    Record,
+    Review,
+    ReviewGroup,
+    Verified,
+    Why,
+    read_folded,
+    read_impact,
+    read_question,
+    read_record,
+    read_why,
+)
+from ._requests import texts
+from ._values import loads
 
 
 class Operator:
@@ -111,36 +52,142 @@ class Operator:
 
     def show(self, id: str) -> Record:
         """Any record, revoked and superseded ones too."""
-        return _record(loads(self._native.show(id)))
+        return read_record(loads(self._native.show(id)))
 
     def why(self, id: str) -> Why:
         """Explains a record's origin, through what it cites and what its run had in context."""
-        return _why(loads(self._native.why(id)))
+        return read_why(loads(self._native.why(id)))
 
-    def review(self, *, limit: int = 100) -> Review:
-        """The latest quarantined claims and pending approvals."""
-        claims, approvals = self._native.review(limit)
-        return Review(claims=claims, approvals=[_record(ask) for ask in loads(approvals)])
+    def claims(
+        self,
+        *,
+        tenant: str | None = None,
+        service: str | None = None,
+        fault_family: str | None = None,
+        claim_type: str | None = None,
+        quarantined_as: str | None = None,
+        limit: int = 100,
+    ) -> list[Memory]:
+        """The latest claims that match, of any tenant and user unless that is narrowed.
+
+        `quarantined_as` is one of a memory's `reasons`, such as `stale`.
+        """
+        return self._native.claims(
+            (tenant, service, fault_family, claim_type, quarantined_as), limit
+        )
+
+    def review(
+        self,
+        *,
+        tenant: str | None = None,
+        service: str | None = None,
+        fault_family: str | None = None,
+        claim_type: str | None = None,
+        quarantined_as: str | None = None,
+        limit: int = 100,
+    ) -> Review:
+        """The latest quarantined claims, disputes and asks, narrowed as `claims` is."""
+        wanted = (tenant, service, fault_family, claim_type, quarantined_as)
+        claims, groups, disputes, rest = self._native.review(wanted, limit)
+        approvals, questions, more = loads(rest)
+        return Review(
+            claims=claims,
+            approvals=[read_record(ask) for ask in approvals],
+            groups=[
+                ReviewGroup(
+                    tenant=whose, service=name, fault_family=family, rows=[*map(read_folded, rows)]
+                )
+                for whose, name, family, rows in groups
+            ],
+            more=more,
+            disputes=[Dispute(old=old, new=read_folded(new)) for old, new in disputes],
+            questions=[read_question(question) for question in questions],
+        )
+
+    def question(self, decision_id: str) -> Question:
+        """An `ask` as a person should see it, whether or not it still waits."""
+        return read_question(loads(self._native.question(decision_id)))
 
     def approve(self, decision_id: str, *, reason: str) -> None:
         """Approves an `ask`: the same call in the same run is then allowed once, for a while."""
         self._native.approve(decision_id, reason)
 
-    def endorse(self, claim_id: str, *, reason: str) -> Memory:
-        """Vouches for a claim by writing a trusted copy. The original stays as it was."""
-        return self._native.endorse(claim_id, reason)
+    def decline(self, decision_id: str, *, reason: str) -> None:
+        """Says no to an `ask`, which can then never be approved. The model may ask anew."""
+        self._native.decline(decision_id, reason)
+
+    def endorse(self, claim_id: str, *, reason: str, fields: object = None) -> Memory:
+        """Vouches for a claim by writing a trusted copy. The original stays as it was.
+
+        `fields` has those to change in the copy, where `None` removes an optional one.
+        """
+        return self._native.endorse(claim_id, fields, reason)
+
+    def endorse_all(self, claim_ids: Iterable[str], *, reason: str) -> list[Memory]:
+        """Endorses several claims, all or none."""
+        return self._native.endorse_all(texts("claim_ids", claim_ids), reason)
+
+    def dismiss(self, claim_ids: Iterable[str], *, reason: str) -> None:
+        """Takes claims out of review and out of recall, all or none. Nothing else is revoked."""
+        self._native.dismiss(texts("claim_ids", claim_ids), reason)
+
+    def teach(
+        self,
+        service: str,
+        fault_family: str,
+        claim_type: str,
+        fields: object,
+        *,
+        reason: str,
+        tenant: str = DEFAULT_TENANT,
+    ) -> Memory:
+        """Files a lesson in the operator's own words, as an endorsed claim."""
+        return self._native.teach((tenant, service, fault_family), claim_type, fields, reason)
+
+    def remedies(
+        self, *, tenant: str | None = None, service: str | None = None
+    ) -> list[FiledRemedy]:
+        """The calls that were tried or prescribed, by key and then best first."""
+        found = loads(self._native.remedies(tenant, service))
+        return [FiledRemedy(**dated(remedy)) for remedy in found]
+
+    def prescribe(
+        self,
+        service: str,
+        fault_family: str,
+        action: str,
+        args: object,
+        *,
+        reason: str,
+        tenant: str = DEFAULT_TENANT,
+    ) -> None:
+        """Lets this very call meet a `remedy` condition under its key, until it fails."""
+        self._native.prescribe((tenant, service, fault_family, action, args), reason)
+
+    def withdraw(
+        self,
+        service: str,
+        fault_family: str,
+        action: str,
+        args: object,
+        *,
+        reason: str,
+        tenant: str = DEFAULT_TENANT,
+    ) -> None:
+        """Ends a call's prescription and its proof. Its counts stay."""
+        self._native.withdraw((tenant, service, fault_family, action, args), reason)
 
     def impact(self, id: str | None = None, *, source: str | None = None) -> Impact:
         """What `revoke` would reach. It changes nothing."""
-        return _impact(loads(self._native.impact(id, source)))
+        return read_impact(loads(self._native.impact(id, source)))
 
     def revoke(self, id: str | None = None, *, source: str | None = None, reason: str) -> Impact:
         """Revokes an observation, claim, run or source, and all that had it in context."""
-        return _impact(loads(self._native.revoke(id, source, reason)))
+        return read_impact(loads(self._native.revoke(id, source, reason)))
 
     def erase(self, id: str, *, reason: str) -> Impact:
         """Revokes a record, and removes its content and that of all it reached from the file."""
-        return _impact(loads(self._native.erase(id, reason)))
+        return read_impact(loads(self._native.erase(id, reason)))
 
     def set_policy(self, policy: Policy, *, reason: str) -> None:
         """Sets the policy for runs that begin from now on. Nothing stored is relabelled."""
@@ -152,19 +199,3 @@ class Operator:
 
     def __repr__(self) -> str:
         return f"<Operator {self._name!r}>"
-
-
-def _record(answer: dict[str, Any]) -> Record:
-    time = timestamp(answer.pop("time"))
-    return Record(**answer, time=time)
-
-
-def _why(answer: dict[str, Any]) -> Why:
-    fields = [TaintedField(**field) for field in answer.pop("fields")]
-    causes = [_why(cause) for cause in answer.pop("causes")]
-    return Why(**answer, fields=fields, causes=causes)
-
-
-def _impact(answer: dict[str, Any]) -> Impact:
-    actions = [AllowedAction(**action) for action in answer.pop("actions")]
-    return Impact(**answer, actions=actions)

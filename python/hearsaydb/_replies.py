@@ -1,7 +1,7 @@
 """What a run hands back. Each `text` is ready for a prompt, and was recorded first."""
 
-from dataclasses import dataclass
-from datetime import timedelta
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from ._native import Memory
@@ -37,12 +37,39 @@ class Revealed:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Remedy:
+    """One exact call under one key, and how it has fared. The store keeps this, and no model."""
+
+    action: str
+    args: dict[str, Any]
+    """A run gets only those that cannot hold an outsider's words."""
+    withheld: list[str] = field(default_factory=list)
+    """The names of the arguments that were left out of `args`."""
+    worked: int = 0
+    failed: int = 0
+    unchecked: int = 0
+    """How often it was allowed, and the readings did not tell."""
+    proven: int = 0
+    """How often a person approved it and it worked, since its proof last ended."""
+    prescribed: bool = False
+    suspended: bool = False
+    """Whether a failure has suspended a prescription."""
+    last: Literal["worked", "failed"] | None = None
+    last_worked: datetime | None = None
+    last_failed: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Recalled:
     """The answer to `Run.recall`, with the best claim first."""
 
     claims: list[Memory]
     text: str
     run_origin: Origin
+    more: bool = False
+    """Whether the limit left any claim out. In the clean view, only clean ones count."""
+    remedies: list[Remedy] = field(default_factory=list)
+    """The best few calls that were tried or prescribed under the key. They taint no run."""
 
 
 @dataclass(frozen=True, kw_only=True)

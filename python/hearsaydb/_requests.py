@@ -28,6 +28,16 @@ class Scope(TypedDict, total=False):
     """Texts that every compaction and restart gives back word for word."""
     fail_on_ungrounded: bool
     """Whether an ungrounded amount or identifier in a reply fails the run."""
+    service: str
+    """With `fault_family`, pins the incident's key. Never take either from a model."""
+    fault_family: str
+    """The other half of the key."""
+    label: str
+    """The host's name for the run, such as a ticket number."""
+
+
+MISSING: Any = object()
+"""The default of a required parameter that comes after optional ones."""
 
 
 class Named:
@@ -42,9 +52,19 @@ def text(name: str, value: object) -> str:
     return value
 
 
+def optional_text(name: str, value: object) -> str | None:
+    return None if value is None else text(name, value)
+
+
 def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool):
         raise TypeError(f"{name} takes a bool, not {type(value).__name__}")
+    return value
+
+
+def given(name: str, value: object) -> object:
+    if value is MISSING:
+        raise TypeError(f"{name} is missing; with no key, pass it by name")
     return value
 
 
@@ -81,10 +101,10 @@ def references(records: Iterable[Named | Observed | Memory | str]) -> list[str]:
     return [text("evidence", reference(record)) for record in records]
 
 
-def _resources(name: str, given: object) -> dict[str, list[str]]:
-    if not isinstance(given, Mapping):
-        raise TypeError(f"{name} takes a mapping, not {type(given).__name__}")
-    return {text(name, key): texts("a resource", values) for key, values in given.items()}
+def _resources(name: str, value: object) -> dict[str, list[str]]:
+    if not isinstance(value, Mapping):
+        raise TypeError(f"{name} takes a mapping, not {type(value).__name__}")
+    return {text(name, key): texts("a resource", values) for key, values in value.items()}
 
 
 _SCOPE: dict[str, Any] = {
@@ -94,6 +114,9 @@ _SCOPE: dict[str, Any] = {
     "resources": _resources,
     "constraints": texts,
     "fail_on_ungrounded": flag,
+    "service": text,
+    "fault_family": text,
+    "label": text,
 }
 
 

@@ -25,7 +25,19 @@ from ._replies import (
     ScratchpadEntry,
     View,
 )
-from ._requests import Scope, checked_view, count, flag, reference, references, scope_fields, text
+from ._requests import (
+    MISSING,
+    Scope,
+    checked_view,
+    count,
+    flag,
+    given,
+    optional_text,
+    reference,
+    references,
+    scope_fields,
+    text,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -110,46 +122,69 @@ class Run:
 
     def claim(
         self,
-        service: str,
-        fault_family: str,
-        claim_type: str,
-        fields: object,
+        service: str | None = None,
+        fault_family: str | None = None,
+        claim_type: str = MISSING,
+        fields: object = MISSING,
         *,
         evidence: Iterable[Observed | Memory | str] = (),
         supersedes: Memory | str | None = None,
+        disputes: Memory | str | None = None,
     ) -> Memory:
         """Files a claim. The store computes its kind and origins.
 
         Args:
-            service: With `fault_family`, the key that it is recalled by.
+            service: With `fault_family`, the key that it is recalled by. A run that pins a key
+                may leave both out.
             fault_family: The other half of the key.
             claim_type: A type that the policy declares.
             fields: A mapping, dataclass or pydantic model. Any field may be an `Observed.quote`.
             evidence: At least one observation of this run, unless one is quoted, and any claims
                 that the run recalled.
             supersedes: A claim under the same key, of no better standing, that this replaces.
+            disputes: A claim under the same key that this contradicts and may not replace. Only a
+                clean run can dispute. Both are then recalled, marked, until an operator decides.
         """
         filed: Memory = self._call(
             "claim",
             lambda memory: memory,
-            service=text("service", service),
-            fault_family=text("fault_family", fault_family),
-            type=text("claim_type", claim_type),
-            fields=fields,
+            service=optional_text("service", service),
+            fault_family=optional_text("fault_family", fault_family),
+            type=text("claim_type", given("claim_type", claim_type)),
+            fields=given("fields", fields),
             evidence=references(evidence),
             supersedes=reference(supersedes),
+            disputes=reference(disputes),
         )
         return filed
 
     def recall(
-        self, service: str, fault_family: str, *, view: View = "all", limit: int = 10
+        self,
+        service: str | None = None,
+        fault_family: str | None = None,
+        *,
+        view: View = "all",
+        limit: int = 10,
+        claim_type: str | None = None,
+        distinct: bool = False,
     ) -> Recalled:
-        """Recalls claims of this run's tenant. The run takes on the origin of what it gets."""
+        """Recalls this tenant's remedies and claims. The run takes on the origin of the claims.
+
+        Args:
+            service: With `fault_family`, the key. A run that pins a key may leave both out.
+            fault_family: The other half of the key.
+            view: `clean` gives only unquarantined claims.
+            limit: The most claims to give.
+            claim_type: Gives only claims of this type.
+            distinct: Gives only the best of claims that repeat each other word for word.
+        """
         return self._call(
             "recall",
             decode.recalled,
-            service=text("service", service),
-            fault_family=text("fault_family", fault_family),
+            service=optional_text("service", service),
+            fault_family=optional_text("fault_family", fault_family),
+            type=optional_text("claim_type", claim_type),
+            distinct=flag("distinct", distinct),
             view=checked_view(view),
             limit=count("limit", limit),
         )

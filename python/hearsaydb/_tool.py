@@ -7,15 +7,14 @@ import logging
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, ParamSpec, Protocol, overload
 from weakref import WeakKeyDictionary
 
+from ._asks import Answer, Ask, ask_of, heard, settled
 from ._context import caller, current_run, holding
 from ._errors import Refused
-from ._gate import UNAPPROVED, Gated, not_run, valid_unicode
-from ._replies import Decision
+from ._gate import Gated, not_run, valid_unicode
 
 P = ParamSpec("P")
 
@@ -25,16 +24,7 @@ _guards: WeakKeyDictionary[Callable[..., Any], "_Guard"] = WeakKeyDictionary()
 _waived: ContextVar[list["_Guard"]] = ContextVar("hearsaydb.waived")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Ask:
-    """A call that the gate leaves to a person. The model wrote `args`."""
-
-    action: str
-    args: dict[str, Any]
-    decision: Decision
-
-
-Hook = Callable[[Ask], bool | Awaitable[bool]]
+Hook = Callable[[Ask], Answer | bool | Awaitable[Answer | bool | None] | None]
 
 
 class Decorator(Protocol):
@@ -78,7 +68,8 @@ def tool(
     Args:
         function: The tool.
         name: Its name in the policy, if that is not the function's.
-        approve: Called when the gate answers `ask`. Only `True` approves.
+        approve: Puts an `ask` to a person, and gives their `Answer`, or `True` or `False`. Anything
+            else means that nobody answered. It is called again if the gate finds a new reason.
         trusted_only: Shows the model the result's trusted fields only.
         ignore: Parameters that the host fills in, such as a connection. So is `self` or `cls`.
     """
@@ -175,27 +166,18 @@ class _Guard:
             elif value is not None or parameter.default is not None:
                 named[name] = value
         try:
-            return Gated.authorize(run, self.name, named)
+            call = Gated.authorize(run, self.name, named)
         except Refused as refusal:
             return not_run(refusal)
-
-    def settle(self, call: Gated, answer: object) -> Gated | str:
-        """The call, if it may run after any answer of the approval hook. Else the refusal."""
-        try:
-            if answer is True:
-                operator = call.run._store.operator("approval hook")
-                operator.approve(call.decision.id, reason="the host's hook approved it")
-                call = Gated.authorize(call.run, call.name, call.args)
-        except Refused as refusal:
-            return not_run(refusal)
-        if call.decision.allowed:
-            return call
-        return not_run(call.decision) + (UNAPPROVED if call.decision.verdict == "ask" else "")
+        return not_run(call.decision) if call.decision.verdict == "deny" else call
 
     def ask(self, call: Gated) -> object:
-        if call.decision.verdict != "ask" or self.approve is None:
-            return False
-        return self.approve(Ask(action=call.name, args=deepcopy(call.args), decision=call.decision))
+        return None if self.approve is None else self.approve(ask_of(call))
+
+    def settle(self, call: Gated, answer: object) -> Gated | str:
+        """The call, if it may run or must be asked about again. Else the text for the model."""
+        outcome = settled(call.run, call.decision.id, heard(answer, "approval hook"))
+        return outcome if isinstance(outcome, str) else replace(call, decision=outcome)
 
     def succeeded(self, call: Gated, result: object) -> str:
         return call.observe(result, failed=False, trusted_only=self.trusted_only)[0].text
@@ -210,7 +192,7 @@ def _wrap(guard: _Guard) -> Callable[..., object]:
         if guard.spend_waiver():
             return guard.function(*args, **kwargs)
         call = guard.authorize(args, kwargs)
-        if isinstance(call, Gated):
+        while isinstance(call, Gated) and not call.decision.allowed:
             call = guard.settle(call, guard.ask(call))
         if isinstance(call, str):
             return call
@@ -232,7 +214,7 @@ def _wrap_async(guard: _Guard) -> Callable[..., object]:
         if guard.spend_waiver():
             return await guard.function(*args, **kwargs)
         call = await asyncio.to_thread(guard.authorize, args, kwargs)
-        if isinstance(call, Gated) and not call.decision.allowed:
+        while isinstance(call, Gated) and not call.decision.allowed:
             # In a thread, since a hook that is not async may wait for a person.
             answer = await asyncio.to_thread(guard.ask, call)
             answer = await answer if inspect.isawaitable(answer) else answer

@@ -10,7 +10,7 @@ from ._decode import answer
 from ._errors import Refused
 from ._native import Memory, Request
 from ._replies import Decision, Observed
-from ._requests import Named, Scope, scope_fields
+from ._requests import MISSING, Named, Scope, scope_fields
 from ._run import Run, Verifier
 from ._values import simplify
 
@@ -124,18 +124,19 @@ class Transaction:
     def claim(
         self,
         run: Run | Pending[Any],
-        service: str,
-        fault_family: str,
-        claim_type: str,
-        fields: object,
+        service: str | None = None,
+        fault_family: str | None = None,
+        claim_type: str = MISSING,
+        fields: object = MISSING,
         *,
         evidence: Iterable[PendingObservation | Observed | Memory | str] = (),
         supersedes: Pending[Memory] | Memory | str | None = None,
+        disputes: Pending[Memory] | Memory | str | None = None,
     ) -> Pending[Memory]:
         """As `Run.claim`."""
         if isinstance(fields := simplify(fields), dict):
             self._check_own(*(q.observation for q in fields.values() if isinstance(q, _Quote)))
-        links: Any = {"evidence": _listed(evidence), "supersedes": supersedes}
+        links: Any = {"evidence": _listed(evidence), "supersedes": supersedes, "disputes": disputes}
         return _queued(Run.claim)(self, run, service, fault_family, claim_type, fields, **links)
 
     def verifier(

@@ -2,12 +2,13 @@
 
 use std::str::FromStr;
 
-use hearsaydb::{Query, Refusal, RefusalCode};
+use hearsaydb::{ClaimFilter, Query, Refusal, RefusalCode, Treatment};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::errors::{raise, refuse};
+use crate::json::Json;
 
 /// A `str` that is valid Unicode. A model can write one that is not, so that is a refusal.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,6 +34,28 @@ impl<T: FromStr<Err = Refusal>> FromPyObject<'_, '_> for Hex<T> {
     fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
         object.extract::<Text>()?.0.parse().map(Self).map_err(raise)
     }
+}
+
+/// A tenant, a service, a fault family, an action and its arguments.
+pub type Call = (Text, Text, Text, Text, Json);
+
+pub fn treatment((tenant, service, fault_family, action, args): Call) -> Treatment {
+    Treatment::new(service.0, fault_family.0, action.0, args.0).tenant(tenant.0)
+}
+
+/// A tenant, a service, a fault family, a claim type and a reason for quarantine.
+pub type Filter = [Option<Text>; 5];
+
+pub fn filter(given: Filter, limit: usize) -> PyResult<ClaimFilter> {
+    let [tenant, service, fault_family, claim_type, reason] = given.map(|text| text.map(|t| t.0));
+    let reason = reason.map(|word| serde_json::from_value(word.into())).transpose();
+    let reason = reason.map_err(|why| PyValueError::new_err(format!("quarantined_as: {why}")))?;
+    let mut filter = ClaimFilter::latest(limit);
+    filter = tenant.iter().fold(filter, |filter, tenant| filter.tenant(tenant));
+    filter = service.into_iter().fold(filter, ClaimFilter::service);
+    filter = fault_family.into_iter().fold(filter, ClaimFilter::fault_family);
+    filter = claim_type.into_iter().fold(filter, ClaimFilter::of_type);
+    Ok(reason.into_iter().fold(filter, ClaimFilter::quarantined_as))
 }
 
 pub fn query(service: Text, fault_family: Text, view: &str, limit: usize) -> PyResult<Query> {

@@ -6,6 +6,7 @@
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod errors;
+mod host;
 mod input;
 mod json;
 mod memory;
@@ -21,6 +22,9 @@ mod _native {
         json::dumps, memory::Memory, operator::Operator, policy::Policy, request::Request,
         request::hex_id, store::Store,
     };
+
+    #[pymodule_export]
+    use crate::host::{MemoryTools, answer};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -38,6 +38,21 @@ impl Memory {
     }
 
     #[getter]
+    fn user(&self) -> Option<&str> {
+        self.0.user()
+    }
+
+    #[getter]
+    fn private(&self) -> bool {
+        self.0.is_private()
+    }
+
+    #[getter]
+    fn disputed_with(&self) -> Vec<String> {
+        self.0.disputed_with().iter().map(ToString::to_string).collect()
+    }
+
+    #[getter]
     fn claim_type(&self) -> &str {
         self.0.claim_type()
     }

@@ -1,14 +1,28 @@
 //! The calls of an operator. An id may be given by its first digits, as on the command line.
 
-use hearsaydb::{Id, Target};
+use hearsaydb::{Claim, Folded, Id, Target};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
-use crate::input::{self, Hex, Text};
-use crate::json::write;
+use crate::input::{self, Call, Filter, Hex, Text};
+use crate::json::{Json, write};
 use crate::memory::{self, Memory};
 use crate::policy::Policy;
 use crate::store::Store;
+
+/// A claim, and the ids of its repeats.
+type Row = (Memory, Vec<String>);
+type Group = (String, String, String, Vec<Row>);
+/// Claims, groups and disputes, and the rest as JSON.
+type Review = (Vec<Memory>, Vec<Group>, Vec<(Memory, Row)>, String);
+
+fn row(folded: Folded) -> Row {
+    (Memory(folded.claim), folded.repeats.iter().map(ToString::to_string).collect())
+}
+
+fn resolve_all(operator: &hearsaydb::Operator, ids: &[Text]) -> hearsaydb::Result<Vec<Id>> {
+    ids.iter().map(|id| operator.resolve(&id.0)).collect()
+}
 
 #[pyclass(module = "hearsaydb._native", frozen)]
 pub struct Operator {
@@ -62,17 +76,92 @@ impl Operator {
         write(&self.call(py, |operator| operator.why(operator.resolve(&id.0)?))?)
     }
 
-    fn review(&self, py: Python<'_>, limit: usize) -> PyResult<(Vec<Memory>, String)> {
-        let review = self.call(py, |operator| operator.review(limit))?;
-        Ok((memory::all(review.claims), write(&review.approvals)?))
+    fn claims(&self, py: Python<'_>, filter: Filter, limit: usize) -> PyResult<Vec<Memory>> {
+        let filter = input::filter(filter, limit)?;
+        self.call(py, |operator| operator.claims(filter)).map(memory::all)
+    }
+
+    fn review(&self, py: Python<'_>, filter: Filter, limit: usize) -> PyResult<Review> {
+        let filter = input::filter(filter, limit)?;
+        let review = self.call(py, |operator| operator.review_where(filter))?;
+        let rest = write(&(&review.approvals, &review.questions, review.more))?;
+        let groups = review.groups.into_iter().map(|group| {
+            let rows = group.rows.into_iter().map(row).collect();
+            (group.tenant, group.service, group.fault_family, rows)
+        });
+        let disputes = review.disputes.into_iter().map(|pair| (Memory(pair.old), row(pair.new)));
+        Ok((memory::all(review.claims), groups.collect(), disputes.collect(), rest))
+    }
+
+    fn question(&self, py: Python<'_>, id: Text) -> PyResult<String> {
+        write(&self.call(py, |operator| operator.question(operator.resolve(&id.0)?))?)
     }
 
     fn approve(&self, py: Python<'_>, id: Text, reason: Text) -> PyResult<()> {
         self.call(py, |operator| operator.approve(operator.resolve(&id.0)?, &reason.0).map(drop))
     }
 
-    fn endorse(&self, py: Python<'_>, id: Text, reason: Text) -> PyResult<Memory> {
-        self.call(py, |operator| operator.endorse(operator.resolve(&id.0)?, &reason.0)).map(Memory)
+    fn decline(&self, py: Python<'_>, id: Text, reason: Text) -> PyResult<()> {
+        self.call(py, |operator| operator.decline(operator.resolve(&id.0)?, &reason.0).map(drop))
+    }
+
+    fn endorse(
+        &self,
+        py: Python<'_>,
+        id: Text,
+        changes: Option<Json>,
+        reason: Text,
+    ) -> PyResult<Memory> {
+        let copy = self.call(py, |operator| {
+            let claim = operator.resolve(&id.0)?;
+            match changes {
+                Some(changes) => operator.endorse_edited(claim, changes.0, &reason.0),
+                None => operator.endorse(claim, &reason.0),
+            }
+        });
+        copy.map(Memory)
+    }
+
+    fn endorse_all(&self, py: Python<'_>, ids: Vec<Text>, reason: Text) -> PyResult<Vec<Memory>> {
+        self.call(py, |operator| operator.endorse_all(resolve_all(&operator, &ids)?, &reason.0))
+            .map(memory::all)
+    }
+
+    fn dismiss(&self, py: Python<'_>, ids: Vec<Text>, reason: Text) -> PyResult<()> {
+        self.call(py, |operator| {
+            operator.dismiss(resolve_all(&operator, &ids)?, &reason.0).map(drop)
+        })
+    }
+
+    fn teach(
+        &self,
+        py: Python<'_>,
+        key: (Text, Text, Text),
+        claim_type: Text,
+        fields: Json,
+        reason: Text,
+    ) -> PyResult<Memory> {
+        let (tenant, service, fault_family) = key;
+        let claim = Claim::new(service.0, fault_family.0, claim_type.0, fields.0);
+        self.call(py, |operator| operator.teach(&tenant.0, claim, &reason.0)).map(Memory)
+    }
+
+    fn remedies(
+        &self,
+        py: Python<'_>,
+        tenant: Option<Text>,
+        service: Option<Text>,
+    ) -> PyResult<String> {
+        let [tenant, service] = [&tenant, &service].map(|text| text.as_ref().map(|text| &*text.0));
+        write(&self.call(py, |operator| operator.remedies(tenant, service))?)
+    }
+
+    fn prescribe(&self, py: Python<'_>, call: Call, reason: Text) -> PyResult<()> {
+        self.call(py, |operator| operator.prescribe(input::treatment(call), &reason.0).map(drop))
+    }
+
+    fn withdraw(&self, py: Python<'_>, call: Call, reason: Text) -> PyResult<()> {
+        self.call(py, |operator| operator.withdraw(input::treatment(call), &reason.0).map(drop))
     }
 
     fn impact(&self, py: Python<'_>, id: Option<Text>, source: Option<Text>) -> PyResult<String> {

@@ -8,17 +8,21 @@ changes nothing before it has every answer, puts the question.
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
 from langchain_core.messages import AnyMessage, RemoveMessage, ToolCall, ToolMessage
 from langgraph.types import interrupt
 
+from .._asks import Said, heard, settled
 from .._errors import Refused
-from .._gate import UNAPPROVED, Gated, not_run
+from .._gate import Gated, not_run
 from .._native import dumps
 from ._calls import answer
 from ._thread import Thread
+
+_CHANNEL = "langgraph interrupt"
 
 
 def postpone(thread: Thread, call: ToolCall, gated: Gated) -> ToolMessage:
@@ -40,26 +44,38 @@ def settle(thread: Thread, messages: Sequence[AnyMessage]) -> dict[str, Any] | N
     asks = [(message, note["ask"]) for message, note in notes if "ask" in note]
     if not asks:
         return None
-    answers = [interrupt({**ask, "args": json.loads(ask["args"])}) for _, ask in asks]
+    answers = [heard(interrupt(_shown(thread, ask)), _CHANNEL) for _, ask in asks]
 
     changes: list[AnyMessage | RemoveMessage] = []
-    for (message, ask), given in zip(asks, answers, strict=True):
-        if given is True:
-            _approve(thread, ask["decision"])
+    for (message, ask), said in zip(asks, answers, strict=True):
+        if (text := _log(thread, ask["decision"], said)) is None:
             changes.append(RemoveMessage(id=str(message.id)))
         else:
-            changes.append(
-                thread.seal(message.model_copy(update={"content": message.text + UNAPPROVED}))
-            )
-    goes_back = any(given is True for given in answers)
+            changes.append(thread.seal(message.model_copy(update={"content": text})))
+    goes_back = any(isinstance(change, RemoveMessage) for change in changes)
     return {"messages": changes, **({"jump_to": "tools"} if goes_back else {})}
 
 
-def _approve(thread: Thread, decision: str) -> None:
-    # A decision can be approved once. If this answer is a replay, the gate simply asks again.
+def _shown(thread: Thread, ask: dict[str, Any]) -> dict[str, Any]:
+    """The question as plain JSON. The track record is read now, and is not kept in the state."""
+    known = {"label": None, "key": None, "remedy": None, "tainted_by": []}
+    # An erased decision cannot be shown, and must not keep the thread from going on.
+    with suppress(Refused):
+        question = json.loads(
+            thread.run._store.operator(_CHANNEL)._native.question(ask["decision"])
+        )
+        known = {name: question[name] for name in known}
+    return {**ask, "args": json.loads(ask["args"]), **known}
+
+
+def _log(thread: Thread, decision: str, said: Said | None) -> str | None:
+    """Logs an answer, and gives the text for the model unless the call goes back to the gate."""
+    if said is None or not said[0]:
+        return str(settled(thread.run, decision, said))
+    # Not `settled`, which would authorize now, and the tools' node then spend a second use.
     try:
-        operator = thread.run._store.operator("langgraph interrupt")
-        operator.approve(decision, reason="the interrupt was resumed with True")
+        thread.run._store.operator(said[1]).approve(decision, reason=said[2])
     except Refused as refusal:
-        if refusal.code != "not_approvable":
-            raise
+        # A decision can be approved once. If this answer is a replay, the gate simply asks again.
+        return None if refusal.code == "not_approvable" else not_run(refusal)
+    return None

@@ -27,8 +27,8 @@ from typing_extensions import NotRequired
 from .._context import caller
 from .._errors import NoRun, Refused
 from .._gate import Gated, not_run
-from .._memory_tools import memory_tools
-from .._native import dumps
+from .._memory_tools import MemoryTool, memory_tools
+from .._native import Policy, dumps
 from .._replies import View
 from .._requests import Scope
 from .._run import Run
@@ -55,13 +55,14 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
 
     List it after any middleware that changes prompts or tool calls, so that it sees what is really
     sent, and before `SummarizationMiddleware`, so that it sees what is summarised. An `ask`
-    interrupts the graph, and only `Command(resume=True)` approves.
+    interrupts the graph: resume it with a person's `Answer`, or with `True` or `False`.
 
     Args:
         store: The store.
         scope: The scope of each new thread's run, or a function of the runtime that gives it.
-            Every later step must have the same tenant and user.
-        memory: Adds the tools `remember` and `recall`, with this view.
+            Every later step must have the same tenant and user, and no other key.
+        memory: Adds the tools `remember` and `recall`, with this view. In a thread whose scope
+            pins a key, they take none.
         trusted_only: The tools of whose results the model is shown the trusted fields only.
         trust_prompt_changes: Whether a system prompt that differs from the thread's first is still
             the host's voice. By default it taints the run, since it may quote what a tool fetched.
@@ -89,14 +90,10 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
         self._trust_prompt_changes = trust_prompt_changes
         self._recorded: Recent[None] = Recent()
         self._early: Recent[Gated] = Recent()
-        offered = () if memory is None else memory_tools(policy, view=memory)
-        self._memory = {tool.name: tool for tool in offered}
-        self.tools = [
-            StructuredTool(
-                name=tool.name, description=tool.description, args_schema=tool.parameters, func=tool
-            )
-            for tool in offered
-        ]
+        self._memory = _memory_tools(policy, memory, pinned=False)
+        self._pinned_memory = _memory_tools(policy, memory, pinned=True)
+        self.tools = [_offer(tool) for tool in self._memory.values()]
+        self._pinned_tools = {name: _offer(tool) for name, tool in self._pinned_memory.items()}
 
     def run_of(self, snapshot: StateSnapshot) -> Run:
         """The run of a thread, from `agent.get_state(config)`. Close it when the thread is done."""
@@ -115,7 +112,7 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
         if is_new:
             scope = self._scope_of(runtime)
             run = self._store.begin(**scope) if outer is None else outer.child(**scope)
-            found = anchor(run, thread_id, _owner(scope))
+            found = anchor(run, thread_id, scope)
         thread = self._thread({"hearsay_anchor": found}, runtime)
         turn = [] if outer else _messages.observe_turn(thread, state["messages"], is_new)
         sealed = {message.id for message in turn}
@@ -211,8 +208,7 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
         found = state.get("hearsay_anchor")
         thread = Thread.open(self._store, found, _thread_id(runtime), self._recorded)
         # At every step, since a resumed graph does not pass `before_agent`.
-        if thread.owner != _owner(self._scope_of(runtime)):
-            raise NoRun("wrong_run", "this thread began under another tenant or user")
+        thread.check_scope(self._scope_of(runtime))
         return thread
 
     def _before_reply(
@@ -236,8 +232,13 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
         thread.record_unseen(messages)
         if self._memory:
             messages = [_messages.with_label(thread, message) for message in messages]
+            if thread.is_pinned():
+                request = request.override(tools=[self._keyless(tool) for tool in request.tools])
         update = {"hearsay_prompt": first, **({"messages": summaries} if summaries else {})}
         return thread, request.override(messages=messages), update
+
+    def _keyless(self, tool: BaseTool | dict[str, Any]) -> BaseTool | dict[str, Any]:
+        return next((self._pinned_tools[own.name] for own in self.tools if own is tool), tool)
 
     def _after_reply(
         self,
@@ -275,8 +276,9 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
         # The state may have been edited since the model was called, this very call included.
         thread.record_unseen(request.state["messages"])
         if any(request.tool is tool for tool in self.tools):
+            memory = self._pinned_memory if thread.is_pinned() else self._memory
             with thread.run.active():
-                text = self._memory[call["name"]](**call["args"])
+                text = memory[call["name"]](**call["args"])
             return thread.seal(ToolMessage(text, name=call["name"], tool_call_id=call["id"]))
         try:
             args = arguments(call, request.tool)
@@ -295,8 +297,15 @@ def _key(run: Run, call: ToolCall, args: dict[str, Any]) -> tuple[object, ...]:
     return run.id, call["id"], call["name"], dumps(args)
 
 
-def _owner(scope: Scope) -> list[str | None]:
-    return [scope.get("tenant"), scope.get("user")]
+def _memory_tools(policy: Policy, view: View | None, *, pinned: bool) -> dict[str, MemoryTool]:
+    offered = () if view is None else memory_tools(policy, view=view, pinned=pinned)
+    return {tool.name: tool for tool in offered}
+
+
+def _offer(tool: MemoryTool) -> BaseTool:
+    return StructuredTool(
+        name=tool.name, description=tool.description, args_schema=tool.parameters, func=tool
+    )
 
 
 def _thread_id(runtime: Runtime[Any]) -> str:

@@ -8,6 +8,7 @@ injected or copied from another thread has no valid seal, and is observed as unt
 
 from __future__ import annotations
 
+import hashlib
 import hmac
 import json
 import secrets
@@ -22,6 +23,7 @@ from langchain_core.messages import BaseMessage
 from .._errors import NoRun, Refused
 from .._gate import UNSTORABLE, excerpt
 from .._replies import Observed
+from .._requests import Scope
 from .._run import Run
 from .._store import Store
 from .._values import simplify
@@ -71,17 +73,29 @@ def _as_checkpointed(value: object) -> object:
     return repr(value) if (plain := simplify(value)) is value else plain
 
 
-def anchor(run: Run, thread_id: str, owner: list[str | None]) -> str:
+def _owner(scope: Scope) -> list[str | None]:
+    return [scope.get("tenant"), scope.get("user")]
+
+
+def _pin(scope: Scope) -> str | None:
+    """A digest, since the gate takes the words in a call's arguments for the model's own."""
+    key = [scope.get("service"), scope.get("fault_family")]
+    return hashlib.sha256(json.dumps(key).encode()).hexdigest() if any(key) else None
+
+
+def anchor(run: Run, thread_id: str, scope: Scope) -> str:
     """Ties a new run to a thread. No model is shown an observation's arguments."""
-    args = {"thread": thread_id, "owner": owner, "key": secrets.token_hex(32)}
+    key = secrets.token_hex(32)
+    args = {"thread": thread_id, "owner": _owner(scope), "pin": _pin(scope), "key": key}
     return run.observe(ANCHOR, None, args=args, trusted_only=True).id
 
 
 @dataclass(frozen=True, repr=False)
 class Thread:
     run: Run
-    owner: list[str | None]
+    _owner: list[str | None]
     """The tenant and the user that the host named when the thread began."""
+    _pin: str | None
     _key: bytes
     _recorded: Recent[None]
     """The seals of recorded messages that cannot carry one, such as the system prompt."""
@@ -97,7 +111,19 @@ class Thread:
         is_anchor = record.kind == "observation" and record.details.get("source") == ANCHOR
         if not is_anchor or record.run is None or args.get("thread") != thread_id:
             raise stranger
-        return cls(store.resume(record.run), args["owner"], bytes.fromhex(args["key"]), recorded)
+        run, key = store.resume(record.run), bytes.fromhex(args["key"])
+        return cls(run, args["owner"], args.get("pin"), key, recorded)
+
+    def check_scope(self, scope: Scope) -> None:
+        if self._owner != _owner(scope):
+            raise NoRun("wrong_run", "this thread began under another tenant or user")
+        # The run would go on under its first key, and use that incident's proofs for this one.
+        if self._pin is not None and _pin(scope) not in (None, self._pin):
+            raise NoRun("wrong_run", "this thread began under another key; begin a new thread")
+
+    def is_pinned(self) -> bool:
+        """The store is asked, since a child run has its parent's key whatever its scope says."""
+        return "service" in self.run._store.operator(ANCHOR).show(self.run.id).details
 
     def mac(self, message: BaseMessage | None, note: object = None) -> str:
         parts = [getattr(message, part, None) for part in ("type", "role", *_SHOWN)]

@@ -1,0 +1,87 @@
+"""What a person is asked, and what counts as their answer."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+from . import _native
+from ._errors import Refused
+from ._gate import Gated, not_run
+from ._replies import Decision, Reason, Remedy
+from ._reports import Why
+from ._run import Run
+
+Said = tuple[bool, str, str]
+"""Whether a person approved, their name, and their reason."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ask:
+    """A call that the gate leaves to a person. The model wrote `args`."""
+
+    action: str
+    args: dict[str, Any]
+    decision: Decision
+    label: str | None = None
+    """The host's name for the run."""
+    key: tuple[str, str] | None = None
+    """The service and fault family that the call would be on record under."""
+    remedy: Remedy | None = None
+    """How this very call has fared under that key."""
+    tainted_by: list[Why] = field(default_factory=list)
+    """The first few things that tainted the run, earliest first."""
+
+
+class _Signed(TypedDict):
+    approved: bool
+    by: str
+
+
+class Answer(_Signed, total=False):
+    """What a person said to an ask, with their name as `by`, for the log.
+
+    It is a plain dict, so that a client can send it as JSON and any checkpointer can keep it.
+    """
+
+    reason: str
+
+
+def ask_of(call: Gated) -> Ask:
+    question = call.run._store.operator("host").question(call.decision.id)
+    return Ask(
+        action=question.action,
+        args=question.args,
+        decision=call.decision,
+        label=question.label,
+        key=question.key,
+        remedy=question.remedy,
+        tainted_by=question.tainted_by,
+    )
+
+
+def heard(given: object, channel: str) -> Said | None:
+    """The answer in a hook's result or a resume value, or `None` if it holds none.
+
+    An approval can make a proof, so nothing passes for one by being truthy.
+    """
+    if isinstance(given, bool):
+        given = {"approved": given, "by": channel}
+    match given:
+        case {"approved": bool(approved), "by": str(by)} if by.strip():
+            reason = given.get("reason")
+            if isinstance(reason, str) and reason.strip():
+                return approved, by, reason
+            return approved, by, "no reason was given"
+    return None
+
+
+def settled(run: Run, decision_id: str, said: Said | None) -> Decision | str:
+    """Logs an answer, and gives the gate's next decision, or else the text for the model."""
+    try:
+        next_decision, text = _native.answer(run._store._native, run.id, decision_id, said)
+    except Refused as refusal:
+        return not_run(refusal)
+    if next_decision is None:
+        return text
+    fields = json.loads(next_decision)
+    return Decision(**fields | {"reasons": [Reason(**reason) for reason in fields["reasons"]]})

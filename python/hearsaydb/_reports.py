@@ -1,0 +1,184 @@
+"""What an operator is shown. Outsiders may have written parts of it, so keep it out of prompts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from ._decode import dated
+from ._native import Memory
+from ._replies import Origin, Reason, Remedy
+from ._values import timestamp
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """One event of the log."""
+
+    position: int
+    id: str
+    time: datetime
+    kind: str
+    run: str | None
+    origin: Origin
+    flags: list[str]
+    summary: str
+    details: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """All that a person needs to answer an `ask`. `id` is the decision's."""
+
+    id: str
+    run: str
+    tenant: str
+    user: str | None
+    label: str | None
+    origin: Origin
+    time: datetime
+    waiting: bool
+    """Whether it can still be answered."""
+    action: str
+    args: dict[str, Any]
+    reasons: list[Reason]
+    key: tuple[str, str] | None
+    """The service and fault family that the call would be on record under."""
+    remedy: Remedy | None
+    """How this very call has fared under that key."""
+    tainted_by: list[Why]
+    """The first few things that tainted the run, earliest first."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FiledRemedy(Remedy):
+    """A remedy with its key, and with all of its arguments."""
+
+    tenant: str
+    service: str
+    fault_family: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Folded:
+    """A claim, and the ids of older ones that say the same word for word."""
+
+    claim: Memory
+    repeats: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewGroup:
+    """The claims under one key that wait for an operator."""
+
+    tenant: str
+    service: str
+    fault_family: str
+    rows: list[Folded]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dispute:
+    """Two claims that contradict each other. Endorse the new one, or dismiss either."""
+
+    old: Memory
+    new: Folded
+
+
+@dataclass(frozen=True, kw_only=True)
+class Review:
+    """What waits for an operator, newest first."""
+
+    claims: list[Memory]
+    """Quarantined claims that nobody has endorsed."""
+    approvals: list[Record]
+    """The unanswered `ask` decisions of open runs."""
+    groups: list[ReviewGroup] = field(default_factory=list)
+    """The claims by key, with repeats folded. The limit counts rows here, and not repeats."""
+    more: int = 0
+    """The rows that the limit left out of `groups`."""
+    disputes: list[Dispute] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)
+    """The decisions of `approvals`, with all that is needed to answer them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaintedField:
+    """An untrusted field of an observation. An outsider may have written both parts."""
+
+    path: str
+    excerpt: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Why:
+    """A record, and as `causes` the records that it rests on or was tainted by."""
+
+    relation: str
+    id: str
+    kind: str
+    origin: Origin
+    flags: list[str]
+    summary: str
+    notes: list[str]
+    fields: list[TaintedField]
+    causes: list[Why]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AllowedAction:
+    """An action that the gate allowed. `id` is the decision's."""
+
+    id: str
+    run: str
+    action: str
+    args: dict[str, Any] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Impact:
+    """How far something spread: to claims, to open runs, and to actions that cannot be undone."""
+
+    claims: list[str]
+    runs: list[str]
+    actions: list[AllowedAction]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verified:
+    """The answer to `Operator.verify`. Save `head` outside the store, for the next check."""
+
+    head: str
+    events: int
+
+
+def read_record(answer: dict[str, Any]) -> Record:
+    time = timestamp(answer.pop("time"))
+    return Record(**answer, time=time)
+
+
+def read_why(answer: dict[str, Any]) -> Why:
+    fields = [TaintedField(**each) for each in answer.pop("fields")]
+    causes = [read_why(cause) for cause in answer.pop("causes")]
+    return Why(**answer, fields=fields, causes=causes)
+
+
+def read_impact(answer: dict[str, Any]) -> Impact:
+    actions = [AllowedAction(**action) for action in answer.pop("actions")]
+    return Impact(**answer, actions=actions)
+
+
+def read_question(answer: dict[str, Any]) -> Question:
+    typed = {
+        "time": timestamp(answer["time"]),
+        "reasons": [Reason(**reason) for reason in answer["reasons"]],
+        "key": answer["key"] and tuple(answer["key"]),
+        "remedy": answer["remedy"] and Remedy(**dated(answer["remedy"])),
+        "tainted_by": [read_why(cause) for cause in answer["tainted_by"]],
+    }
+    return Question(**answer | typed)
+
+
+def read_folded(row: tuple[Memory, list[str]]) -> Folded:
+    return Folded(claim=row[0], repeats=row[1])
