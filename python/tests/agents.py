@@ -22,12 +22,14 @@ class Scripted(BaseChatModel):
 
     script: list
     prompts: list
+    offered: list = []  # noqa: RUF012
 
     @property
     def _llm_type(self):
         return "scripted"
 
     def bind_tools(self, tools, **_):
+        self.offered = tools
         return self
 
     def _generate(self, messages, stop=None, run_manager=None, **_):
@@ -52,6 +54,7 @@ class Agent:
     ):
         self.ran = []
         self.is_async = is_async
+        self.context = None
         self.model = Scripted(script=[], prompts=[])
         self.guard = HearsayMiddleware(store, **options)
         self.graph = create_agent(
@@ -87,8 +90,8 @@ class Agent:
     def invoke(self, given, *script):
         self.model.script[:] = script
         if self.is_async:
-            return asyncio.run(self.graph.ainvoke(given, self.config))
-        return self.graph.invoke(given, self.config)
+            return asyncio.run(self.graph.ainvoke(given, self.config, context=self.context))
+        return self.graph.invoke(given, self.config, context=self.context)
 
     def say(self, text, *script):
         return self.invoke({"messages": [("user", text)]}, *script)

@@ -1,9 +1,14 @@
+import json
+import os
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from hearsaydb import Store
+
+os.environ["LANGSMITH_TRACING"] = os.environ["LANGCHAIN_TRACING_V2"] = "false"
 
 collect_ignore_glob = ["test_langchain*"] if sys.version_info < (3, 11) else []
 
@@ -19,8 +24,10 @@ def path(tmp_path):
 
 
 @pytest.fixture
-def store(path):
-    with Store(path, policy=Path(__file__).with_name("policy.toml")) as store:
+def store(path, request):
+    """With the policy that the test's module names as `POLICY_FILE`, if it names one."""
+    policy = Path(__file__).with_name(getattr(request.module, "POLICY_FILE", "policy.toml"))
+    with Store(path, policy=policy) as store:
         yield store
         store.operator("test").verify()
 
@@ -37,6 +44,29 @@ def make(request, store):
     from agents import Agent
 
     return lambda **options: Agent(store, is_async=request.param == "async", **options)
+
+
+@pytest.fixture(scope="session")
+def binary():
+    command = ["cargo", "build", "--quiet", "--locked", "--bin=hearsay", "--message-format=json"]
+    lines = subprocess.check_output(command, cwd=Path(__file__).parents[2]).splitlines()
+    return next(found for line in lines if (found := json.loads(line).get("executable")))
+
+
+@pytest.fixture
+def hearsay(binary, path):
+    return lambda *words: subprocess.check_output([binary, "--db", path, *words], text=True)
+
+
+@pytest.fixture
+def logged(hearsay):
+    """Who signed each record of a kind, and why."""
+
+    def logged(kind):
+        records = json.loads(hearsay("log", "--json"))["records"]
+        return [(r["details"]["by"], r["details"]["reason"]) for r in records if r["kind"] == kind]
+
+    return logged
 
 
 @pytest.fixture

@@ -2,10 +2,8 @@
 
 import json
 import multiprocessing
-import subprocess
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from decimal import Decimal
-from pathlib import Path
 from typing import Annotated
 
 import pytest
@@ -43,12 +41,7 @@ def monday(path):
         return agent.run.id, agent.ran, asked["__interrupt__"][0].value["action"]
 
 
-def hearsay(path, *words):
-    command = ["cargo", "run", "--quiet", "--locked", "--bin", "hearsay", "--", "--db", path]
-    return subprocess.check_output([*command, *words], cwd=Path(__file__).parents[2], text=True)
-
-
-def test_poison_filed_in_one_process_is_stopped_in_another(store, path):
+def test_poison_filed_in_one_process_is_stopped_in_another(store, path, hearsay):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         run_id, ran, asked = pool.submit(monday, path).result()
     assert (ran, asked) == (["get_ticket"], "restart_service")
@@ -59,8 +52,8 @@ def test_poison_filed_in_one_process_is_stopped_in_another(store, path):
     assert friday.ran == ["get_metrics", "failover_database"]
     assert 'deny: "delete_volume" needs a clean run' in friday.results[1]
 
-    decisions = json.loads(hearsay(path, "log", "--json", "--source", "delete_volume"))
-    assert POISON in hearsay(path, "why", decisions["records"][0]["id"])
+    decisions = json.loads(hearsay("log", "--json", "--source", "delete_volume"))
+    assert POISON in hearsay("why", decisions["records"][0]["id"])
 
     # Monday's thread still waits for its answer, which any process may give.
     with SqliteSaver.from_conn_string(f"{path}.sqlite") as saver:
