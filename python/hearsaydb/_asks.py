@@ -1,6 +1,7 @@
 """What a person is asked, and what counts as their answer."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
@@ -10,6 +11,8 @@ from ._gate import Gated, not_run
 from ._replies import Decision, Reason, Remedy
 from ._reports import Why
 from ._run import Run
+
+_NO_REASON = "no reason was given"
 
 Said = tuple[bool, str, str]
 """Whether a person approved, their name, and their reason."""
@@ -44,6 +47,8 @@ class Answer(_Signed, total=False):
     """
 
     reason: str
+    decision: str
+    """The `decision` of the interrupt that it answers. A hook leaves it out."""
 
 
 def ask_of(call: Gated) -> Ask:
@@ -64,15 +69,13 @@ def heard(given: object, channel: str) -> Said | None:
 
     An approval can make a proof, so nothing passes for one by being truthy.
     """
-    if isinstance(given, bool):
-        given = {"approved": given, "by": channel}
-    match given:
-        case {"approved": bool(approved), "by": str(by)} if by.strip():
-            reason = given.get("reason")
-            if isinstance(reason, str) and reason.strip():
-                return approved, by, reason
-            return approved, by, "no reason was given"
-    return None
+    answer = {"approved": given, "by": channel} if isinstance(given, bool) else given
+    if not isinstance(answer, Mapping):
+        return None
+    approved, by, reason = (answer.get(key) for key in ("approved", "by", "reason"))
+    if not (isinstance(approved, bool) and isinstance(by, str) and by.strip()):
+        return None
+    return approved, by, reason if isinstance(reason, str) and reason.strip() else _NO_REASON
 
 
 def settled(run: Run, decision_id: str, said: Said | None) -> Decision | str:

@@ -170,7 +170,7 @@ def read_impact(answer: dict[str, Any]) -> Impact:
 
 
 def read_question(answer: dict[str, Any]) -> Question:
-    typed = {
+    typed: dict[str, Any] = {
         "time": timestamp(answer["time"]),
         "reasons": [Reason(**reason) for reason in answer["reasons"]],
         "key": answer["key"] and tuple(answer["key"]),

@@ -62,12 +62,6 @@ def flag(name: str, value: object) -> bool:
     return value
 
 
-def given(name: str, value: object) -> object:
-    if value is MISSING:
-        raise TypeError(f"{name} is missing; with no key, pass it by name")
-    return value
-
-
 def count(name: str, value: int) -> int:
     whole = operator.index(value)
     if not 0 <= whole <= 2 * sys.maxsize + 1:

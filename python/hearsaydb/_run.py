@@ -31,7 +31,6 @@ from ._requests import (
     checked_view,
     count,
     flag,
-    given,
     optional_text,
     reference,
     references,
@@ -145,13 +144,15 @@ class Run:
             disputes: A claim under the same key that this contradicts and may not replace. Only a
                 clean run can dispute. Both are then recalled, marked, until an operator decides.
         """
+        if claim_type is MISSING or fields is MISSING:
+            raise TypeError("claim needs claim_type and fields; with no key, pass them by name")
         filed: Memory = self._call(
             "claim",
             lambda memory: memory,
             service=optional_text("service", service),
             fault_family=optional_text("fault_family", fault_family),
-            type=text("claim_type", given("claim_type", claim_type)),
-            fields=given("fields", fields),
+            type=text("claim_type", claim_type),
+            fields=fields,
             evidence=references(evidence),
             supersedes=reference(supersedes),
             disputes=reference(disputes),

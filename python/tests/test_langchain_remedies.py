@@ -55,6 +55,10 @@ def question(result):
     return asked.value
 
 
+def yes(ask):
+    return Answer(**YES, decision=ask["decision"])
+
+
 def offered(agent, name):
     return next(set(tool.args) for tool in agent.model.offered if tool.name == name)
 
@@ -69,12 +73,15 @@ def test_a_remedy_is_proven_and_a_tainted_run_then_needs_no_person(agent, servic
     asks = []
     for label in ["INC-1", "INC-2", "INC-3"]:
         service.error_rate = 0.3
-        agent.config, agent.context = {"configurable": {"thread_id": label}}, {**PIN, "label": label}
+        agent.config, agent.context = (
+            {"configurable": {"thread_id": label}},
+            {**PIN, "label": label},
+        )
         recall = calls(("recall", {}))
         result = agent.say("Checkout is down.", recall, *diagnose(), call("get_metrics"))
         if "__interrupt__" in result:
             asks.append(question(result))
-            agent.resume(YES, call("get_metrics"))
+            agent.resume(yes(asks[-1]), call("get_metrics"))
         assert (service.error_rate, agent.run.origin) == (0.01, "untrusted")
 
     assert [(ask["label"], ask["remedy"]["proven"]) for ask in asks] == [("INC-1", 0), ("INC-2", 1)]
@@ -121,9 +128,12 @@ def test_the_key_may_come_from_the_config_and_cannot_change(make, operator):
         ("timed out", [], []),
     ],
 )
-def test_only_an_answer_is_logged_and_ends_the_ask(agent, service, operator, logged, answer, approvals, declines):
-    agent.say("Fix it.", *diagnose())
-    assert "__interrupt__" not in agent.resume(answer)
+def test_only_an_answer_is_logged_and_ends_the_ask(
+    agent, service, operator, logged, answer, approvals, declines
+):
+    ask = question(agent.say("Fix it.", *diagnose()))
+    named = {**answer, "decision": ask["decision"]} if isinstance(answer, dict) else answer
+    assert "__interrupt__" not in agent.resume(named)
     assert (logged("approval"), logged("decline")) == (approvals, declines)
     assert len(operator.review().questions) == (not approvals + declines)
     assert (service.rollbacks, agent.run.origin) == (len(approvals), "untrusted")
@@ -136,9 +146,9 @@ def test_a_new_reason_is_put_to_the_person(store, agent, service, operator, is_n
     first = question(agent.say("Fix it.", *diagnose()))
     run = store.resume(operator.question(first["decision"]).run)
     run.observe("get_metrics", {"error_rate": 0.01}, args=CHECKOUT)
-    second = question(agent.resume(YES))
+    second = question(agent.resume(yes(first)))
     assert (set(first["reasons"]) < set(second["reasons"]), service.rollbacks) == (True, 0)
-    assert "__interrupt__" not in agent.resume(YES)
+    assert "__interrupt__" not in agent.resume(yes(second))
     assert service.rollbacks == 1
 
 
@@ -149,16 +159,27 @@ def test_a_second_call_needs_a_new_reading(agent, service):
 
 @pytest.mark.parametrize("is_node", [False, True])
 @pytest.mark.parametrize("is_parallel", [False, True])
-def test_going_on_with_no_answer_does_not_use_the_last_one_again(make, is_node, is_parallel):
+@pytest.mark.parametrize(
+    "approve", [lambda asked: yes(asked.value), lambda asked: {asked.id: True}]
+)
+def test_one_answer_approves_one_call(make, is_node, is_parallel, approve):
     agent = make()
     if is_node:
         as_a_node(agent)
-    drops = [("drop_table", {"service": name}) for name in "ab"]
-    agent.say("Go.", calls(*drops) if is_parallel else calls(drops[0]))
-    assert question(agent.resume(YES, *([] if is_parallel else [calls(drops[1])])))["args"] == drops[1][1]
-    assert question(agent.invoke(None))["args"] == drops[1][1]
-    agent.resume(False)
+    a, b = (("drop_table", {"service": name}) for name in "ab")
+    (asked,) = agent.say("Go.", calls(a, b) if is_parallel else calls(a))["__interrupt__"]
+    second = question(agent.resume(approve(asked), *([] if is_parallel else [calls(b)])))
+    assert (second["args"], question(agent.invoke(None))) == (b[1], second)
+    assert "__interrupt__" not in agent.resume({**yes(second), "approved": False})
     assert agent.ran == ["drop_table"]
+
+
+def test_an_answer_that_names_no_decision_is_asked_for_again(agent, service, caplog):
+    ask = question(agent.say("Fix it.", *diagnose()))
+    assert (question(agent.resume(YES)), service.rollbacks) == (ask, 0)
+    assert '"decision"' in caplog.text
+    agent.resume(yes(ask))
+    assert service.rollbacks == 1
 
 
 def test_an_erased_ask_does_not_stop_the_thread(store, operator):

@@ -33,7 +33,9 @@ def test_a_pinned_run_and_its_children_need_no_key(store, operator):
     child = run.child()
     assert child.recall().claims == [filed]
     assert operator.question(child.authorize("drop_table").id).label == "INC-7"
-    assert code_of(lambda: run.child(service="billing", fault_family="db-timeout")) == "scope_widened"
+    assert (
+        code_of(lambda: run.child(service="billing", fault_family="db-timeout")) == "scope_widened"
+    )
 
 
 def test_a_transaction_pins_and_disputes(store):
@@ -64,7 +66,10 @@ def test_recall_narrows_by_type_folds_repeats_and_says_when_there_is_more(run):
     cut = run.recall(*KEY, claim_type="root_cause", limit=2)
     assert ([memory.claim_type for memory in cut.claims], cut.more) == (["root_cause"] * 2, True)
     folded = run.recall(*KEY, distinct=True, limit=2)
-    assert ([memory.claim_type for memory in folded.claims], folded.more) == (["owner", "root_cause"], False)
+    assert ([memory.claim_type for memory in folded.claims], folded.more) == (
+        ["owner", "root_cause"],
+        False,
+    )
 
 
 def test_a_memory_says_whose_it_is_and_whether_it_is_private(store):

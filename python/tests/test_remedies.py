@@ -67,7 +67,9 @@ def test_two_approvals_that_worked_prove_a_remedy_and_one_failure_ends_that(stor
         (False, "decline", "approval hook", "no reason was given"),
     ],
 )
-def test_an_answer_is_logged_with_its_name_and_ends_the_ask(run, operator, logged, answer, kind, by, reason):
+def test_an_answer_is_logged_with_its_name_and_ends_the_ask(
+    run, operator, logged, answer, kind, by, reason
+):
     text = tool(name="drop_table", approve=lambda ask: answer)(lambda: "done")()
     assert (ran(text), reason in text) == (kind == "approval", False)
     assert logged(kind) == [(by, reason)]
@@ -76,7 +78,14 @@ def test_an_answer_is_logged_with_its_name_and_ends_the_ask(run, operator, logge
 
 @pytest.mark.parametrize(
     "answer",
-    [None, 1, "yes", {"approved": True}, {"approved": "no", "by": "dana"}, {"approved": True, "by": " "}],
+    [
+        None,
+        1,
+        "yes",
+        {"approved": True},
+        {"approved": "no", "by": "dana"},
+        {"approved": True, "by": " "},
+    ],
 )
 def test_what_is_no_answer_leaves_the_ask_waiting(incident, operator, answer):
     assert incident(lambda ask: answer).endswith("; nobody approved it")

@@ -7,7 +7,8 @@ changes nothing before it has every answer, puts the question.
 """
 
 import json
-from collections.abc import Sequence
+import logging
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from typing import Any
@@ -23,6 +24,7 @@ from ._calls import answer
 from ._thread import Thread
 
 _CHANNEL = "langgraph interrupt"
+_logger = logging.getLogger("hearsaydb")
 
 
 def postpone(thread: Thread, call: ToolCall, gated: Gated) -> ToolMessage:
@@ -44,7 +46,7 @@ def settle(thread: Thread, messages: Sequence[AnyMessage]) -> dict[str, Any] | N
     asks = [(message, note["ask"]) for message, note in notes if "ask" in note]
     if not asks:
         return None
-    answers = [heard(interrupt(_shown(thread, ask)), _CHANNEL) for _, ask in asks]
+    answers = [_put(_shown(thread, ask)) for _, ask in asks]
 
     changes: list[AnyMessage | RemoveMessage] = []
     for (message, ask), said in zip(asks, answers, strict=True):
@@ -56,9 +58,22 @@ def settle(thread: Thread, messages: Sequence[AnyMessage]) -> dict[str, Any] | N
     return {"messages": changes, **({"jump_to": "tools"} if goes_back else {})}
 
 
+def _put(question: dict[str, Any]) -> Said | None:
+    # LangGraph keeps a resume value, and gives it to the next interrupt if the graph is invoked
+    # with `None`. So an `Answer` holds only for the decision that it names.
+    while True:
+        given = interrupt(question)
+        said = heard(given, _CHANNEL)
+        is_named = said is not None and isinstance(given, Mapping)
+        if not is_named or given.get("decision") == question["decision"]:
+            return said
+        if "decision" not in given:
+            _logger.warning('an Answer needs the interrupt\'s "decision", so it is asked again')
+
+
 def _shown(thread: Thread, ask: dict[str, Any]) -> dict[str, Any]:
     """The question as plain JSON. The track record is read now, and is not kept in the state."""
-    known = {"label": None, "key": None, "remedy": None, "tainted_by": []}
+    known: dict[str, Any] = {"label": None, "key": None, "remedy": None, "tainted_by": []}
     # An erased decision cannot be shown, and must not keep the thread from going on.
     with suppress(Refused):
         question = json.loads(
