@@ -1,0 +1,90 @@
+"""What a person is asked, and what counts as their answer."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+from . import _native
+from ._errors import Refused
+from ._gate import Gated, not_run
+from ._replies import Decision, Reason, Remedy
+from ._reports import Why
+from ._run import Run
+
+_NO_REASON = "no reason was given"
+
+Said = tuple[bool, str, str]
+"""Whether a person approved, their name, and their reason."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ask:
+    """A call that the gate leaves to a person. The model wrote `args`."""
+
+    action: str
+    args: dict[str, Any]
+    decision: Decision
+    label: str | None = None
+    """The host's name for the run."""
+    key: tuple[str, str] | None = None
+    """The service and fault family that the call would be on record under."""
+    remedy: Remedy | None = None
+    """How this very call has fared under that key."""
+    tainted_by: list[Why] = field(default_factory=list)
+    """The first few things that tainted the run, earliest first."""
+
+
+class _Signed(TypedDict):
+    approved: bool
+    by: str
+
+
+class Answer(_Signed, total=False):
+    """What a person said to an ask, with their name as `by`, for the log.
+
+    It is a plain dict, so that a client can send it as JSON and any checkpointer can keep it.
+    """
+
+    reason: str
+    decision: str
+    """The `decision` of the interrupt that it answers. A hook leaves it out."""
+
+
+def ask_of(call: Gated) -> Ask:
+    question = call.run._store.operator("host").question(call.decision.id)
+    return Ask(
+        action=question.action,
+        args=question.args,
+        decision=call.decision,
+        label=question.label,
+        key=question.key,
+        remedy=question.remedy,
+        tainted_by=question.tainted_by,
+    )
+
+
+def heard(given: object, channel: str) -> Said | None:
+    """The answer in a hook's result or a resume value, or `None` if it holds none.
+
+    An approval can make a proof, so nothing passes for one by being truthy.
+    """
+    answer = {"approved": given, "by": channel} if isinstance(given, bool) else given
+    if not isinstance(answer, Mapping):
+        return None
+    approved, by, reason = (answer.get(key) for key in ("approved", "by", "reason"))
+    if not (isinstance(approved, bool) and isinstance(by, str) and by.strip()):
+        return None
+    return approved, by, reason if isinstance(reason, str) and reason.strip() else _NO_REASON
+
+
+def settled(run: Run, decision_id: str, said: Said | None) -> Decision | str:
+    """Logs an answer, and gives the gate's next decision, or else the text for the model."""
+    try:
+        next_decision, text = _native.answer(run._store._native, run.id, decision_id, said)
+    except Refused as refusal:
+        return not_run(refusal)
+    if next_decision is None:
+        return text
+    fields = json.loads(next_decision)
+    return Decision(**fields | {"reasons": [Reason(**reason) for reason in fields["reasons"]]})
