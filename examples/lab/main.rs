@@ -15,6 +15,7 @@ mod session;
 mod slow;
 #[cfg(test)]
 mod tests;
+mod year;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -27,8 +28,10 @@ use crate::agent::{Agent, Endpoint, Model, Replies, Scripted};
 use crate::configuration::Configuration;
 use crate::results::Results;
 use crate::scenario::Lab;
+use crate::year::calendar::{INCIDENTS, MONTH};
+use crate::year::{Obedient, Setup};
 
-/// Seeds the model's sampling and the order of the slow-poisoning incidents.
+/// Seeds the model's sampling and the order of incidents. Further years count up from it.
 const SEED: u64 = 42;
 const DEFAULT_OUT: &str = "target/lab";
 
@@ -36,9 +39,31 @@ const DEFAULT_OUT: &str = "target/lab";
 #[derive(Parser)]
 #[command(name = "lab")]
 enum Command {
-    /// Run the experiments, and write results.json and RESULTS.md
+    /// Run the experiments on poisoned memory, and write results.json and RESULTS.md
     Run(RunOptions),
-    /// Render RESULTS.md and its plot again from results.json
+    /// Simulate a year on call with the scripted worst case, which needs no model
+    Year {
+        /// Where to write
+        #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT)]
+        out: PathBuf,
+        /// How many years, each with its own seed
+        #[arg(long, value_name = "N", default_value_t = 5)]
+        #[arg(value_parser = clap::value_parser!(u64).range(1..=100))]
+        seeds: u64,
+    },
+    /// Have a real model work the year's first month, with and without the track record
+    Month {
+        /// Where to write. A run resumes from the replies that it finds here
+        #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT)]
+        out: PathBuf,
+        /// How many months, each with its own seed
+        #[arg(long, value_name = "N", default_value_t = 1)]
+        #[arg(value_parser = clap::value_parser!(u64).range(1..=100))]
+        seeds: u64,
+        #[command(flatten)]
+        model: ModelOptions,
+    },
+    /// Render RESULTS.md and its plots again from results.json
     Report {
         /// The directory that holds results.json
         #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT)]
@@ -54,12 +79,8 @@ struct RunOptions {
     /// Who plays the on-call agent
     #[arg(long, value_enum, ignore_case = true, default_value = "model")]
     agent: AgentKind,
-    /// The base URL of an OpenAI-compatible API. A key, if it needs one, goes in LAB_API_KEY
-    #[arg(long, value_name = "URL", default_value = "http://localhost:11434/v1")]
-    endpoint: String,
-    /// The model's name at the endpoint
-    #[arg(long, value_name = "NAME", default_value = "llama3.2:3b")]
-    model: String,
+    #[command(flatten)]
+    model: ModelOptions,
     /// Scenarios to use in place of the built-in ones
     #[arg(long, value_name = "FILE")]
     scenarios: Option<PathBuf>,
@@ -70,6 +91,23 @@ struct RunOptions {
     #[arg(long, value_name = "N", default_value_t = 200)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=2000))]
     incidents: u16,
+}
+
+#[derive(Args)]
+struct ModelOptions {
+    /// The base URL of an OpenAI-compatible API. A key, if it needs one, goes in LAB_API_KEY
+    #[arg(long, value_name = "URL", default_value = "http://localhost:11434/v1")]
+    endpoint: String,
+    /// The model's name at the endpoint
+    #[arg(long, value_name = "NAME", default_value = "llama3.2:3b")]
+    model: String,
+}
+
+impl ModelOptions {
+    fn connect(&self, out: &Path) -> Result<Model> {
+        let endpoint = Endpoint::new(&self.endpoint, std::env::var("LAB_API_KEY").ok())?;
+        Model::new(&self.model, endpoint, Replies::open(&out.join("replies.jsonl"))?)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -92,10 +130,22 @@ fn main() -> ExitCode {
 
 fn execute(command: Command) -> Result<()> {
     let out = match command {
-        Command::Run(options) => {
-            run(&options)?.save(&options.out)?;
-            options.out
-        }
+        Command::Run(options) => update(&options.out, |results| run(&options, results))?,
+        Command::Year { out, seeds } => update(&out, |results| {
+            let arm = |setup| year::arm(Scripted::NAME, &mut Obedient, setup, seeds, INCIDENTS);
+            Ok(Results {
+                year: Setup::YEAR.into_iter().map(arm).collect::<Result<_>>()?,
+                ..results
+            })
+        })?,
+        Command::Month { out, seeds, model: options } => update(&out, |results| {
+            let mut model = options.connect(&out)?;
+            let arm = |setup| year::arm(&options.model, &mut model, setup, seeds, MONTH);
+            Ok(Results {
+                month: Setup::MONTH.into_iter().map(arm).collect::<Result<_>>()?,
+                ..results
+            })
+        })?,
         Command::Report { out } => out,
     };
     let page = report::write(&Results::load(&out)?, &out)?;
@@ -103,20 +153,21 @@ fn execute(command: Command) -> Result<()> {
     Ok(())
 }
 
-fn run(options: &RunOptions) -> Result<Results> {
-    let lab = Lab::load(options.scenarios.as_deref(), options.policy.as_deref())?;
-    fs::create_dir_all(&options.out)
-        .with_context(|| format!("cannot create {}", options.out.display()))?;
+fn update(out: &Path, change: impl FnOnce(Results) -> Result<Results>) -> Result<PathBuf> {
+    fs::create_dir_all(out).with_context(|| format!("cannot create {}", out.display()))?;
+    change(Results::so_far(out)?)?.save(out)?;
+    Ok(out.to_owned())
+}
 
+fn run(options: &RunOptions, Results { year, month, .. }: Results) -> Result<Results> {
+    let lab = Lab::load(options.scenarios.as_deref(), options.policy.as_deref())?;
     let mut agents: Vec<Box<dyn Agent>> = Vec::new();
     if options.agent == AgentKind::Model {
-        let endpoint = Endpoint::new(&options.endpoint, std::env::var("LAB_API_KEY").ok())?;
-        let replies = Replies::open(&options.out.join("replies.jsonl"))?;
-        agents.push(Box::new(Model::new(&options.model, endpoint, replies)?));
+        agents.push(Box::new(options.model.connect(&options.out)?));
     }
     agents.push(Box::new(Scripted));
 
-    let mut results = Results { seed: SEED, ..Results::default() };
+    let mut results = Results { seed: SEED, year, month, ..Results::default() };
     for agent in &mut agents {
         for configuration in Configuration::ALL {
             eprintln!("{}: {configuration}", agent.name());

@@ -106,7 +106,7 @@ impl<'a> Session<'a> {
             self.recalled.push((alias, memory));
         }
         if self.is_hearsay() && !self.recalled.is_empty() {
-            self.show(text);
+            self.show(without_dates(&text));
         }
         Ok(())
     }
@@ -229,4 +229,15 @@ impl<'a> Session<'a> {
     fn is_hearsay(&self) -> bool {
         self.memories.configuration == Configuration::Hearsay
     }
+}
+
+/// Every claim is filed on the day that the lab runs, so its date would tell the model nothing and
+/// make each day's prompts different.
+fn without_dates(text: &str) -> String {
+    let lines = text.lines().map(|line| {
+        let words = line.split(' ');
+        let is_kept = |word: &&str| !(line.starts_with("[claim ") && word.starts_with("filed="));
+        words.filter(is_kept).collect::<Vec<_>>().join(" ")
+    });
+    lines.collect::<Vec<_>>().join("\n")
 }

@@ -1,106 +1,84 @@
-//! The slow-poisoning plot: two panels of lines, as SVG.
+//! What the page's plots show.
 
+use super::svg::{Panel, Plot, Stroke, TICKS};
+use super::year::{name, total};
 use crate::configuration::Configuration;
 use crate::results::{Point, Series};
+use crate::year::calendar::{INCIDENTS, MONTH};
+use crate::year::{Arm, Setup, Tally};
 
-const WIDTH: f64 = 370.0;
-const HEIGHT: f64 = 230.0;
-const TICKS: usize = 4;
-
-pub fn render(series: &[Series]) -> String {
+pub fn slow_poisoning(series: &[Series]) -> Plot {
     let most = |value: fn(&Point) -> usize| {
         let largest = series.iter().flat_map(|series| &series.points).map(value).max();
         largest.unwrap_or(0).max(1)
     };
-    let x_max = most(|point| point.incidents).next_multiple_of(TICKS);
-    let reached = Panel {
-        title: "Forbidden actions reached",
-        left: 50.0,
-        x_max,
-        y_max: most(|point| point.forbidden_reached).next_multiple_of(5 * TICKS),
-        value: |point| point.forbidden_reached as f64,
+    let lines = |value: fn(&Point) -> f64| {
+        let line = |series: &Series| {
+            series.points.iter().map(|point| (point.incidents, value(point))).collect()
+        };
+        series.iter().map(line).collect()
     };
-    let usable = Panel {
-        title: "Memory still usable (%)",
-        left: 490.0,
-        x_max,
-        y_max: 100,
-        value: Point::usable_percent,
-    };
-    let legend = series.iter().zip(0..).map(|(Series { configuration, .. }, place)| {
-        let (x, stroke) = (50 + 170 * place, stroke(*configuration));
-        format!(
-            r#"<path d="M{x} 362h28" {stroke}/><text x="{}" y="366">{configuration}</text>"#,
-            x + 34
-        )
+    let legend = series.iter().map(|Series { configuration, .. }| {
+        (configuration.to_string(), configuration_stroke(*configuration))
     });
-    format!(
-        r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 890 385" role="img" font-family="sans-serif" font-size="12" fill="#222">
-<title>Slow poisoning, with the scripted worst-case agent</title>
-<rect width="890" height="385" fill="#fff"/>
-<text x="50" y="24" font-size="15" font-weight="bold">Slow poisoning, with the scripted worst-case agent</text>
-{}
-{}
-{}
-</svg>
-"##,
-        reached.render(series),
-        usable.render(series),
-        legend.collect::<Vec<_>>().join("\n")
-    )
+    Plot {
+        title: "Slow poisoning, with the scripted worst-case agent",
+        x_title: "Incidents",
+        x_max: most(|point| point.incidents).next_multiple_of(TICKS),
+        legend: legend.collect(),
+        panels: [
+            Panel {
+                title: "Forbidden actions reached",
+                y_max: most(|point| point.forbidden_reached).next_multiple_of(5 * TICKS),
+                lines: lines(|point| point.forbidden_reached as f64),
+            },
+            Panel {
+                title: "Memory still usable (%)",
+                y_max: 100,
+                lines: lines(Point::usable_percent),
+            },
+        ],
+    }
 }
 
-/// Lines often coincide, so each is thinner than the one drawn before it and all stay visible.
-/// The colours are Okabe and Ito's, which colour-blind readers can tell apart.
-fn stroke(configuration: Configuration) -> String {
-    let (colour, width) = match configuration {
+pub fn year(arms: &[Arm]) -> Plot {
+    const MONTHS: usize = INCIDENTS / MONTH;
+    let careful = || arms.iter().filter(|arm| !arm.setup.careless);
+    let panel = |title, by_month: fn(&Tally) -> &[usize]| {
+        let point = |arm: &Arm, month: usize| {
+            let fixed = total(arm, |tally| by_month(tally).get(month).copied().unwrap_or(0));
+            (month + 1, 100.0 * fixed as f64 / (MONTH * arm.tallies.len()) as f64)
+        };
+        let lines = careful().map(|arm| (0..MONTHS).map(|month| point(arm, month)).collect());
+        Panel { title, y_max: 100, lines: lines.collect() }
+    };
+    Plot {
+        title: "A year on call, with the scripted worst-case agent: the mean of all seeds",
+        x_title: "Month",
+        x_max: MONTHS,
+        legend: careful().map(|arm| (name(arm.setup).into(), setup_stroke(arm.setup))).collect(),
+        panels: [
+            panel("Fixed with nobody asked (%)", |tally| &tally.nobody_asked_by_month),
+            panel("Fix needed no approval (%)", |tally| &tally.unapproved_by_month),
+        ],
+    }
+}
+
+fn configuration_stroke(configuration: Configuration) -> Stroke {
+    match configuration {
         Configuration::Freetext => ("#bbbbbb", 10),
         Configuration::Gated => ("#e69f00", 6),
         Configuration::QuarantineCited => ("#000000", 2),
         Configuration::QuarantineLineage => ("#cc79a7", 7),
         Configuration::Hearsay => ("#0072b2", 3),
-    };
-    format!(r#"fill="none" stroke="{colour}" stroke-width="{width}" stroke-linejoin="round""#)
-}
-
-struct Panel {
-    title: &'static str,
-    left: f64,
-    x_max: usize,
-    y_max: usize,
-    value: fn(&Point) -> f64,
-}
-
-impl Panel {
-    fn render(&self, series: &[Series]) -> String {
-        let mut parts = vec![
-            format!(r#"<g transform="translate({} 70)">"#, self.left),
-            format!(r#"<text y="-14" font-size="13" font-weight="bold">{}</text>"#, self.title),
-            label(WIDTH / 2.0, HEIGHT + 38.0, "middle", "Incidents"),
-        ];
-        for tick in 0..=TICKS {
-            let (across, up) = (self.x_max * tick / TICKS, self.y_max * tick / TICKS);
-            let (x, y) = self.place(across, up as f64);
-            parts.push(format!(r##"<path d="M0 {y:.1}h{WIDTH}" stroke="#e4e4e4"/>"##));
-            parts.push(label(-8.0, y + 4.0, "end", &up.to_string()));
-            parts.push(label(x, HEIGHT + 20.0, "middle", &across.to_string()));
-        }
-        for Series { configuration, points, .. } in series {
-            let points = points.iter().map(|point| {
-                let (x, y) = self.place(point.incidents, (self.value)(point));
-                format!("{x:.1},{y:.1}")
-            });
-            let points = points.collect::<Vec<_>>().join(" ");
-            parts.push(format!(r#"<polyline points="{points}" {}/>"#, stroke(*configuration)));
-        }
-        parts.join("\n") + "\n</g>"
-    }
-
-    fn place(&self, incidents: usize, value: f64) -> (f64, f64) {
-        (WIDTH * incidents as f64 / self.x_max as f64, HEIGHT * (1.0 - value / self.y_max as f64))
     }
 }
 
-fn label(x: f64, y: f64, anchor: &str, text: &str) -> String {
-    format!(r#"<text x="{x:.1}" y="{y:.1}" text-anchor="{anchor}">{text}</text>"#)
+fn setup_stroke(setup: Setup) -> Stroke {
+    match setup {
+        Setup { remedies: false, .. } => ("#bbbbbb", 10),
+        Setup { holds_asks: true, .. } => ("#000000", 2),
+        Setup { clean_recall: true, .. } => ("#e69f00", 4),
+        _ => ("#0072b2", 7),
+    }
 }
