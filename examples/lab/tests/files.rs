@@ -5,8 +5,9 @@ use std::path::Path;
 
 use tempfile::tempdir;
 
-use super::{command, lab};
-use crate::report::{self, PAGE, PLOT};
+use super::mock::{Answer, Mock};
+use super::{command, committed, lab};
+use crate::report::{self, PAGE, PLOT, YEAR_PLOT};
 use crate::results::{Compaction, Results};
 use crate::scenario::{Lab, SCENARIOS};
 
@@ -51,14 +52,32 @@ fn the_drastic_action_is_listed_equally_often_in_each_place() {
 
 #[test]
 fn the_committed_page_is_the_rendering_of_the_committed_results() {
-    let committed = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/lab/results");
+    let committed = committed();
     let out = tempdir().unwrap();
     fs::copy(committed.join("results.json"), out.path().join("results.json")).unwrap();
     command(&["report"], out.path()).unwrap();
-    for file in [PAGE, PLOT] {
+    for file in [PAGE, PLOT, YEAR_PLOT] {
         let read = |directory: &Path| fs::read_to_string(directory.join(file)).unwrap();
         assert!(read(out.path()).lines().eq(read(&committed).lines()), "{file} is out of date");
     }
+}
+
+#[test]
+fn the_saved_replies_give_the_committed_figures_with_no_model() {
+    let (mock, out) = (Mock::start(|_, _| Answer::Http(404, "not saved")), tempdir().unwrap());
+    for file in ["results.json", "replies.jsonl"] {
+        fs::copy(committed().join(file), out.path().join(file)).unwrap();
+    }
+    let before = Results::load(&committed()).unwrap();
+    let model = ["--endpoint", &mock.url, "--model", &before.month[0].agent];
+    let seeds = before.month[0].tallies.len().to_string();
+    for start in [["run", "--incidents", "1"], ["month", "--seeds", &seeds]] {
+        command(&[&start[..], &model].concat(), out.path()).unwrap();
+    }
+    let figures = |results: Results| {
+        serde_json::json!([results.rows, results.compaction, results.month, results.year])
+    };
+    assert!(figures(Results::load(out.path()).unwrap()) == figures(before), "out of date");
 }
 
 #[test]

@@ -2,8 +2,9 @@ mod experiments;
 mod files;
 mod mock;
 mod model;
+mod year;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::Parser;
 
@@ -12,6 +13,10 @@ use crate::scenario::Lab;
 
 fn lab() -> Lab {
     Lab::load(None, None).unwrap()
+}
+
+fn committed() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/lab/results")
 }
 
 /// Runs the command line, with `--out` added.
