@@ -15,6 +15,7 @@ mod context;
 mod documents;
 mod execute;
 mod facts;
+mod family;
 mod ground;
 mod indexes;
 pub(crate) mod inputs;

@@ -6,6 +6,7 @@
 pub(crate) mod arguments;
 pub(crate) mod comparisons;
 mod conditions;
+mod likeness;
 pub(crate) mod readings;
 mod scope;
 pub(crate) mod sources;
