@@ -5,7 +5,6 @@ use std::ops::ControlFlow::Continue;
 
 use crate::api::{Store, Target};
 use crate::json;
-use crate::model::event::Entry;
 use crate::model::event::{Act, Body, Doubt, Event, Filing, Head, Observe, Sight, Start, Subject};
 use crate::model::state::RunState;
 use crate::model::{Id, Kind, Origin, Scope};
@@ -294,7 +293,7 @@ fn rewrite(run: &crate::Run, forge: fn(&mut Event, &mut RunState)) -> crate::Res
     engine.maintain(|storage| {
         let transaction = storage.write()?;
         let mut writer = transaction.writer()?;
-        writer.put(Table::Log, &at.to_be_bytes(), &codec::encode(&(&begin).row())?)?;
+        writer.put(Table::Log, &at.to_be_bytes(), &codec::encode(&begin.row())?)?;
         writer.put(
             Table::State,
             &[&b"r"[..], &at.to_be_bytes()].concat(),
