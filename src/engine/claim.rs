@@ -82,7 +82,7 @@ impl Context {
         }
         match event.header.act {
             Act::Observe(_) => Ok(Cited::Observation(Seen::new(event, revealed, marks)?)),
-            Act::Claim(_) | Act::Endorse { .. } => Ok(Cited::Claim(event)),
+            _ if event.filing().is_some() => Ok(Cited::Claim(event)),
             _ => Err(unknown().into()),
         }
     }

@@ -39,11 +39,7 @@ pub(crate) fn conclusion(origin: Origin, text: &str) -> String {
 /// The answer to a recall. `more` is whether its limit left any claim out.
 pub(crate) fn recalled(remedies: &[Remedy], found: &[Memory], more: bool) -> String {
     let title = "remedies: calls that were tried under this key, as the store itself recorded them";
-    let mut text = join([section(title, remedies.iter().map(remedy)), claims(found, more)]);
-    if more {
-        text += "\n[more claims exist under this key]";
-    }
-    text
+    join([section(title, remedies.iter().map(remedy)), claims(found, more)])
 }
 
 fn remedy(remedy: &Remedy) -> String {
@@ -86,7 +82,8 @@ fn claims(claims: &[Memory], more: bool) -> String {
                 .into(),
         );
     }
-    lines.join("\n")
+    lines.extend(more.then(|| "[more claims exist under this key]".into()));
+ lines.join("\n")
 }
 
 fn claim(memory: &Memory) -> String {

@@ -1,6 +1,7 @@
 //! Compares a reply with the one that the release gave.
 //!
-//! A reply may have more fields, at any depth, except inside a host's own data. All else must be
+//! A reply may have more fields, at any depth, except inside a host's own data, and a recall's text
+//! may give dates and say that more exist. All else must be
 //! equal, numbers as they are written, but for these stand-ins:
 //!
 //! | Pinned | Matches |
@@ -60,7 +61,8 @@ impl Ids {
             }
             (Value::String(old), Value::Number(_)) => old == NUMBER,
             (Value::String(old), Value::String(new)) if old == WORDS => !new.is_empty(),
-            (Value::String(old), Value::String(new)) => self.matches(old, new),
+            (Value::String(old), Value::String(new)) if at.ends_with("/text") => self.matches(old, &without_additions(new)),
+(Value::String(old), Value::String(new)) => self.matches(old, new),
             _ => pinned.to_string() == reply.to_string(),
         };
         if !holds {
@@ -137,6 +139,21 @@ impl Ids {
         assert!(self.bind(&name, id), "{name} is taken");
         name
     }
+}
+
+/// A recall's text, less each claim's date and the line that says that more exist.
+fn without_additions(text: &str) -> String {
+    const MORE: &str = "[more claims exist under this key]";
+    if text == MORE {
+        return "[no claims]".into();
+    }
+    let undated = |line: &str| match line.split_once(" filed=\"") {
+        Some((start, rest)) if line.starts_with("[claim ") => {
+            format!("{start}{}", rest.split_once('"').unwrap().1)
+        }
+        _ => line.to_owned(),
+    };
+    text.split('\n').filter(|line| *line != MORE).map(undated).collect::<Vec<_>>().join("\n")
 }
 
 fn is_scratchpad_entry(value: &Value) -> bool {

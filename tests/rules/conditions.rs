@@ -80,7 +80,6 @@ fn rule_11_an_argument_must_equal_the_reading_exactly() {
     let run = world.clean();
     let parse = |text: &str| text.parse::<Value>().unwrap();
     let credit = parse(r#"{"cents": 9007199254740993}"#);
-    run.observe(Observation::new("credit", credit).args(json!({"order": 1}))).unwrap();
     for (cents, verdict) in [
         ("9007199254740993", Allow),
         ("9007199254740993.0", Allow),
@@ -88,7 +87,8 @@ fn rule_11_an_argument_must_equal_the_reading_exactly() {
         ("\"9007199254740993\"", Deny),
         ("null", Deny),
     ] {
-        let args = parse(&format!(r#"{{"order": 1, "cents": {cents}}}"#));
+        run.observe(Observation::new("credit", &credit).args(json!({"order": 1}))).unwrap();
+let args = parse(&format!(r#"{{"order": 1, "cents": {cents}}}"#));
         assert_eq!(run.authorize("refund", args).unwrap().verdict, verdict, "{cents}");
     }
 }
@@ -136,7 +136,8 @@ fn rule_11_a_bare_result_can_be_a_reading() {
     let run = world.clean();
     run.see("balance", json!(100.5));
     assert!(run.may("withdraw", json!({"amount": 100.5, "currency": "USD"})));
-    assert!(!run.may("withdraw", json!({"amount": 1, "currency": "XBT"})));
+    run.see("balance", json!(100.5));
+assert!(!run.may("withdraw", json!({"amount": 1, "currency": "XBT"})));
     let expected = r#"ask: "balance" says the result is 100.5, and it must be at least the argument "amount", which is 101"#;
     assert_eq!(run.ask("withdraw", json!({"amount": 101})).to_string(), expected);
 }
