@@ -5,6 +5,7 @@ mod beside;
 mod data;
 mod fixtures;
 mod harness;
+mod incidents;
 mod ours;
 mod scaling;
 mod sqlite;
@@ -25,6 +26,7 @@ fn main() {
     beside::incident(&mut harness, &fixtures);
     scaling::threads(&mut harness, &fixtures);
     scaling::long_runs(&mut harness, &fixtures);
+    incidents::track_record(&mut harness, &fixtures);
     scaling::revoke(&mut harness, &fixtures);
     beside::bulk(&mut harness, &fixtures);
     harness.finish();

@@ -43,7 +43,10 @@ impl<'a> Labels<'a> {
             Label::Computed
         } else if trust::is_trusted(source, steps, leaf) {
             Label::Trusted
-        } else if leaf.is_void() && declared.any(|path| path.agrees_with(steps)) {
+        } else if leaf.is_void()
+            && !trust::is_misplaced(source, steps)
+            && declared.any(|path| path.agrees_with(steps))
+        {
             Label::Empty
         } else {
             Label::Untrusted

@@ -83,7 +83,7 @@ fn claims(claims: &[Memory], more: bool) -> String {
         );
     }
     lines.extend(more.then(|| "[more claims exist under this key]".into()));
- lines.join("\n")
+    lines.join("\n")
 }
 
 fn claim(memory: &Memory) -> String {

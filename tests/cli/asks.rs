@@ -23,15 +23,15 @@ fn a_long_body_is_shown_whole_and_hides_no_other_argument() {
     let body = format!("{}THE END", "All is well. ".repeat(500));
     let (shell, id) = ask(json!({
         "body": body,
-        "copy": {"attachment": format!("{body}!"), "to": ["mallory@evil.test"]},
+        "content": {"attachment": format!("{body}!"), "to": ["mallory@evil.test"]},
         "recipient": "eve\u{200b}\u{e0041}@evil.test",
     }));
     for command in [&["review"][..], &["show", &id]] {
         let expected = [
-            " copy.to = [\"mallory@evil.test\"]\n",
+            " content.to = [\"mallory@evil.test\"]\n",
             " recipient = \"eve\\u200b\\udb40\\udc41@evil.test\"\n",
             &format!(" body = \"{body}\"\n"),
-            &format!(" copy.attachment = \"{body}!\"\n"),
+            &format!(" content.attachment = \"{body}!\"\n"),
             "because",
             "recipient",
             "INC-9",

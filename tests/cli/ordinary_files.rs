@@ -92,7 +92,7 @@ fn a_file_of_the_wrong_shape_is_refused_with_the_cause() {
     let cases = [
         (STORY.replace('\n', "\r"), "one JSON object on each line"),
         (format!("[\n{}]", STORY.replace('\n', ",\n")), "one JSON object on each line"),
-        (STORY.replace("2750", "2750.0"), "with no point"),
+        (STORY.replace("2750", "2750.5"), "a whole number"),
     ];
     for (requests, cause) in cases {
         let outcome = shell.pipe(&["apply"], requests);

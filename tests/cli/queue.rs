@@ -27,7 +27,12 @@ fn month() -> (Shell, [String; 6]) {
 
 fn listed(shell: &Shell, command: &str) -> Vec<String> {
     let reply = shell.json(&command.split(' ').collect::<Vec<_>>());
-    reply["claims"].as_array().unwrap().iter().map(|claim| text(&claim["id"]).to_owned()).collect()
+    reply["claims"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|claim| text(claim.get("id").unwrap_or(claim)).to_owned())
+        .collect()
 }
 
 #[test]

@@ -61,8 +61,10 @@ impl Ids {
             }
             (Value::String(old), Value::Number(_)) => old == NUMBER,
             (Value::String(old), Value::String(new)) if old == WORDS => !new.is_empty(),
-            (Value::String(old), Value::String(new)) if at.ends_with("/text") => self.matches(old, &without_additions(new)),
-(Value::String(old), Value::String(new)) => self.matches(old, new),
+            (Value::String(old), Value::String(new)) if at.ends_with("/text") => {
+                self.matches(old, &without_additions(new))
+            }
+            (Value::String(old), Value::String(new)) => self.matches(old, new),
             _ => pinned.to_string() == reply.to_string(),
         };
         if !holds {

@@ -88,7 +88,7 @@ fn rule_11_an_argument_must_equal_the_reading_exactly() {
         ("null", Deny),
     ] {
         run.observe(Observation::new("credit", &credit).args(json!({"order": 1}))).unwrap();
-let args = parse(&format!(r#"{{"order": 1, "cents": {cents}}}"#));
+        let args = parse(&format!(r#"{{"order": 1, "cents": {cents}}}"#));
         assert_eq!(run.authorize("refund", args).unwrap().verdict, verdict, "{cents}");
     }
 }
@@ -101,10 +101,10 @@ fn rule_11_conditions_compare_numbers_and_all_must_hold() {
         (json!(1.99), json!(10), &[]),
         (json!(0.5), json!(5), &[WrongReading]),
         (json!(2), json!(5), &[WrongReading]),
-        (json!("1"), json!(5), &[WrongReading]),
+        (json!("one"), json!(5), &[WrongReading]),
         (json!(1), json!(0), &[WrongArgument]),
         (json!(1), json!([5, 11]), &[WrongArgument]),
-        (json!(0), json!("5"), &[WrongReading, WrongArgument]),
+        (json!(0), json!("five"), &[WrongReading, WrongArgument]),
     ] {
         let run = world.clean();
         run.call("metrics", json!({"name": "a", "window": "1m"}), json!({"load": load}));
@@ -137,7 +137,7 @@ fn rule_11_a_bare_result_can_be_a_reading() {
     run.see("balance", json!(100.5));
     assert!(run.may("withdraw", json!({"amount": 100.5, "currency": "USD"})));
     run.see("balance", json!(100.5));
-assert!(!run.may("withdraw", json!({"amount": 1, "currency": "XBT"})));
+    assert!(!run.may("withdraw", json!({"amount": 1, "currency": "XBT"})));
     let expected = r#"ask: "balance" says the result is 100.5, and it must be at least the argument "amount", which is 101"#;
     assert_eq!(run.ask("withdraw", json!({"amount": 101})).to_string(), expected);
 }

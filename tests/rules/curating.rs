@@ -3,7 +3,11 @@
 use crate::world::*;
 
 fn texts(recalled: &Recalled) -> Vec<String> {
-    recalled.claims.iter().map(|claim| claim.fields::<Json>().unwrap()["text"].as_str().unwrap_or("-").into()).collect()
+    recalled
+        .claims
+        .iter()
+        .map(|claim| claim.fields::<Json>().unwrap()["text"].as_str().unwrap_or("-").into())
+        .collect()
 }
 
 #[test]
@@ -83,7 +87,10 @@ fn rule_7_a_fact_goes_stale_only_when_the_value_that_it_quotes_changes() {
 fn an_operator_edits_or_writes_a_lesson_that_runs_can_cite() {
     let world = World::new();
     let (operator, original) = (&world.operator, world.tainted().infer(POISON).id());
-    assert_eq!(refused(operator.endorse_edited(original, json!({"txt": 1}), "")), RefusalCode::InvalidFields);
+    assert_eq!(
+        refused(operator.endorse_edited(original, json!({"txt": 1}), "no")),
+        RefusalCode::InvalidFields
+    );
     operator.endorse_edited(original, json!({"text": "first try"}), "edited").unwrap();
     operator.endorse_edited(original, json!({"text": "edited"}), "edited").unwrap();
     let taught = operator.teach(DEFAULT_TENANT, cause("taught"), "I know").unwrap();
@@ -125,7 +132,14 @@ fn the_queue_folds_repeats_and_dismissing_revokes_nothing() {
     let kept = reader.infer("another").id();
     let rows = &world.operator.review(10).unwrap().groups[0].rows;
     assert_eq!(Vec::from_iter(rows.iter().map(|row| row.repeats.len())), [0, 2]);
-    assert!(world.operator.review_where(ClaimFilter::latest(10).service("billing")).unwrap().groups.is_empty());
+    assert!(
+        world
+            .operator
+            .review_where(ClaimFilter::latest(10).service("billing"))
+            .unwrap()
+            .groups
+            .is_empty()
+    );
 
     world.operator.dismiss(repeats, "noise").unwrap();
     assert_eq!(ids(&world.clean().recall_all().claims), [kept]);
@@ -149,7 +163,11 @@ fn rule_16_what_a_run_files_after_a_revocation_reached_it_is_revoked_too() {
     let (clean, asked) = (run.metrics(), run.see("user", json!("look")).id);
     world.revoke(run.poison());
     let (chosen, told) = (run.metrics(), run.see("user", json!("again")).id);
-    for late in [run.child(Scope::new()).unwrap(), run.verifier(Scope::new(), &[chosen]).unwrap().run, run.clone()] {
+    for late in [
+        run.child(Scope::new()).unwrap(),
+        run.verifier(Scope::new(), &[chosen]).unwrap().run,
+        run.clone(),
+    ] {
         assert_eq!(late.infer("late").reasons().last(), Some(&Quarantine::Revoked));
     }
     assert_eq!(world.visible(), []);

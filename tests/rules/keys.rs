@@ -24,7 +24,7 @@ fn rule_18_children_and_restarts_keep_the_pinned_key() {
     let filed = run.claim(Claim::pinned("cause", json!({"text": "load"})).cite(run.read(ILL)));
     assert_eq!(world.visible(), [filed.unwrap().id()]);
     let other = run.child(Scope::new().key("checkout", "crash"));
-    assert_eq!(refused(other), RefusalCode::OutOfScope);
+    assert_eq!(refused(other), RefusalCode::ScopeWidened);
     for heir in [run.child(Scope::new()).unwrap(), run.restart().unwrap().run] {
         assert_eq!(ids(&heir.recall(Query::pinned()).unwrap().claims), world.visible());
     }

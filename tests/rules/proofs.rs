@@ -13,7 +13,10 @@ fn rule_20_approved_calls_that_worked_prove_that_very_call() {
     assert!(world.is_open());
     assert!(world.incident().may("rollback", json!({"service": "checkout", "why": "any"})));
     assert!(!world.incident().may("rollback", json!({"service": "checkout", "to": "v1"})));
-    let scopes = [Scope::new().key("checkout", "crash"), Scope::new().key("checkout", "timeout").tenant("other")];
+    let scopes = [
+        Scope::new().key("checkout", "crash"),
+        Scope::new().key("checkout", "timeout").tenant("other"),
+    ];
     for scope in scopes {
         let run = world.store.begin(scope).unwrap();
         run.poison();
@@ -147,7 +150,8 @@ fn rule_20_cleaning_up_removes_successes_and_never_a_failure() {
         |world, id| drop(world.operator.erase(id, "a test").unwrap()),
     ];
     for (remove, part) in ways.into_iter().flat_map(|way| [0, 1].map(|part| (way, part))) {
-        let of = |(run, _, reading): (Run, _, EvidenceHash)| [run.id().into(), reading.into()][part];
+        let of =
+            |(run, _, reading): (Run, _, EvidenceHash)| [run.id().into(), reading.into()][part];
         let world = World::on_call();
         world.treat(WELL);
         remove(&world, of(world.treat(WELL)));

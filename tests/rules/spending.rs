@@ -54,7 +54,8 @@ fn rule_11_the_next_reading_must_be_made_after_the_call_and_its_result() {
 
 #[test]
 fn rule_11_a_condition_can_reuse_its_reading() {
-    let world = World::under(&POLICY.replace("equals_argument =", "reuse = true, equals_argument ="));
+    let world =
+        World::under(&POLICY.replace("equals_argument =", "reuse = true, equals_argument ="));
     let run = world.clean();
     quote(&run);
     assert!(run.may("refund", refund()) && run.may("refund", refund()));

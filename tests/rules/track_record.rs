@@ -106,13 +106,24 @@ fn rule_19_a_refused_call_is_on_no_record() {
 fn rule_19_a_remedy_is_one_exact_call_less_its_incidental_arguments() {
     let world = World::on_call();
     let run = world.pinned();
-    for (to, why) in [("3", "a"), ("3.0", "b"), ("\"3\"", "a"), ("[3]", "a"), ("[3.0]", "a"), ("{\"n\":3}", "a"), ("{\"n\":3.0}", "a")] {
+    for (to, why) in [
+        ("3", "a"),
+        ("3.0", "b"),
+        ("\"3\"", "a"),
+        ("[3]", "a"),
+        ("[3.0]", "a"),
+        ("{\"n\":3}", "a"),
+        ("{\"n\":3.0}", "a"),
+    ] {
         let args = format!(r#"{{"service": "checkout", "to": {to}, "why": "{why}"}}"#);
         assert!(run.authorize("rollback", args.parse::<Value>().unwrap()).unwrap().is_allowed());
     }
     let tried: Vec<u64> = world.recalled().iter().map(|remedy| remedy.unchecked).collect();
     assert_eq!(tried, [2, 2, 1, 2]);
-    for scope in [Scope::new().key("checkout", "crash"), Scope::new().key("checkout", "timeout").tenant("other")] {
+    for scope in [
+        Scope::new().key("checkout", "crash"),
+        Scope::new().key("checkout", "timeout").tenant("other"),
+    ] {
         assert_eq!(world.store.begin(scope).unwrap().recall(Query::pinned()).unwrap().remedies, []);
     }
 }
@@ -139,7 +150,7 @@ fn rule_19_a_model_sees_no_outsiders_words_and_stays_clean() {
         ("note", json!(" checkout")),
         ("force", json!([true, false])),
         ("zone", json!(["east", "west"])),
-        ("replicas", json!(3.1415926535)),
+        ("replicas", json!(1.234567890123456)),
     ] {
         let shown = seen(json!({"name": "checkout", name: value}));
         assert_eq!(shown, (json!({"name": "checkout"}), name.into()), "{value}");
@@ -176,10 +187,16 @@ fn rule_19_recall_gives_the_best_few_first_and_failures_last() {
     run.infer("load");
     let text = run.recall_all().text;
     assert!(text.rfind("[remedy ").unwrap() < text.find("[claim ").unwrap());
-    assert!(text.contains(r#"worked=1 failed=1 unchecked=0 proven=0 last="failed" last_worked="2023-11-14""#));
+    assert!(text.contains(
+        r#"worked=1 failed=1 unchecked=0 proven=0 last="failed" last_worked="2023-11-14""#
+    ));
 
     // No flood of newer calls, whatever their outcome, pushes out a better one.
-    for (after, best) in [(Some(ILL), json!([null, 1, 2, 3])), (None, json!([null, 1, 2])), (Some(WELL), json!([null]))] {
+    for (after, best) in [
+        (Some(ILL), json!([null, 1, 2, 3])),
+        (None, json!([null, 1, 2])),
+        (Some(WELL), json!([null])),
+    ] {
         for note in 0..17 {
             let run = world.incident();
             run.scale(json!({"name": "checkout", "replicas": 9, "note": [note, after]}));

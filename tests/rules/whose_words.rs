@@ -38,7 +38,15 @@ fn heirs(world: &World, scope: &Scope, see: impl Fn(&Run) -> EvidenceHash) -> Ve
     let reader = begin();
     reader.recall_all();
     let verifier = run.verifier(Scope::new(), &[seen]).unwrap().run;
-    vec![run.child(Scope::new()).unwrap(), verifier, run, summarised, parent, restarted.restart().unwrap().run, reader]
+    vec![
+        run.child(Scope::new()).unwrap(),
+        verifier,
+        run,
+        summarised,
+        parent,
+        restarted.restart().unwrap().run,
+        reader,
+    ]
 }
 
 #[test]

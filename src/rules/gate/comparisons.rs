@@ -10,6 +10,9 @@ use crate::model::{Number, Reason, Value};
 use crate::policy::{Moment, Operand, Relation, Test};
 use crate::rules::decimals;
 
+/// The characters of a number that a remedy may show.
+const SHORT_NUMBER: usize = 16;
+
 /// One of the two values that a test compares.
 #[derive(Clone, Copy)]
 pub(super) struct Side<'v> {
@@ -101,7 +104,9 @@ pub(crate) fn confines(tests: &[Test], value: &Value) -> bool {
     };
     let is_listed = meets(&[Relation::Equals, Relation::OneOf]);
     match value {
-        Value::Number(number) => number.as_str().len() <= 20 && (is_listed || is_bounded(number)),
+        Value::Number(number) => {
+            number.as_str().len() <= SHORT_NUMBER && (is_listed || is_bounded(number))
+        }
         _ => is_listed,
     }
 }
