@@ -25,5 +25,6 @@ def test_a_warning_has_its_line_and_its_fix_and_can_be_waived():
     text = '[sources.user]\n[sources.search]\ntrusted = ["*"]'
     [warning] = Policy(text).warnings
     assert (warning.line, warning.code) == (3, "trusted_echo")
-    assert '"search"' in warning.message and '"computed"' in warning.fix
+    assert '"search"' in warning.message
+    assert '"computed"' in warning.fix
     assert Policy(f"{text}  # waive: trusted_echo").warnings == []

@@ -36,8 +36,8 @@ impl Context {
         reading: &Reading,
         args: &Value,
     ) -> Result<Option<Seen>> {
-        let latest =
-            target_of_action(reading, args).and_then(|target| self.latest_call(reading, target));
+        let latest = target_of_action(&self.policy.declared().keys.services, reading, args)
+            .and_then(|target| self.latest_call(reading, target));
         latest.map(|latest| records.observation(latest)).transpose()
     }
 
@@ -65,6 +65,7 @@ impl Context {
         let mut notes = vec![Note::Call { tenant: call.run.tenant.clone() }];
         if let (Some(key), Some(target)) = (asked.key.clone(), asked.target) {
             let named = Named::new(key, call.action, call.args, &worked.incidental);
+            notes.extend(records.spellings_of(&named, call.policy.keys.spellings(&named.key))?);
             notes.push(Note::Attempt(Attempt {
                 remedy: records.remedy_or_next(&named)?,
                 test: worked.test,
@@ -166,7 +167,7 @@ impl Executor<'_> {
                 && let Some(worked) = is_well(&seen, reading, &trial.args, policy)
                 // A revocation would have removed the success, had it come a moment later.
                 && !(worked && run.carries.revoked)
-                && !records.has_call(&run.tenant, attempts::target(policy, reading, &trial.args), trial.decision + 1..date.position)?
+                && !records.has_call(&run.tenant, attempts::target(policy, reading.same.values(), &trial.args), trial.decision + 1..date.position)?
             {
                 notes.push(Note::Judges { decision: trial.decision, worked });
             }

@@ -31,13 +31,22 @@ impl Executor<'_> {
         if let Some(worked) = worked {
             asked.incidental.extend(asked.key.iter().flat_map(|_| worked.incidental.clone()));
             if is_allowed {
-                asked.target = Some(attempts::target(policy, &worked.reading, &args));
+                asked.target = Some(attempts::target(policy, worked.reading.same.values(), &args));
                 notes = context.note_call(records, &call, worked, &asked, (&facts, &ruling))?;
             }
+        } else if let Some(paths) = declared.and_then(|action| action.disturbs.as_ref())
+            && is_allowed
+        {
+            // With no target, it counts against every one.
+            let is_named =
+                paths.iter().all(|path| path.get(&args).and_then(Value::scalar_text).is_some());
+            asked.target = is_named.then(|| attempts::target(policy, paths, &args));
+            notes.push(Note::Call { tenant: run.tenant.clone() });
         }
-        let Ruling { verdict, reasons, basis, grounds, approval, targets } = ruling;
+        let Ruling { verdict, reasons, unmet, basis, grounds, approval, targets } = ruling;
+        asked.unmet.extend(unmet.into_iter().filter(|_| verdict == Verdict::Ask));
         let (allowed, most) = (declared.filter(|_| is_allowed), most_on_one(&targets));
-        let uses = allowed.filter(|action| action.is_tallied()).map(|_| Uses {
+        let uses = allowed.filter(|action| action.is_indexed()).map(|_| Uses {
             family: run.family,
             action: action.into(),
             most,

@@ -104,7 +104,11 @@ impl Context {
             }
             (Act::Approve { decision }, _) => {
                 let asked = records.event(*decision)?.asked()?;
-                self.approvals.extend(Approval::given_by(event, &asked, self.revoked_at));
+                self.approvals.extend(Approval::given_by(
+                    event,
+                    (*decision, &asked),
+                    self.revoked_at,
+                ));
             }
             (Act::Decline { decision }, _) => {
                 approvals::decline(&mut self.approvals, &*records.event(*decision)?.asked()?)
@@ -139,7 +143,7 @@ impl Context {
             self.erased_calls.insert(observe.source.clone(), event.position);
         }
         for reading in policy.readings().filter(|reading| reading.source == observe.source) {
-            let target = target_of_call(reading, &event.exchange()?.args);
+            let target = target_of_call(&policy.keys.services, reading, &event.exchange()?.args);
             self.calls.insert((reading.place, target), event.position);
         }
         for (name, slot) in

@@ -2,6 +2,7 @@
 
 use std::iter::repeat_n;
 
+use super::asks::is_overtaken;
 use super::attempts::date_of;
 use super::context::Context;
 use super::remedies::standing;
@@ -41,7 +42,12 @@ impl Context {
                 *tally = Tally::new(erased);
             }
             for position in records.uses(run.family, name, tally.last)? {
-                tally.add(position, action, &records.event(position)?.asked()?.args);
+                tally.add(
+                    position,
+                    &policy.declared().keys.services,
+                    action,
+                    &records.event(position)?.asked()?.args,
+                );
             }
         }
         Ok(())
@@ -53,8 +59,13 @@ impl Context {
         call: &Proposal<'a>,
         key: Option<&Topic>,
     ) -> Result<Facts<'a>> {
-        let mut facts = Facts { approvals: &self.approvals, ..Facts::default() };
+        let mut facts = Facts::default();
         let Some(action) = call.policy.actions.get(call.action) else { return Ok(facts) };
+        for approval in &self.approvals {
+            if !is_overtaken(records, call.run, &*records.event(approval.ask)?)? {
+                facts.approvals.push(approval);
+            }
+        }
         facts.uses = self.uses.get(call.action);
         facts.recent =
             action.rate.map(|rate| recent_uses(records, call, action, rate)).transpose()?;
@@ -90,7 +101,7 @@ fn recent_uses(
     for position in records.rated(&call.run.tenant, call.action, since)? {
         let event = records.event(position)?;
         if !event.is_erased() {
-            tally.add(position, action, &event.asked()?.args);
+            tally.add(position, &call.policy.keys.services, action, &event.asked()?.args);
             continue;
         }
         for note in &event.header.notes {
@@ -111,7 +122,10 @@ fn is_spent(
     latest: &Seen,
     uses: Option<&Tally>,
 ) -> Result<bool> {
-    let (Some(uses), Some(target)) = (uses, readings::target_of_action(reading, call.args)) else {
+    let services = &call.policy.keys.services;
+    let (Some(uses), Some(target)) =
+        (uses, readings::target_of_action(services, reading, call.args))
+    else {
         return Ok(true);
     };
     let Some(used) = uses.latest(reading, target) else { return Ok(false) };
@@ -125,7 +139,7 @@ fn is_spent(
         let run = result.header.run.map(|run| records.run(run)).transpose()?;
         if position != latest.event.position
             && run.is_some_and(|run| run.family == call.run.family)
-            && readings::may_change(reading, target, &result.exchange()?.args)
+            && readings::may_change(services, reading, target, &result.exchange()?.args)
         {
             return Ok(true);
         }

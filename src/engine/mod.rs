@@ -3,6 +3,7 @@
 //! A call checks all that can refuse it, and only then appends its one event. So a refusal has
 //! written nothing, and calls of several threads can share a transaction.
 
+pub(crate) mod asks;
 mod attempts;
 mod audit;
 mod authorize;

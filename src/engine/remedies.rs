@@ -60,12 +60,14 @@ pub(super) fn recalled(
         // Twice as many, since the index knows nothing of lapses or of the policy.
         events.extend(records.best_remedies(&spelling, 2 * RECALLED)?);
     }
-    let shown = |(_, remedy): (Topic, Remedy)| {
-        let action = policy.actions.get(&remedy.action).filter(|action| action.worked.is_some())?;
-        remedy.has_record().then(|| remedy.for_a_model(action, &key.service, &policy.keys))
-    };
-    let mut remedies: Vec<Remedy> =
-        named_by(records, policy, events, now)?.into_iter().filter_map(shown).collect();
+    let mut remedies = Vec::new();
+    for (_, remedy) in named_by(records, policy, events, now)? {
+        let action = policy.actions.get(&remedy.action).filter(|action| action.worked.is_some());
+        if let Some(action) = action.filter(|_| remedy.has_record()) {
+            let is_private = records.event(remedy.position)?.carries().private;
+            remedies.push(remedy.for_a_model(action, (&key.service, &policy.keys), is_private));
+        }
+    }
     remedies.sort_by_key(remedies::order);
     remedies.truncate(RECALLED);
     Ok(remedies)

@@ -4,7 +4,6 @@
 //! each. One row has its counts, and one gives it a place among the remedies of its key.
 
 use std::ops::ControlFlow::{Break, Continue};
-
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +13,7 @@ use super::rows::Row;
 use super::{Ledger, Records, Result};
 use crate::model::event::{Act, Event, Position};
 use crate::model::memory::Topic;
+use crate::model::note::Note;
 use crate::model::state::Marks;
 use crate::model::{Error, Id};
 use crate::rules::remedies::{Entry, Named, Track};
@@ -32,6 +32,8 @@ enum Lane {
     Lapsed,
     /// Every event whose content still names the call.
     Named,
+    /// It failed under another spelling of its key, where that is counted.
+    FailedElsewhere,
 }
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -73,13 +75,22 @@ pub(super) fn rows(event: &Event, marks: Marks) -> Result<Vec<Row>> {
         _ => {}
     }
     // One reading can fail two attempts, so the key names the event too.
-    let row = |of, position: Position| lane(remedy, of).number(!position).number(event.position);
+    let row =
+        |remedy, of, position: Position| lane(remedy, of).number(!position).number(event.position);
     let mut rows = Vec::new();
     for (of, entry) in entries {
-        rows.push((row(of, entry.position), codec::encode(&entry)?));
+        rows.push((row(remedy, of, entry.position), codec::encode(&entry)?));
+        let elsewhere = match of {
+            Lane::Failed => Lane::FailedElsewhere,
+            Lane::Withdrawn => of,
+            _ => continue,
+        };
+        for other in event.spellings() {
+            rows.push((row(*other, elsewhere, entry.position), codec::encode(&entry)?));
+        }
     }
     if let Some(named) = Named::by(event)? {
-        rows.push((row(Lane::Named, event.position), keys::remedies(&named.key).to_vec()));
+        rows.push((row(remedy, Lane::Named, event.position), keys::remedies(&named.key).to_vec()));
         rows.push((
             keys::remedy_names(named.hash()).number(event.position),
             remedy.to_be_bytes().to_vec(),
@@ -126,6 +137,15 @@ impl Records<'_> {
     /// The remedy that the log's next event would name by this call.
     pub(crate) fn remedy_or_next(self, call: &Named) -> Result<Position> {
         self.remedy(call)?.map_or_else(|| Ok(self.head()?.position + 1), Ok)
+    }
+
+    /// The note that names the call's remedies under the other `spellings` of its key, if it has any.
+    pub(crate) fn spellings_of(self, call: &Named, spellings: Vec<Topic>) -> Result<Option<Note>> {
+        let mut others = Vec::new();
+        for key in spellings.into_iter().filter(|key| *key != call.key) {
+            others.extend(self.remedy(&Named { key, ..call.clone() })?);
+        }
+        Ok((!others.is_empty()).then_some(Note::Spellings(others)))
     }
 
     /// The record of a call under all of `spellings`, with up to `proofs` of its approved successes.
@@ -187,7 +207,10 @@ impl Records<'_> {
         Ok(Track {
             counts: self.tally(remedy)?.counts,
             worked: latest(Lane::Worked)?,
-            failed: latest(Lane::Failed)?,
+            failed: [latest(Lane::Failed)?, latest(Lane::FailedElsewhere)?]
+                .into_iter()
+                .flatten()
+                .max_by_key(|entry| entry.position),
             prescribed: latest(Lane::Prescribed)?,
             withdrawn: latest(Lane::Withdrawn)?,
             lapsed: latest(Lane::Lapsed)?,

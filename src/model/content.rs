@@ -7,7 +7,7 @@ use std::rc::Rc;
 use crate::model::event::{Act, Event};
 use crate::model::memory::Topic;
 use crate::model::shape::{Keyed, Misfit, Shape, shaped};
-use crate::model::{Error, Id, Origin, Reason, Scope, Value};
+use crate::model::{Error, Id, Origin, Reason, ReasonCode, Scope, Value};
 
 /// What an event can hold: one of the shapes below, or `()` for nothing.
 pub(crate) trait Content: Any {
@@ -74,7 +74,15 @@ shaped! {
         incidental: Vec<String>,
         /// and the hash of what it acts on.
         target: Option<Id>,
+        /// Of an `ask`, the readings and arguments that failed.
+        unmet: Vec<Unmet>,
     }
+}
+
+shaped! {
+    /// A condition, by its place in the policy's text, and how it failed.
+    #[derive(PartialEq)]
+    pub(crate) struct Unmet { code: ReasonCode, place: usize }
 }
 
 shaped! {

@@ -13,7 +13,7 @@ use crate::model::time::Millis;
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum Note {
     Carries(Carries),
-    /// An allowed call to an action that has `worked`.
+    /// An allowed call to an action that has `worked` or `disturbs`.
     Call {
         tenant: String,
     },
@@ -45,6 +45,9 @@ pub(crate) enum Note {
     Retests {
         action: String,
     },
+    /// On an attempt or a withdrawal, the remedies that are the same call under other spellings of
+    /// its key. A failure or a withdrawal counts for them too, even once it has been erased.
+    Spellings(Vec<Position>),
 }
 
 /// The marks that travel as origin does. Each event of a run has all that the run has by then.
@@ -123,6 +126,10 @@ impl Event {
 
     pub(crate) fn grounds(&self) -> &[Position] {
         noted!(self, Note::Grounds(grounds) => &grounds[..]).next().unwrap_or_default()
+    }
+
+    pub(crate) fn spellings(&self) -> &[Position] {
+        noted!(self, Note::Spellings(remedies) => &remedies[..]).next().unwrap_or_default()
     }
 
     pub(crate) fn disputes(&self) -> Option<Position> {

@@ -39,6 +39,13 @@ impl Names {
         &self.name_of
     }
 
+    pub(crate) fn listed_name(&self, spelling: &str) -> Option<&str> {
+        if self.name_of.is_empty() {
+            return None;
+        }
+        self.name_of.get(&fold(spelling)).map(String::as_str)
+    }
+
     /// The listed name for a spelling, or else the spelling, folded.
     pub(crate) fn name(&self, spelling: &str) -> String {
         let folded = fold(spelling);

@@ -101,6 +101,8 @@ pub(crate) struct Action {
     pub resources: BTreeMap<String, Path>,
     pub require: Vec<Condition>,
     pub worked: Option<Worked>,
+    /// The arguments that name what it changes, if it has no `worked` and may yet fix a fault.
+    pub disturbs: Option<Vec<Path>>,
 }
 
 /// A limit on uses for each target, across all runs of a tenant.
@@ -282,6 +284,11 @@ fn flattened(conditions: &[Condition]) -> Box<dyn Iterator<Item = &Condition> + 
 }
 
 impl Action {
+    /// Whether its uses are indexed: for the tally, or to tell that an ask has been overtaken.
+    pub(crate) fn is_indexed(&self) -> bool {
+        self.max_uses.is_some() || self.allow == Allow::Checked
+    }
+
     /// Whether a call's answer depends on the family's earlier uses.
     pub(crate) fn is_tallied(&self) -> bool {
         self.max_uses.is_some() || self.readings().any(|reading| !reading.reuse)

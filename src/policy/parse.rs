@@ -129,6 +129,7 @@ fn action(node: &Node<'_>, sources: &Sources) -> Parsed<Action> {
             "resources",
             "worked",
             "incidental",
+            "disturbs",
         ],
     )?;
     if is_host_voice(node.key) {
@@ -152,6 +153,7 @@ fn action(node: &Node<'_>, sources: &Sources) -> Parsed<Action> {
         ("otherwise", can_fail, "allow = \"clean-run\" or \"checked\""),
         ("target", node.get("max_uses").or(node.get("rate")).is_some(), "max_uses or rate"),
         ("incidental", node.get("worked").is_some(), "worked"),
+        ("disturbs", node.get("worked").is_none(), "an action with no \"worked\""),
     ] {
         if let Some(idle) = node.get(key).filter(|_| !has_effect) {
             return Err(idle.fault(format!("{} in {what} needs {needs}", quoted(key))));
@@ -178,6 +180,7 @@ fn action(node: &Node<'_>, sources: &Sources) -> Parsed<Action> {
         max_uses: node.optional("max_uses", Node::count)?,
         rate: node.optional("rate", rate)?,
         worked,
+        disturbs: node.optional("disturbs", |list| list.list(|name| declared.argument(name)))?,
         target: target.unwrap_or_else(|| default_target(&require)),
         resources: section(node, "resources", |name| declared.argument(name))?,
         require,
@@ -198,9 +201,9 @@ fn default_target(require: &[Condition]) -> Vec<Path> {
         }
     }
     if read_about.is_empty() && sourced.is_empty() {
-        for condition in flattened(require) {
-            if let Condition::Reading(reading) = condition {
-                read_about.extend(reading.same.values().cloned());
+        for condition in require {
+            if let Condition::AnyOf(lists) = condition {
+                read_about.extend(common_target(lists));
             }
         }
     }
@@ -208,6 +211,18 @@ fn default_target(require: &[Condition]) -> Vec<Path> {
     target.sort_by_key(Path::to_string);
     target.dedup();
     target
+}
+
+/// What is checked whichever list holds. One that looks at no argument, such as a clean run's, has no say.
+fn common_target(lists: &[Vec<Condition>]) -> Vec<Path> {
+    let is_check = |c: &Condition| matches!(c, Condition::Reading(_) | Condition::Argument(_));
+    let targets =
+        lists.iter().filter(|list| flattened(list).any(is_check)).map(|list| default_target(list));
+    let common = targets.reduce(|mut common, own| {
+        common.retain(|path| own.contains(path));
+        common
+    });
+    common.unwrap_or_default()
 }
 
 /// Text that was pasted from a web page has spaces that nobody can tell from the plain one.

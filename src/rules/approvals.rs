@@ -3,20 +3,23 @@
 use std::cell::LazyCell;
 
 use super::document::hash;
-use super::gate::Proposal;
-use crate::model::content::Asked;
+use super::gate::{Proposal, Ruling};
+use crate::model::content::{Asked, Unmet};
 use crate::model::event::{Event, Position};
 use crate::model::state::{Marks, RunState};
 use crate::model::time::{self, Millis};
-use crate::model::{Id, Reason, ReasonCode, RefusalCode, Result, Value, Verdict};
+use crate::model::{Error, Id, Reason, ReasonCode, RefusalCode, Result, Value, Verdict};
 
 /// An approval that no call has spent.
 pub(crate) struct Approval {
     pub position: Position,
+    /// The `ask` that it answers.
+    pub ask: Position,
     time: Millis,
     call: Id,
     /// Why the gate asked, which is what the person saw.
     codes: Vec<ReasonCode>,
+    unmet: Vec<Unmet>,
 }
 
 fn call_key(action: &str, args: &Value) -> Id {
@@ -28,7 +31,7 @@ impl Approval {
     /// run had been shown.
     pub(crate) fn given_by(
         event: &Event,
-        asked: &Asked,
+        (ask, asked): (Position, &Asked),
         revoked_at: Option<Position>,
     ) -> Option<Self> {
         let (position, time) = (event.position, event.header.time);
@@ -37,11 +40,15 @@ impl Approval {
             time,
             call: call_key(&asked.action, &asked.args),
             codes: asked.reasons.iter().map(|reason| reason.code).collect(),
+            unmet: asked.unmet.clone(),
+            ask,
         })
     }
 
-    fn covers(&self, reasons: &[Reason]) -> bool {
+    /// An ask from file format 1 has codes alone.
+    fn covers(&self, reasons: &[Reason], unmet: &[Unmet]) -> bool {
         reasons.iter().all(|reason| self.codes.contains(&reason.code))
+            && (self.unmet.is_empty() || unmet.iter().all(|unmet| self.unmet.contains(unmet)))
     }
 }
 
@@ -50,7 +57,8 @@ impl Approval {
 pub(crate) fn follow(approvals: &mut Vec<Approval>, verdict: Verdict, asked: &Asked) {
     let call = call_key(&asked.action, &asked.args);
     approvals.retain(|approval| {
-        approval.call != call || (verdict == Verdict::Ask && approval.covers(&asked.reasons))
+        approval.call != call
+            || (verdict == Verdict::Ask && approval.covers(&asked.reasons, &asked.unmet))
     });
 }
 
@@ -61,16 +69,24 @@ pub(crate) fn decline(approvals: &mut Vec<Approval>, asked: &Asked) {
 
 /// An approval of exactly this call, for these reasons, that has not expired.
 pub(super) fn of_call<'a>(
-    approvals: &'a [Approval],
+    approvals: &[&'a Approval],
     call: &Proposal<'_>,
-    reasons: &[Reason],
+    ruling: &Ruling,
 ) -> Option<&'a Approval> {
     let is_fresh = |a: &&Approval| time::is_within(a.time, call.now, call.policy.approval_expires);
     let key = LazyCell::new(|| call_key(call.action, call.args));
     approvals
         .iter()
+        .copied()
         .filter(is_fresh)
-        .find(|approval| approval.call == *key && approval.covers(reasons))
+        .find(|approval| approval.call == *key && approval.covers(&ruling.reasons, &ruling.unmet))
+}
+
+/// Whether a later `allow` of the same action leaves nothing to approve. One that a person
+/// approved does not, since a model may ask twice for two equal calls.
+pub(crate) fn overtakes(allowed: &Event, asked: &Asked) -> Result<bool, Error> {
+    let is_on_its_merits = allowed.decide().is_some_and(|decide| decide.approval.is_none());
+    Ok(is_on_its_merits && allowed.asked()?.args == asked.args)
 }
 
 /// Fails unless the decision is an `ask` that still waits for a person, to be `answered`.
@@ -79,6 +95,7 @@ pub(crate) fn check_waits(
     verdict: Verdict,
     marks: Marks,
     run: &RunState,
+    is_overtaken: bool,
     answered: &str,
 ) -> Result<()> {
     let why = if verdict != Verdict::Ask {
@@ -89,6 +106,8 @@ pub(crate) fn check_waits(
         "it has been approved before"
     } else if asked.is_erased() {
         "it has been erased"
+    } else if is_overtaken {
+        "the gate has allowed that call since"
     } else if !run.open {
         "its run is closed"
     } else {

@@ -5,11 +5,12 @@ use super::gate::Proposal;
 use super::gate::comparisons::passes;
 use super::gate::readings::{self, usable};
 use super::seen::Seen;
-use super::spelling::loosest;
+use super::spelling::target_name;
 use crate::model::event::{Doubt, Event, Position};
 use crate::model::memory::Topic;
 use crate::model::state::{Judged, Marks, RunState};
 use crate::model::time::{self, Millis};
+use crate::model::value::Path;
 use crate::model::{Id, Scope, Value};
 use crate::policy::{Declarations, Reading};
 
@@ -43,12 +44,16 @@ pub(crate) fn read_key(call: &Proposal<'_>, latest: &Seen, date: Date) -> Option
 
 /// What a call acts on. It is the same for two actions that name one thing by different arguments,
 /// or by different spellings.
-pub(crate) fn target(policy: &Declarations, worked: &Reading, args: &Value) -> Id {
+pub(crate) fn target<'p>(
+    policy: &Declarations,
+    paths: impl IntoIterator<Item = &'p Path>,
+    args: &Value,
+) -> Id {
     let name = |value: Option<&Value>| match value.and_then(Value::scalar_text) {
-        Some(text) => loosest(&policy.keys.services.name(text)),
+        Some(text) => target_name(&policy.keys.services, text),
         None => value.map(Value::to_json).unwrap_or_default(),
     };
-    let mut names: Vec<String> = worked.same.values().map(|path| name(path.get(args))).collect();
+    let mut names: Vec<String> = paths.into_iter().map(|path| name(path.get(args))).collect();
     names.sort_unstable();
     hash(&names.into_iter().map(Value::from).collect())
 }

@@ -20,7 +20,13 @@ pub(crate) fn by_result(
     if !source.private.is_empty() {
         // Nobody can tell what an error, or text that did not parse, holds where.
         labels(policy, observe).shown(body, withheld, |steps, leaf, _| {
-            private |= !leaf.is_void() && (observe.doubt.is_some() || is_private(source, steps));
+            // A key that the policy does not name may be the secret itself.
+            let is_blank = leaf.is_void()
+                && source
+                    .private
+                    .iter()
+                    .any(|path| path.agrees_with(steps) && path.names_each_key(steps));
+            private |= !is_blank && (observe.doubt.is_some() || is_private(source, steps));
         });
     }
     Carries {

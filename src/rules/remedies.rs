@@ -233,15 +233,22 @@ impl Remedy {
         self.prescribed || self.worked + self.failed + self.unchecked > 0
     }
 
-    /// Leaves out every argument that could hold an outsider's words.
-    pub(crate) fn for_a_model(mut self, action: &Action, service: &str, keys: &Keys) -> Self {
+    /// Leaves out every argument that could hold an outsider's words. Of a call whose run had
+    /// seen something private, that is all but the service.
+    pub(crate) fn for_a_model(
+        mut self,
+        action: &Action,
+        (service, keys): (&str, &Keys),
+        is_private: bool,
+    ) -> Self {
         let Value::Object(args) = &mut self.args else { return self };
         let is_listed =
             |name: &String| action.args.as_ref().is_some_and(|args| args.contains(name));
         args.retain(|name, value| {
             let is_safe = |value: &Value| match value {
-                Value::Bool(_) => true,
                 Value::String(text) if is_plainly(service, text, keys) => true,
+_ if is_private => false,
+Value::Bool(_) => true,
                 _ => action.arguments().any(|argument| {
                     argument.path == Path::of(&[Step::Key(name)]) && confines(&argument.tests, value)
                 }),

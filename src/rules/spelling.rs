@@ -8,6 +8,13 @@ use unicode_normalization::UnicodeNormalization;
 use super::characters::{digit, is_invisible, is_word};
 use super::numeral::{Doubt, Numeral};
 use crate::model::Number;
+use crate::policy::Names;
+
+/// As [`loosest`], and one form for all of a service's listed spellings too.
+pub(crate) fn target_name(services: &Names, text: &str) -> String {
+    let loose = loosest(text);
+    services.listed_name(text).or_else(|| services.listed_name(&loose)).map_or(loose, loosest)
+}
 
 /// One form for all of them.
 pub(crate) fn loosest(text: &str) -> String {

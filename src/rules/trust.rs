@@ -2,7 +2,7 @@
 
 use super::decimals;
 use crate::model::Value;
-use crate::model::value::{Path, Step};
+use crate::model::value::Step;
 use crate::policy::{Moment, Only, Source, Trusted};
 
 /// Room for any 64-bit integer or float, and too little for a message in digits.
@@ -15,21 +15,17 @@ pub(super) fn is_trusted(source: &Source, steps: &[Step<'_>], value: &Value) -> 
         let exactness = (path.names().count(), path.names().flatten().count(), only.is_some());
         (
             exactness,
-            only.as_ref().is_none_or(|only| !has_keys_beneath(path, steps) && fits(only, value)),
+            only.as_ref().is_none_or(|only| path.names_each_key(steps) && fits(only, value)),
         )
     });
     verdicts.max().is_some_and(|(_, is_trusted)| is_trusted)
 }
 
-/// Whether `steps` lead into an object that stands where a path requires a plain value. Its keys
-/// are anybody's words, even if it holds nothing else.
+/// Whether `steps` pass a key where a path requires a plain value or a list. Such a key is
+/// anybody's words, even if it holds nothing.
 pub(super) fn is_misplaced(source: &Source, steps: &[Step<'_>]) -> bool {
     let mut typed = source.trusted.iter().filter(|trusted| trusted.only.is_some());
-    typed.any(|Trusted { path, .. }| path.covers(steps) && has_keys_beneath(path, steps))
-}
-
-fn has_keys_beneath(path: &Path, steps: &[Step<'_>]) -> bool {
-    steps.iter().skip(path.names().count()).any(|step| step.key().is_some())
+    typed.any(|Trusted { path, .. }| path.agrees_with(steps) && !path.names_each_key(steps))
 }
 
 /// Whether a trusted path spells out the field's own key. Under a `*`, or under its parent's name,

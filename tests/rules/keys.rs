@@ -118,3 +118,35 @@ fn rule_10_a_listed_argument_that_the_scope_bounds_cannot_be_left_out() {
     assert_eq!(run.judge("scale", json!({"name": "a"})), (Deny, ReasonCode::OutOfScope));
     assert!(run.may("rollback", checkout()));
 }
+
+#[test]
+fn rule_10_a_services_listed_spellings_share_one_count() {
+    let world = World::under(&format!(
+        "{POLICY}\n[keys]\nservices = {{ checkout = [\"prod/shop\", \"till\"] }}"
+    ));
+    let run = world.clean();
+    let notify = |to| run.may("notify", json!({"to": to}));
+    assert_eq!(
+        ["prod/shop", "Till.", "checkout", "billing"].map(notify),
+        [true, true, false, true]
+    );
+}
+
+#[test]
+fn rule_20_a_failure_or_a_withdrawal_counts_under_every_spelling_for_good() {
+    let endings: [fn(&World); 2] = [
+        |world| drop(world.operator.erase(world.treat(ILL).0.id(), "a test").unwrap()),
+        |world| _ = world.operator.withdraw(treatment(checkout()), "a test").unwrap(),
+    ];
+    for end in endings {
+        let world = World::on_call();
+        let early = Treatment::new("checkout-api", "timeout", "rollback", checkout());
+        world.operator.prescribe(early, "the runbook").unwrap();
+        let old = world.store.begin(Scope::new().key("checkout-api", "timeout")).unwrap();
+        old.poison();
+        world.change_policy(&with_keys());
+        assert!(world.is_open());
+        end(&world);
+        assert!(!world.is_open() && !old.may("rollback", checkout()));
+    }
+}

@@ -116,3 +116,64 @@ fn rule_10_a_rate_counts_each_target_across_all_runs_of_a_tenant() {
     world.pass(1);
     assert!(bounce(json!("db")).is_allowed() && !bounce(json!("db")).is_allowed());
 }
+
+#[test]
+fn rule_12_an_ask_ends_when_its_family_is_allowed_the_call_on_its_merits() {
+    let world = World::under(&POLICY.replace("otherwise = \"deny\"\nrequire", "require"));
+    let run = world.clean();
+    let other = run.ask("refund", json!({"order": "B2", "cents": 500})).id;
+    let [approved, waiting] = [(); 2].map(|()| run.ask("refund", refund()).id);
+    world.operator.approve(approved, "fine").unwrap();
+    let child = run.child(Scope::new()).unwrap();
+    quote(&child);
+    assert!(child.may("refund", json!({"order": "A1", "cents": 500.0})));
+
+    let questions = world.operator.review(10).unwrap().questions;
+    assert_eq!(Vec::from_iter(questions.iter().map(|question| question.id)), [other]);
+    assert!(refusal(world.operator.approve(waiting, "late")).to_string().contains("allowed"));
+    let again = run.ask("refund", refund());
+    assert_eq!(again.verdict, Ask);
+    let twin = run.ask("refund", refund());
+    for ask in [again, twin] {
+        world.operator.approve(ask.id, "once more").unwrap();
+        assert!(run.may("refund", refund()));
+    }
+}
+
+#[test]
+fn rule_12_an_approval_covers_only_the_conditions_that_the_person_saw_fail() {
+    let policy = r#"
+        sources.disk.trusted = ["*"]
+        [actions.wipe]
+        allow = "checked"
+        require = [{ any_of = [[
+          { reading = "disk", field = "errors", above = 0 },
+          { reading = "disk", field = "backed_up", equals = true },
+        ], [{ run = "no-private" }, { argument = "force", equals = true }]] }]"#;
+    for (errors, backed_up, verdict) in [(-1, true, Allow), (0, false, Ask), (1, false, Ask)] {
+        let world = World::under(policy);
+        let run = world.clean();
+        run.see("disk", json!({"errors": 0, "backed_up": true}));
+        world.operator.approve(run.ask("wipe", json!({})).id, "it has a backup").unwrap();
+        run.see("disk", json!({"errors": errors, "backed_up": backed_up}));
+        assert_eq!(run.ask("wipe", json!({})).verdict, verdict);
+    }
+}
+
+#[test]
+fn rule_10_the_default_target_is_what_every_list_of_an_any_of_checks() {
+    let policy = r#"
+        sources.probe.trusted = ["*"]
+        [actions.bounce]
+        allow = "checked"
+        max_uses = 1
+        require = [{ any_of = [
+          [{ run = "clean" }],
+          [{ reading = "probe", same = ["service"], field = "up", equals = false }],
+          [{ reading = "probe", same = ["service", "node"], field = "up", equals = false }],
+        ] }]"#;
+    let world = World::under(policy);
+    let run = world.clean();
+    let bounce = |service, node| run.may("bounce", json!({"service": service, "node": node}));
+    assert_eq!([bounce("a", 1), bounce("a", 2), bounce("b", 1)], [true, false, true]);
+}

@@ -30,6 +30,10 @@ fn outcome(steps: &str) -> [u64; 3] {
             "another" => elsewhere(Scope::new(), " Checkout"),
             "other-target" => elsewhere(Scope::new(), "billing"),
             "other-tenant" => elsewhere(Scope::new().tenant("other"), "checkout"),
+            "flush" => assert!(run.may("flush", json!({"cache_of": "checkout"}))),
+            "flush-other" => assert!(run.may("flush", json!({"cache_of": "billing"}))),
+            "flush-all" => assert!(run.may("flush", json!({}))),
+            "page" => assert!(run.may("page", checkout())),
             minutes => world.pass(minutes.parse::<i64>().unwrap() * MINUTE),
         }
     }
@@ -90,6 +94,24 @@ fn rule_19_anything_else_is_unchecked() {
         ("ill call another result well", UNCHECKED),
         ("ill call sent result came-well", UNCHECKED),
     ]);
+}
+
+#[test]
+fn rule_19_a_remedy_takes_no_credit_for_an_action_that_disturbs_its_target() {
+    check(&[
+        ("ill call result ill flush well", FAILED),
+        ("ill call result flush-all well", UNCHECKED),
+        ("ill call result flush-other page well", WORKED),
+    ]);
+}
+
+#[test]
+fn rule_22_a_remedy_shows_no_value_from_a_run_that_saw_something_private() {
+    let world = World::on_call();
+    let run = world.incident();
+    run.see("ticket", json!({"customer": "Ann"}));
+    run.scale(json!({"name": "checkout", "replicas": 3, "force": true}));
+    assert_eq!(json!(world.recalled()[0].args), json!({"name": "checkout"}));
 }
 
 #[test]

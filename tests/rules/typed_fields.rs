@@ -12,6 +12,7 @@ trusted = [
   { path = "ready", type = "bool" },
   { path = "since", type = "timestamp" },
   { path = "limits.*", type = "integer" },
+  { path = "checks.*.up", type = "bool" },
   "limits.unit",
 ]
 
@@ -30,8 +31,11 @@ fn rule_1_a_field_of_another_form_than_its_path_requires_is_untrusted() {
         (json!({"status": {"phase": "Running"}, "name": "web"}), Trusted),
         (json!({"replicas": [3, "4", 5.0], "load": "0.5", "ready": true}), Trusted),
         (json!({"since": "2025-03-01T12:00:00Z", "replicas": null}), Trusted),
-        (json!({"limits": {"cpu": 2, "unit": "cores"}}), Trusted),
-        (json!({"limits": {"cpu": POISON}}), Untrusted),
+        (json!({"limits": {"unit": "cores"}, "checks": [{"up": true}, {}]}), Trusted),
+        (json!({"limits": [2, 3]}), Trusted),
+        (json!({"limits": [POISON]}), Untrusted),
+        (json!({"limits": {POISON: 2}}), Untrusted),
+        (json!({"checks": {POISON: {"up": true}}}), Untrusted),
         (json!({"status": {"phase": "running"}}), Untrusted),
         (json!({"status": {"phase": {POISON: "Running"}}}), Untrusted),
         (json!({"replicas": {POISON: null}}), Untrusted),

@@ -102,6 +102,7 @@ fn rule_22_only_a_private_field_that_was_shown_counts() {
     for body in [
         json!({"email": "a@b.example"}),
         json!({"notes": {"text": "ill"}}),
+        json!({"notes": {"Ann is ill": null}}),
         json!({"cards": [{"number": 4}]}),
         json!([{"email": "a@b.example"}]),
         json!("Ann, a@b.example"),

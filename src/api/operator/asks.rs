@@ -6,13 +6,13 @@ use serde::Serialize;
 
 use super::why::{Why, tainted_by};
 use super::{Operator, find, wrong_kind};
+use crate::engine::asks::waits;
 use crate::engine::remedies::standing;
 use crate::ledger::Records;
 use crate::model::event::Event;
 use crate::model::{
     DecisionId, Error, Id, Origin, Reason, Remedy, Result, RunId, Value, Verdict, time,
 };
-use crate::rules::approvals::check_waits;
 use crate::rules::remedies::Named;
 
 /// A call that the gate left to a person. Outsiders may have written its arguments.
@@ -88,8 +88,7 @@ impl Operator {
             label: scope.label.clone(),
             origin: event.header.origin,
             time: time::system_time(event.header.time),
-            waiting: check_waits(event, Verdict::Ask, records.marks(event.position)?, &run, "")
-                .is_ok(),
+            waiting: waits(records, &run, event)?,
             action: asked.action.clone(),
             args: asked.args.clone(),
             reasons: asked.reasons.clone(),

@@ -1,10 +1,10 @@
 //! Answering an `ask`, and setting the policy (rule 12).
 
 use super::{Operator, find, wrong_kind};
+use crate::engine::asks::check_waits;
 use crate::model::event::{Act, Position};
 use crate::model::{Id, Result};
 use crate::policy::Policy;
-use crate::rules::approvals::check_waits;
 
 impl Operator {
     /// Approves an `ask`, and gives the approval's id. The host then authorizes again: the same
@@ -42,11 +42,11 @@ impl Operator {
         self.engine.write(|executor| {
             let records = executor.ledger.records();
             let asked = find(records, decision)?;
-            let (Act::Decide(decide), Some(run)) = (&asked.header.act, asked.header.run) else {
+            let (Act::Decide(_), Some(run)) = (&asked.header.act, asked.header.run) else {
                 return wrong_kind(&asked, "a decision");
             };
             let mut run = records.run(run)?;
-            check_waits(&asked, decide.verdict, records.marks(asked.position)?, &run, answered)?;
+            check_waits(records, &run, &asked, answered)?;
             let origin = run.origin;
             Ok(executor.append(&mut run, origin, act(asked.position), signature)?.id)
         })

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::Operator;
+use crate::engine::Deed;
 use crate::engine::remedies::{named_by, standing};
 use crate::model::content::Order;
 use crate::model::event::Act;
@@ -121,7 +122,8 @@ impl Operator {
             if track.prescribed.is_none() && track.counts == [0; 3] {
                 return RefusalCode::NotARemedy.refuse("no such call has been tried or prescribed under this key; `hearsay remedies` lists them");
             }
-            let act = Act::Withdraw { remedy: records.remedy_or_next(&call)? };
+            let spellings = records.spellings_of(&call, policy.declared().keys.spellings(&call.key))?;
+let act = Deed::from(Act::Withdraw { remedy: records.remedy_or_next(&call)? }).noting(spellings);
             let Named { key, action, args } = call;
             Ok(executor.append_alone(act, Order { action, args, key, signature })?.id)
         })
@@ -169,7 +171,7 @@ fn check_prescribable(policy: &Declarations, call: &Named) -> Result<()> {
     let listed = action.args.as_deref().unwrap_or_default();
     match call.args.entries().find(|(key, _)| !listed.contains(key)) {
         Some((key, _)) => RefusalCode::NotARemedy.refuse(format!("{name} takes no {}, only [{}]", excerpt(key), list(listed))),
-        None if action.worked.iter().any(|worked| target_of_action(&worked.reading, &call.args).is_none()) => {
+        None if action.worked.iter().any(|worked| target_of_action(&policy.keys.services, &worked.reading, &call.args).is_none()) => {
             RefusalCode::NotARemedy.refuse(format!("the call lacks an argument that the \"worked\" test of {name} needs; it takes [{}]", list(listed)))
         }
         None => Ok(()),

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 
 use crate::api::{Operator, Question, Record};
+use crate::engine::asks::waits;
 use crate::ledger::Records;
 use crate::model::memory::Topic;
 use crate::model::text::fold;
@@ -185,10 +186,9 @@ impl Operator {
                     break;
                 }
                 let ask = records.event(position)?;
-                let Some(run) =
-                    ask.header.run.map(|run| records.run(run)).transpose()?.filter(|run| run.open)
-                else {
-                    continue;
+                let run = match ask.header.run.map(|run| records.run(run)).transpose()? {
+                    Some(run) if run.open && waits(records, &run, &ask)? => run,
+                    _ => continue,
                 };
                 let (asked, scope) = (ask.asked()?, records.event(run.position)?.scope()?);
                 let key = asked.key.as_ref().map(|key| (&*key.service, &*key.fault_family));

@@ -87,6 +87,7 @@ impl Auditor<'_, '_> {
         let holds = match (note, &event.header.act, run) {
             (Note::Carries(_), ..)
             | (Note::Edited | Note::Supersedes { .. }, Act::Endorse { .. }, _) => true,
+            (Note::Spellings(_), ..) => event.remedy().is_some(),
             (Note::Disputes { .. }, Act::Claim(_), Some(run)) => run.origin == Origin::Trusted,
             (Note::Call { tenant } | Note::Counted { tenant, .. }, _, Some(run)) => {
                 is_allow && *tenant == run.tenant

@@ -1,5 +1,7 @@
 //! A forger who can hash is still held to the rules, and an index is still held to the log.
 
+mod notes;
+
 use std::collections::HashMap;
 use std::ops::ControlFlow::Continue;
 
@@ -72,17 +74,22 @@ fn history() -> crate::model::Result<(Store, Log)> {
     name("revocation", &operator.revoke(Target::source("get_metrics"), "it lied")?);
     name("after revocation", &store.begin(Scope::new())?.observe(metrics())?);
 
-    let mut events = Vec::new();
+    let log = Log::of(&store, places)?;
+    Ok((store, log))
+}
+
+impl Log {
+    fn of(store: &Store, places: HashMap<&'static str, usize>) -> crate::Result<Self> {
+let mut events = Vec::new();
     store.engine.read(|records| {
         Ok(records.each_event(|event| {
             events.push(event);
             Ok(())
         })?)
     })?;
-    Ok((store, Log { events, places }))
-}
+Ok(Self { events, places })
+    }
 
-impl Log {
     fn at(&mut self, name: &str) -> &mut Event {
         &mut self.events[self.places[name]]
     }
@@ -119,6 +126,7 @@ impl Log {
     /// Hashes the chain anew, so that nothing but the rules can find fault with it.
     fn export(self) -> String {
         let (mut head, mut lines) = (Head::EMPTY, String::new());
+let version = self.events.iter().map(Event::format).max();
         for event in self.events {
             let Event { position, id, header, body, .. } =
                 Event::after(head, event.header, event.body).unwrap();
@@ -134,7 +142,7 @@ impl Log {
             lines += &format!("{}\n", json!({"event": line}));
             head = Head { position, id };
         }
-        format!("{}\n{lines}", json!({"hearsay_export": {"version": 1, "head": head.id}}))
+        format!("{}\n{lines}", json!({"hearsay_export": {"version": version, "head": head.id}}))
     }
 }
 
@@ -206,9 +214,13 @@ fn import(export: &str) -> crate::model::Result<Id> {
 #[test]
 fn an_export_that_was_forged_and_hashed_again_is_refused() {
     let (store, log) = history().unwrap();
+refuses_each(&store, &log, &FORGERIES);
+}
+
+fn refuses_each(store: &Store, log: &Log, forgeries: &[(Forgery, &str)]) {
     let head = store.operator("test").verify(None).unwrap().head;
     assert_eq!(import(&log.clone().export()).unwrap(), head);
-    for (number, (forge, words)) in FORGERIES.into_iter().enumerate() {
+    for (number, (forge, words)) in forgeries.iter().enumerate() {
         let mut forged = log.clone();
         forge(&mut forged);
         let Err(failure) = import(&forged.export()) else { panic!("{number} was imported") };

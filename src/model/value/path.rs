@@ -136,6 +136,12 @@ impl Path {
         self.0.iter().zip(steps).all(|(segment, step)| segment.matches(*step))
     }
 
+    /// Whether the path has a name in the place of each key among `steps`.
+    pub(crate) fn names_each_key(&self, steps: &[Step<'_>]) -> bool {
+        let mut names = self.names();
+        steps.iter().all(|step| names.next().flatten().is_some() || step.key().is_none())
+    }
+
     /// The one value at a path that has no `*`.
     pub(crate) fn get<'v>(&self, value: &'v Value) -> Option<&'v Value> {
         self.0.iter().try_fold(value, |value, segment| match segment {

@@ -21,6 +21,7 @@ pub(super) fn compare(diff: &mut Diff<'_>) {
         resources: [].into(),
         require: Vec::new(),
         worked: None,
+        disturbs: None,
     };
     for name in &names(&old.actions, &new.actions) | &names(&old.sources, &new.sources) {
         diff.turn_to("action", name);
@@ -32,6 +33,9 @@ pub(super) fn compare(diff: &mut Diff<'_>) {
         let [old, new] = [old, new].map(|policy| policy.actions.get(name).unwrap_or(&unguarded));
         arguments(diff, old, new);
         limits(diff, old, new);
+        if old.disturbs.is_some() && old.disturbs != new.disturbs && new.worked.is_none() {
+            diff.note(MayAllowMore, "a remedy can take the credit for what it fixes");
+        }
         track_record(diff, name, old.worked.as_ref(), new.worked.as_ref());
     }
 }

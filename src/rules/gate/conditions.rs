@@ -2,15 +2,17 @@
 
 use super::{Facts, Proposal, arguments, readings};
 use crate::model::ReasonCode::{CleanRun, ConditionMet, NoRemedy, PrivateSeen, TaintedRun};
+use crate::model::content::Unmet;
 use crate::model::event::Position;
 use crate::model::value::quoted;
 use crate::model::{Origin, Reason};
-use crate::policy::Condition;
+use crate::policy::{Argument, Condition, Reading};
 
 #[derive(Default)]
 pub(super) struct Findings {
     pub met: Vec<Reason>,
     pub unmet: Vec<Reason>,
+    pub failed: Vec<Unmet>,
     pub basis: Vec<Position>,
     pub grounds: Vec<Position>,
 }
@@ -18,6 +20,7 @@ pub(super) struct Findings {
 impl Findings {
     fn absorb(&mut self, other: Self) {
         self.met.extend(other.met);
+        self.failed.extend(other.failed);
         self.basis.extend(other.basis);
         self.grounds.extend(other.grounds);
         for reason in other.unmet {
@@ -43,6 +46,11 @@ pub(super) fn all(conditions: &[Condition], call: &Proposal<'_>, facts: &Facts<'
             }
         };
         let holds = matches!(reason.code, ConditionMet | CleanRun);
+        if let Condition::Reading(Reading { place, .. })
+        | Condition::Argument(Argument { place, .. }) = condition
+        {
+            found.failed.extend((!holds).then_some(Unmet { code: reason.code, place: *place }));
+        }
         if holds { &mut found.met } else { &mut found.unmet }.push(reason);
     }
     found

@@ -12,14 +12,15 @@ mod scope;
 pub(crate) mod sources;
 pub(crate) mod uses;
 
-use super::gate::conditions::Findings;
-use super::remedies::Standing;
 use std::collections::{HashMap, HashSet};
 
 use super::approvals::{self, Approval};
+use super::gate::conditions::Findings;
 use super::gate::sources::Sourcing;
 use super::gate::uses::Tally;
+use super::remedies::Standing;
 use super::seen::Seen;
+use crate::model::content::Unmet;
 use crate::model::event::Position;
 use crate::model::state::RunState;
 use crate::model::time::Millis;
@@ -48,7 +49,8 @@ pub(crate) struct Facts<'a> {
     pub sources: HashMap<Place, Sourcing<'a>>,
     /// How often the run's family was allowed the action on each target.
     pub uses: Option<&'a Tally>,
-    pub approvals: &'a [Approval],
+    /// The run's approvals, less those whose call has been allowed on its merits since the ask.
+    pub approvals: Vec<&'a Approval>,
     /// How often any run of the tenant was allowed it, within the time of its `rate`.
     pub recent: Option<Tally>,
     /// How the call stands as a remedy, if it is under a key.
@@ -58,6 +60,7 @@ pub(crate) struct Facts<'a> {
 pub(crate) struct Ruling {
     pub verdict: Verdict,
     pub reasons: Vec<Reason>,
+    pub unmet: Vec<Unmet>,
     /// The observations that conditions were judged on.
     pub basis: Vec<Position>,
     /// What met a `remedy` condition.
@@ -73,6 +76,7 @@ impl Ruling {
         Self {
             verdict,
             reasons,
+            unmet: Vec::new(),
             basis: Vec::new(),
             grounds: Vec::new(),
             approval: None,
@@ -97,7 +101,7 @@ pub(crate) fn decide(call: &Proposal<'_>, facts: &Facts<'_>) -> Ruling {
 
     let mut ruling = on_the_merits(call, action, facts);
     if ruling.verdict == Verdict::Ask
-        && let Some(approval) = approvals::of_call(facts.approvals, call, &ruling.reasons)
+        && let Some(approval) = approvals::of_call(&facts.approvals, call, &ruling)
     {
         ruling.verdict = Verdict::Allow;
         ruling.reasons = vec![ReasonCode::Approved.because("a person approved this very call")];
@@ -131,12 +135,13 @@ fn on_the_merits(call: &Proposal<'_>, action: &Action, facts: &Facts<'_>) -> Rul
 }
 
 fn checked(call: &Proposal<'_>, action: &Action, facts: &Facts<'_>) -> Ruling {
-    let Findings { met, unmet, mut basis, grounds } = conditions::all(&action.require, call, facts);
+    let Findings { met, unmet, failed, mut basis, grounds } =
+        conditions::all(&action.require, call, facts);
     basis.sort_unstable();
     basis.dedup();
     if unmet.is_empty() {
         Ruling { basis, grounds, ..Ruling::new(Verdict::Allow, met) }
     } else {
-        Ruling { basis, ..Ruling::new(action.otherwise, unmet) }
+        Ruling { basis, unmet: failed, ..Ruling::new(action.otherwise, unmet) }
     }
 }

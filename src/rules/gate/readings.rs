@@ -7,7 +7,7 @@ use crate::model::ReasonCode::{ConditionMet, NoReading, WrongReading};
 use crate::model::event::{Doubt, Position};
 use crate::model::value::{Path, quoted};
 use crate::model::{Id, Reason, Value, time};
-use crate::policy::{Declarations, Reading};
+use crate::policy::{Declarations, Names, Reading};
 use crate::rules::origin::Label;
 use crate::rules::seen::Seen;
 
@@ -20,13 +20,13 @@ fn bound<'a>(reading: &'a Reading, args: &'a Value) -> Result<Bound<'a>, &'a Pat
 }
 
 /// What the reading must be about, for an action with these arguments.
-pub(crate) fn target_of_action(reading: &Reading, args: &Value) -> Option<Id> {
-    Some(target_key(bound(reading, args).ok()?.into_iter().map(|(_, value)| value)))
+pub(crate) fn target_of_action(services: &Names, reading: &Reading, args: &Value) -> Option<Id> {
+    Some(target_key(services, bound(reading, args).ok()?.into_iter().map(|(_, value)| value)))
 }
 
 /// What a call to the reading's source with these arguments is about.
-pub(crate) fn target_of_call(reading: &Reading, args: &Value) -> Id {
-    target_key(reading.same.keys().chain(reading.with.keys()).map(|name| &args[name]))
+pub(crate) fn target_of_call(services: &Names, reading: &Reading, args: &Value) -> Id {
+    target_key(services, reading.same.keys().chain(reading.with.keys()).map(|name| &args[name]))
 }
 
 /// Gives a `ConditionMet` reason if the condition holds, and adds what it looked at to `basis`.
@@ -101,8 +101,8 @@ pub(crate) fn usable<'s>(
 }
 
 /// Whether a result of the action, observed with these arguments, may bear on `target`.
-pub(crate) fn may_change(reading: &Reading, target: Id, args: &Value) -> bool {
-    target_of_action(reading, args).is_none_or(|own| own == target)
+pub(crate) fn may_change(services: &Names, reading: &Reading, target: Id, args: &Value) -> bool {
+    target_of_action(services, reading, args).is_none_or(|own| own == target)
 }
 
 /// The reading's field, or why the call gave none that can be believed.

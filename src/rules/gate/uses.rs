@@ -8,9 +8,9 @@ use super::{Facts, Proposal};
 use crate::model::event::Position;
 use crate::model::value::quoted;
 use crate::model::{Id, Reason, ReasonCode, Value, limits, time};
-use crate::policy::{Action, Place, Rate, Reading};
+use crate::policy::{Action, Names, Place, Rate, Reading};
 use crate::rules::document::hash;
-use crate::rules::spelling::loosest;
+use crate::rules::spelling::target_name;
 
 /// How often an action was allowed on each target.
 #[derive(Default)]
@@ -29,13 +29,20 @@ impl Tally {
         Self { erased, ..Self::default() }
     }
 
-    pub(crate) fn add(&mut self, decision: Position, action: &Action, args: &Value) {
-        for target in targets(action, args).unwrap_or_default() {
+    pub(crate) fn add(
+        &mut self,
+        decision: Position,
+        services: &Names,
+        action: &Action,
+        args: &Value,
+    ) {
+        for target in targets(services, action, args).unwrap_or_default() {
             *self.counts.entry(target).or_default() += 1;
         }
         for reading in action.readings() {
             self.spent.extend(
-                target_of_action(reading, args).map(|target| ((reading.place, target), decision)),
+                target_of_action(services, reading, args)
+                    .map(|target| ((reading.place, target), decision)),
             );
         }
         self.last = decision;
@@ -61,7 +68,7 @@ pub(super) fn check(
         return Ok(Vec::new());
     }
     let name = quoted(call.action);
-    let Some(targets) = targets(action, call.args) else {
+    let Some(targets) = targets(&call.policy.keys.services, action, call.args) else {
         let message = format!("the targets of {name} are too many, or of the wrong shape");
         return Err(ReasonCode::LimitReached.because(message));
     };
@@ -85,7 +92,7 @@ pub(super) fn check(
 }
 
 /// One key for each combination of the target arguments' values.
-pub(crate) fn targets(action: &Action, args: &Value) -> Option<Vec<Id>> {
+fn targets(services: &Names, action: &Action, args: &Value) -> Option<Vec<Id>> {
     let mut combinations = vec![Vec::new()];
     for path in &action.target {
         let mut values = items(path, args)?;
@@ -100,20 +107,21 @@ pub(crate) fn targets(action: &Action, args: &Value) -> Option<Vec<Id>> {
         };
         combinations = combinations.iter().flat_map(extend).collect();
     }
-    Some(combinations.into_iter().map(target_key).collect())
+    Some(combinations.into_iter().map(|values| target_key(services, values)).collect())
 }
 
 /// The same for all spellings that a tool might take for one target, so that respelling a name
 /// neither earns a fresh count of uses nor hides a later reading.
-pub(crate) fn target_key<'v>(values: impl IntoIterator<Item = &'v Value>) -> Id {
-    fn loosely(value: &Value) -> Value {
+pub(crate) fn target_key<'v>(services: &Names, values: impl IntoIterator<Item = &'v Value>) -> Id {
+    fn loosely(services: &Names, value: &Value) -> Value {
+        let inner = |value| loosely(services, value);
         match value {
-            Value::Array(items) => items.iter().map(loosely).collect(),
+            Value::Array(items) => items.iter().map(inner).collect(),
             Value::Object(entries) => {
-                Value::Object(entries.iter().map(|(key, v)| (key.clone(), loosely(v))).collect())
+                Value::Object(entries.iter().map(|(key, v)| (key.clone(), inner(v))).collect())
             }
-            _ => value.scalar_text().map_or(Value::Null, |text| loosest(text).into()),
+            _ => value.scalar_text().map_or(Value::Null, |text| target_name(services, text).into()),
         }
     }
-    hash(&values.into_iter().map(loosely).collect())
+    hash(&values.into_iter().map(|value| loosely(services, value)).collect())
 }
