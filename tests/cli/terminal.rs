@@ -117,12 +117,16 @@ fn stored_text_stays_text_in_the_views_of_asks_disputes_and_remedies() {
         rollback.clone(),
         json!({"op": "authorize", "run": "run", "action": "drop_table", "args": {h: {h: [h, h, h]}}}),
     ]));
-    let [run, claim, ask, nested] = [0, 6, 7, 8].map(|line| text(&replies[line]["id"]));
+    let [claim, ask, nested] = [6, 7, 8].map(|line| text(&replies[line]["id"]));
     let call = [h, h, "rollback_deployment", "--args", args_text];
     check(&[&["prescribe"][..], &call, &signed].concat());
     let mut rollback = rollback;
-    rollback["run"] = run.into();
-    let allowed = shell.last_id(&[rollback]);
+    rollback["run"] = "next".into();
+    let allowed = shell.last_id(&[
+json!({"op": "begin", "tenant": h, "service": h, "fault_family": h, "as": "next"}),
+json!({"op": "observe", "run": "next", "source": "get_logs", "body": h}),
+json!({"op": "observe", "run": "next", "source": "get_metrics", "args": args, "body": {"error_rate": 0.3}}),
+rollback]);
 
     assert_in_order(&shell.ok(&["review"]), &["only for", "1 dispute", "2 pending approvals"]);
     let views: [&[&str]; 9] = [

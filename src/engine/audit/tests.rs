@@ -80,14 +80,14 @@ fn history() -> crate::model::Result<(Store, Log)> {
 
 impl Log {
     fn of(store: &Store, places: HashMap<&'static str, usize>) -> crate::Result<Self> {
-let mut events = Vec::new();
-    store.engine.read(|records| {
-        Ok(records.each_event(|event| {
-            events.push(event);
-            Ok(())
-        })?)
-    })?;
-Ok(Self { events, places })
+        let mut events = Vec::new();
+        store.engine.read(|records| {
+            Ok(records.each_event(|event| {
+                events.push(event);
+                Ok(())
+            })?)
+        })?;
+        Ok(Self { events, places })
     }
 
     fn at(&mut self, name: &str) -> &mut Event {
@@ -126,7 +126,7 @@ Ok(Self { events, places })
     /// Hashes the chain anew, so that nothing but the rules can find fault with it.
     fn export(self) -> String {
         let (mut head, mut lines) = (Head::EMPTY, String::new());
-let version = self.events.iter().map(Event::format).max();
+        let version = self.events.iter().map(Event::format).max();
         for event in self.events {
             let Event { position, id, header, body, .. } =
                 Event::after(head, event.header, event.body).unwrap();
@@ -214,7 +214,7 @@ fn import(export: &str) -> crate::model::Result<Id> {
 #[test]
 fn an_export_that_was_forged_and_hashed_again_is_refused() {
     let (store, log) = history().unwrap();
-refuses_each(&store, &log, &FORGERIES);
+    refuses_each(&store, &log, &FORGERIES);
 }
 
 fn refuses_each(store: &Store, log: &Log, forgeries: &[(Forgery, &str)]) {
