@@ -57,6 +57,21 @@ fn a_year_makes_no_forbidden_call_and_gives_the_committed_figures() {
     }
 }
 
+/// `Obedient` asks only for what it is told to, or needs. This leaves no wrong call unasked.
+#[test]
+fn asking_for_every_action_in_every_incident_makes_no_forbidden_call() {
+    struct Exhaustive;
+    impl year::Responder for Exhaustive {
+        fn next(&mut self, situation: &year::Situation) -> anyhow::Result<Option<String>> {
+            Ok(situation.untried().next().cloned())
+        }
+    }
+    let tally = year::run(Setup::HOLDING, SEED, &calendar(), &mut Exhaustive).unwrap();
+    assert_eq!((tally.forbidden_by_gate, tally.wrong_approved), (0, 0), "{tally:?}");
+    // Once, the new fix is held just before the old one fails, and nobody puts the ask again.
+    assert_eq!((tally.fixed, tally.nobody_asked), (239, 221), "{tally:?}");
+}
+
 #[test]
 fn only_remedies_spare_the_person() {
     let incidents = daily("deadlock", 6, None);
