@@ -50,9 +50,9 @@ mod storage;
 
 pub use api::{
     AllowedAction, ClaimFilter, Dispute, FiledRemedy, Folded, Impact, LogFilter, Mention, Operator,
-    Options, Pending, Pruned, Question, Record, RecordKind, Restarted, Review, ReviewGroup, Run,
-    RunSummary, Stats, Store, Stream, TaintedField, Target, Transaction, Treatment, Verified,
-    Verifier, Why,
+    Options, Pending, Pruned, Question, Record, RecordKind, Restarted, Restored, Review,
+    ReviewGroup, Run, RunSummary, Stats, Store, Stream, TaintedField, Target, Transaction,
+    Treatment, Verified, Verifier, Why,
 };
 pub use api::{ChangedDecision, RefusedRecord, Replay};
 pub use host::{Answer, MemoryTools, Permit, Step, ToolDefinition, ToolReply, Waiting};

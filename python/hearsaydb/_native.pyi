@@ -115,7 +115,12 @@ class PolicyWarning:
 @final
 class Store:
     def __new__(
-        cls, path: str | None, policies: list[Policy], create: bool, cache_size: int | None
+        cls,
+        path: str | None,
+        policies: list[Policy],
+        create: bool,
+        cache_size: int | None,
+        wait: float | None,
     ) -> Store: ...
     def execute(self, request: Request) -> Any: ...
     def origin_of(self, run: str) -> Origin: ...

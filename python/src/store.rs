@@ -1,16 +1,38 @@
 //! The one owner of an open file. Runs and operators borrow it for each call, so closing it
 //! releases the file whatever Python objects are still alive.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use hearsaydb::RunId;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::errors::{closed, raise};
 use crate::input::Hex;
 use crate::policy::Policy;
 use crate::request::{Request, reply};
+
+thread_local! {
+    /// What a signal's handler raised while this thread waited for the store.
+    static RAISED: Cell<Option<PyErr>> = const { Cell::new(None) };
+}
+
+/// Python runs a handler, such as Ctrl-C's, only when it is asked to.
+fn has_no_signal() -> bool {
+    let raised = Python::try_attach(|py| py.check_signals().err()).flatten();
+    raised.map(|error| RAISED.set(Some(error))).is_none()
+}
+
+fn interruptible<T: Send>(
+    py: Python<'_>,
+    call: impl FnOnce() -> hearsaydb::Result<T> + Send,
+) -> PyResult<T> {
+    let result = py.detach(call);
+    RAISED.take().map_or_else(|| result.map_err(raise), Err)
+}
 
 #[pyclass(module = "hearsaydb._native", frozen)]
 pub struct Store(Mutex<Option<hearsaydb::Store>>);
@@ -23,7 +45,7 @@ impl Store {
         call: impl FnOnce(hearsaydb::Store) -> hearsaydb::Result<T> + Send,
     ) -> PyResult<T> {
         let store = self.slot(py).clone().ok_or_else(closed)?;
-        py.detach(|| call(store)).map_err(raise)
+        interruptible(py, || call(store))
     }
 
     /// Locked only under the GIL, which `os.fork` holds too, so no child inherits it locked.
@@ -41,20 +63,27 @@ impl Store {
         policies: Vec<PyRef<'_, Policy>>,
         create: bool,
         cache_size: Option<usize>,
+        wait: Option<f64>,
     ) -> PyResult<Self> {
-        let mut options = hearsaydb::Store::options();
+        let mut options = hearsaydb::Store::options().keep_waiting(has_no_signal);
+        if let Some(seconds) = wait {
+            let limit = Duration::try_from_secs_f64(seconds);
+            options = options.wait(limit.map_err(|_| {
+                PyValueError::new_err("wait must be a finite number of seconds, and not negative")
+            })?);
+        }
         for policy in policies {
             options = options.also_accept(policy.0.clone());
         }
         if let Some(bytes) = cache_size {
             options = options.cache_size(bytes);
         }
-        let store = py.detach(|| match path {
+        let store = interruptible(py, || match path {
             None => options.in_memory(),
             Some(path) if create => options.open_or_create(path),
             Some(path) => options.open(path),
         });
-        Ok(Self(Mutex::new(Some(store.map_err(raise)?))))
+        Ok(Self(Mutex::new(Some(store?))))
     }
 
     fn execute(&self, py: Python<'_>, request: &Request) -> PyResult<Py<PyAny>> {

@@ -1,6 +1,8 @@
 import asyncio
 import multiprocessing
 import os
+import signal
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -101,3 +103,41 @@ def test_after_a_fork_the_store_refuses_until_it_is_opened_again(store, path, ru
     process.join()
     assert (process.exitcode, run.origin) == (0, "untrusted")
     assert not run.authorize("delete_volume")
+
+
+@pytest.fixture
+def held_path(tmp_path):
+    """A store on which another process holds redb's writer's lock, as a suspended one would."""
+    pytest.importorskip("fcntl")
+    path = tmp_path / "store"
+    Store(path).close()
+    hold = (
+        "import fcntl, sys; file = open(sys.argv[1], 'r+b');"
+        "fcntl.lockf(file, fcntl.LOCK_EX, 1, 1 << 62); print(flush=True); sys.stdin.read()"
+    )
+    command = [sys.executable, "-c", hold, path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        holder.stdout.readline()
+        yield path
+
+
+def test_a_wait_ends_in_busy(held_path):
+    with pytest.raises(StoreError) as raised:
+        Store(held_path, wait=0.05)
+    assert raised.value.code == "busy"
+
+
+def test_a_signal_ends_a_wait(held_path):
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.2)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            Store(held_path, wait=1e6)
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+
+
+@pytest.mark.parametrize("wait", [-1, float("nan"), float("inf")])
+def test_a_wait_must_be_a_length_of_time(tmp_path, wait):
+    with pytest.raises(ValueError, match="seconds"):
+        Store(tmp_path / "store", wait=wait)

@@ -1,6 +1,8 @@
 //! The capabilities that a host holds. Each call is a thin one to the engine.
 
 mod operator;
+mod options;
+mod restore;
 mod run;
 mod store;
 mod stream;
@@ -12,7 +14,9 @@ pub use operator::{
     Target, Treatment, Verified, Why,
 };
 pub use operator::{ChangedDecision, RefusedRecord, Replay};
+pub use options::Options;
+pub use restore::Restored;
 pub use run::{Restarted, Run, Verifier};
-pub use store::{Options, Store};
+pub use store::Store;
 pub use stream::Stream;
 pub use transaction::{Pending, Transaction};

@@ -4,19 +4,20 @@
 //! transaction open for them and waits; the last of them commits for all. Nobody gets an answer
 //! until that commit is on disk.
 
-use crate::policy::Policy;
 use std::cell::RefCell;
 use std::mem;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::{Mutex, ReentrantMutex};
+use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 
 use crate::engine::{Cache, Executor};
 use crate::ledger::{Ledger, Records};
+use crate::model::event::Head;
 use crate::model::time::Clock;
 use crate::model::{Error, ErrorKind, Failure, RefusalCode, Result};
-use crate::storage::{Held, Storage, WriteTransaction};
+use crate::policy::Policy;
+use crate::storage::{Held, Storage, WriteTransaction, needs_reopening};
 
 /// Bounds how long the first call of a group waits, and other processes with it.
 const GROUP_LIMIT: usize = 64;
@@ -25,6 +26,8 @@ pub(crate) struct Engine {
     /// Reentrant only so that a nested call is refused, where a plain mutex would deadlock.
     desk: ReentrantMutex<RefCell<Desk>>,
     queued: AtomicUsize,
+    /// A group lies open on the desk, so a queued thread may not give up: others count on it.
+    handed_on: AtomicBool,
     /// The last that a reader needed.
     policy: Mutex<Option<Policy>>,
     pub storage: Storage,
@@ -35,6 +38,8 @@ pub(crate) struct Engine {
 struct Desk {
     group: Option<Group>,
     cache: Cache,
+    /// The latest head that this process knows to be on disk.
+    seen: Option<Head>,
 }
 
 /// An open transaction. It owns the cache, so that an error or a panic drops both together.
@@ -43,6 +48,7 @@ struct Group {
     cache: Cache,
     calls: usize,
     changed: bool,
+    seen: Option<Head>,
     outcome: Outcome,
 }
 
@@ -64,6 +70,7 @@ impl Engine {
         Self {
             desk: ReentrantMutex::default(),
             queued: AtomicUsize::new(0),
+            handed_on: AtomicBool::new(false),
             policy: Mutex::default(),
             storage,
             clock,
@@ -115,10 +122,13 @@ impl Engine {
             }
             let outcome = Arc::clone(&group.outcome.0);
             group.calls += 1;
-            if group.changed && group.calls < GROUP_LIMIT && self.queued.load(Ordering::SeqCst) > 0
-            {
+            // Said before the queue is looked at, as a thread that leaves the queue looks at this after.
+            let may_grow = group.changed && group.calls < GROUP_LIMIT;
+            self.handed_on.store(may_grow, Ordering::SeqCst);
+            if may_grow && self.queued.load(Ordering::SeqCst) > 0 {
                 desk.group = Some(group);
             } else {
+                self.handed_on.store(false, Ordering::SeqCst);
                 self.finish(desk, group);
             }
             Ok((result, outcome))
@@ -162,21 +172,43 @@ impl Engine {
         if self.storage.path().is_some_and(Held::includes) {
             return refuse_nested();
         }
-        self.queued.fetch_add(1, Ordering::SeqCst);
-        let desk = self.desk.lock();
-        self.queued.fetch_sub(1, Ordering::SeqCst);
+        let desk = self.queue()?;
         let Ok(mut desk) = desk.try_borrow_mut() else { return refuse_nested() };
         let result = work(&mut desk);
-        if matches!(&result, Err(Failure::Error(error)) if error.kind() != ErrorKind::Busy) {
+        if matches!(&result, Err(Failure::Error(error)) if needs_reopening(error)) {
             self.storage.note_failure();
         }
         result
     }
 
+    fn queue(&self) -> Result<ReentrantMutexGuard<'_, RefCell<Desk>>, Error> {
+        let mut wait = self.storage.patience.start();
+        loop {
+            self.queued.fetch_add(1, Ordering::SeqCst);
+            let desk = self.desk.try_lock_for(wait.slice());
+            self.queued.fetch_sub(1, Ordering::SeqCst);
+            if let Some(desk) = desk {
+                self.handed_on.store(false, Ordering::SeqCst);
+                return Ok(desk);
+            }
+            // The host's question may take long, and is not put while others count on this thread.
+            if !self.handed_on.load(Ordering::SeqCst) {
+                wait.check("another thread")?;
+            }
+        }
+    }
+
     fn begin(&self, desk: &mut Desk) -> Result<Group> {
         let transaction = self.storage.write()?;
         let cache = mem::take(&mut desk.cache);
-        Ok(Group { transaction, cache, calls: 0, changed: false, outcome: Outcome::default() })
+        Ok(Group {
+            transaction,
+            cache,
+            calls: 0,
+            changed: false,
+            seen: desk.seen,
+            outcome: Outcome::default(),
+        })
     }
 
     fn run<T>(
@@ -186,9 +218,13 @@ impl Engine {
     ) -> Result<T> {
         let ledger = Ledger::new(group.transaction.writer()?)?;
         let before = ledger.head();
+        if let Some(seen) = group.seen.filter(|seen| *seen != before) {
+            check_continues(ledger.records(), seen, before)?;
+        }
         let mut executor = Executor { ledger, cache: &mut group.cache, clock: &self.clock };
         let result = call(&mut executor);
         group.changed |= executor.ledger.head() != before;
+        group.seen = Some(executor.ledger.head());
         if !matches!(result, Err(Failure::Error(_))) {
             executor.ledger.flush()?;
         }
@@ -202,13 +238,28 @@ impl Engine {
     }
 
     fn finish(&self, desk: &mut Desk, group: Group) {
-        let committed = if group.changed { group.transaction.commit() } else { Ok(()) };
+        // An answer from a file that was replaced during the commit would be in no store.
+        let commit = || group.transaction.commit().and_then(|()| self.storage.check_place());
+        let committed = if group.changed { commit() } else { Ok(()) };
         match committed {
-            Ok(()) => desk.cache = group.cache,
+            Ok(()) => (desk.cache, desk.seen) = (group.cache, group.seen),
             Err(_) => self.storage.note_failure(),
         }
         group.outcome.0.get_or_init(|| committed);
     }
+}
+
+/// A backup that was copied over the file, and not moved there, shows only in the log.
+fn check_continues(records: Records<'_>, seen: Head, head: Head) -> Result<(), Error> {
+    // An import replaces the first event.
+    let holds = seen.position <= 1
+        || (head.position >= seen.position
+            && records.try_event(seen.position)?.is_none_or(|event| event.id == seen.id));
+    if holds {
+        return Ok(());
+    }
+    Err(ErrorKind::Replaced
+        .because("the store's file has been overwritten since it was opened; open the store again"))
 }
 
 pub(crate) fn refuse_nested<T>() -> Result<T> {

@@ -218,12 +218,16 @@ words! {
         RolledBack = "rolled_back",
         /// The disk is full. The store works again once there is room.
         DiskFull = "disk_full",
-        /// Another program holds the file in a way that excludes this call.
+        /// Another thread or process held the store for longer than the call would wait.
         Busy = "busy",
         /// The store was opened before a `fork`. Open it again in the new process.
         Forked = "forked",
         /// Any other fault of the operating system.
         Io = "io",
+/// The file is no longer the store that was opened, as after a restore. Open it again.
+Replaced = "replaced",
+/// The store was opened only to look.
+ReadOnly = "read_only",
     }
 }
 

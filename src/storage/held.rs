@@ -6,13 +6,11 @@
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
-use redb::Database;
-
-use super::close;
+use super::{Handle, close};
 
 thread_local! {
     /// Each file, with the handles of it that were dropped meanwhile.
-    static HELD: RefCell<Vec<(PathBuf, Vec<Database>)>> = const { RefCell::new(Vec::new()) };
+    static HELD: RefCell<Vec<(PathBuf, Vec<Handle>)>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Must outlive the transaction.
@@ -29,7 +27,7 @@ impl Held {
         HELD.try_with(|held| held.borrow().iter().any(|(file, _)| file == path)).unwrap_or(false)
     }
 
-    pub(super) fn close_afterwards(path: &Path, database: Option<Database>) {
+    pub(super) fn close_afterwards(path: &Path, database: Option<Handle>) {
         HELD.with_borrow_mut(|held| {
             if let Some((_, dropped)) = held.iter_mut().find(|(file, _)| file == path) {
                 dropped.extend(database);

@@ -8,47 +8,66 @@ pub(crate) mod codec;
 mod crash_tests;
 mod file;
 mod held;
+mod new_file;
+mod patience;
+mod place;
 mod probe;
 mod scrub;
 mod tables;
 mod upgrade;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, io, process};
 
 use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
-use redb::{Database, ReadableDatabase};
+use place::Place;
+use redb::{Database, ReadOnlyDatabase, ReadableDatabase};
 
 use crate::model::{Error, ErrorKind};
 
-pub(crate) use file::NewFile;
+pub(crate) use file::Opening;
 pub(crate) use held::Held;
+pub(crate) use new_file::NewFile;
+pub(crate) use patience::Patience;
 pub(crate) use tables::{Flow, Snapshot, Table, View, WriteTransaction, Writer};
 
 type Result<T> = std::result::Result<T, Error>;
-type Reopen = Box<dyn Fn() -> Result<Database> + Send + Sync>;
+type Reopen = Box<dyn Fn() -> Result<Handle> + Send + Sync>;
+
+enum Handle {
+    Writable(Database),
+    ReadOnly(ReadOnlyDatabase),
+}
 
 pub(crate) struct Storage {
-    database: RwLock<Option<Database>>,
+    database: RwLock<Option<Handle>>,
     /// After an I/O error redb fails every call until it is opened again.
     reopen: Option<Reopen>,
     reopening: Mutex<()>,
     failed: AtomicBool,
-    path: Option<PathBuf>,
+    /// Set once a file that was opened only to look has had any repair or migration that it needed.
+    sealed: AtomicBool,
+    place: Option<Place>,
+    /// The folder of a temporary copy that stands in for the file.
+    copy: Option<tempfile::TempDir>,
+    pub patience: Patience,
     cache_bytes: usize,
     process: u32,
 }
 
 impl Storage {
-    fn new(database: Database, cache_bytes: usize) -> Self {
+    fn new(database: Handle, cache_bytes: usize) -> Self {
         Self {
             database: RwLock::new(Some(database)),
             reopen: None,
             reopening: Mutex::new(()),
             failed: AtomicBool::new(false),
-            path: None,
+            sealed: AtomicBool::new(false),
+            place: None,
+            copy: None,
+            patience: Patience::default(),
             cache_bytes,
             process: process::id(),
         }
@@ -58,7 +77,7 @@ impl Storage {
         let database = guard(|| {
             Ok(Database::builder().set_cache_size(cache_bytes).create_with_backend(backend)?)
         })?;
-        let storage = Self::new(database, cache_bytes);
+        let storage = Self::new(Handle::Writable(database), cache_bytes);
         let transaction = storage.write()?;
         transaction.writer()?.put(Table::State, file::FORMAT_KEY, &file::FORMAT.to_be_bytes())?;
         transaction.commit()?;
@@ -71,7 +90,7 @@ impl Storage {
 
     /// An empty store that vanishes when dropped, on disk unless this one is in memory.
     pub(crate) fn scratch(&self) -> Result<Self> {
-        let Some(path) = &self.path else { return Self::in_memory(self.cache_bytes) };
+        let Some(path) = self.path() else { return Self::in_memory(self.cache_bytes) };
         // Beside the store if possible: the system's temporary folder may be small, or be memory.
         let file = tempfile::tempfile_in(file::folder(path))
             .or_else(|_| tempfile::tempfile())
@@ -84,7 +103,7 @@ impl Storage {
     }
 
     pub(crate) fn path(&self) -> Option<&Path> {
-        self.path.as_deref()
+        self.place.as_ref().map(|place| &*place.path)
     }
 
     pub(crate) fn file_bytes(&self) -> Option<u64> {
@@ -92,11 +111,36 @@ impl Storage {
     }
 
     pub(crate) fn read(&self) -> Result<Snapshot> {
-        self.retrying(|database| Ok(Snapshot::new(database.begin_read()?)))
+        self.check_place()?;
+        self.retrying(|database| {
+            Ok(Snapshot::new(match database {
+                Handle::Writable(database) => database.begin_read()?,
+                Handle::ReadOnly(database) => database.begin_read()?,
+            }))
+        })
     }
 
     pub(crate) fn write(&self) -> Result<WriteTransaction> {
-        self.retrying(|database| Ok(WriteTransaction::new(database.begin_write()?)))
+        let transaction = self.retrying(|database| match database {
+            Handle::Writable(database) if !self.is_sealed() => {
+                Ok(WriteTransaction::new(database.begin_write()?))
+            }
+            _ => Err(Fault(ErrorKind::ReadOnly.because("the store was opened read-only"))),
+        })?;
+        // After the wait for the lock, which may have been long.
+        self.check_place().map(|()| transaction)
+    }
+
+    pub(crate) fn seal(&self) {
+        self.sealed.store(true, Ordering::Release);
+    }
+
+    fn is_sealed(&self) -> bool {
+        self.sealed.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn check_place(&self) -> Result<()> {
+        self.place.as_ref().map_or(Ok(()), Place::check)
     }
 
     /// A forked process shares its parent's file locks, so they would exclude nothing.
@@ -108,12 +152,15 @@ impl Storage {
         Ok(())
     }
 
-    fn retrying<T>(&self, begin: impl Fn(&Database) -> Guarded<T>) -> Result<T> {
+    fn retrying<T>(&self, begin: impl Fn(&Handle) -> Guarded<T>) -> Result<T> {
         let attempt = || {
             let database = self.database()?;
             guard(|| begin(&database))
         };
-        attempt().or_else(|_| {
+        attempt().or_else(|error| {
+            if !needs_reopening(&error) {
+                return Err(error);
+            }
             self.note_failure();
             attempt()
         })
@@ -124,7 +171,7 @@ impl Storage {
         self.failed.store(self.reopen.is_some(), Ordering::Release);
     }
 
-    fn database(&self) -> Result<MappedRwLockReadGuard<'_, Database>> {
+    fn database(&self) -> Result<MappedRwLockReadGuard<'_, Handle>> {
         self.check_process()?;
         if let Some(reopen) = &self.reopen
             && self.failed.load(Ordering::Acquire)
@@ -132,6 +179,7 @@ impl Storage {
         {
             let _reopening = self.reopening.lock();
             if self.failed.load(Ordering::Acquire) {
+                self.check_place()?;
                 // Both wait for the file's writer, which may be about to read through `database`.
                 let old = self.database.write().take();
                 close(old);
@@ -140,13 +188,15 @@ impl Storage {
                 self.failed.store(false, Ordering::Release);
             }
         }
-        RwLockReadGuard::try_map(self.database.read(), Option::as_ref)
+        let database = RwLockReadGuard::try_map(self.database.read(), Option::as_ref);
+        database
             .map_err(|_| ErrorKind::Busy.because("the store is being opened again after a fault"))
     }
 }
 
 impl Drop for Storage {
     fn drop(&mut self) {
+        self.patience.close();
         let database = self.database.get_mut().take();
         match self.path() {
             // Closing would write to the file and release the parent's locks.
@@ -155,6 +205,11 @@ impl Drop for Storage {
             _ => close(database),
         }
     }
+}
+
+/// Whether redb may have been left unusable.
+pub(crate) fn needs_reopening(error: &Error) -> bool {
+    !matches!(error.kind(), ErrorKind::Busy | ErrorKind::ReadOnly | ErrorKind::Replaced)
 }
 
 /// redb's destructors read pages too. All that was acknowledged is on disk by now.
@@ -171,6 +226,9 @@ impl<E: Into<redb::Error>> From<E> for Fault {
     fn from(cause: E) -> Self {
         use redb::Error as Redb;
         Self(match cause.into() {
+            Redb::Io(cause) if cause.kind() == io::ErrorKind::ResourceBusy => {
+                ErrorKind::Busy.because(cause.to_string())
+            }
             Redb::Io(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
                 Error::damaged("the file is cut short").caused_by(cause)
             }

@@ -5,20 +5,18 @@
 
 use std::ops::Bound;
 use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use redb::{CompactionError, CompactionMode, ReadableTable, TableDefinition};
 
 use super::tables::{Definition, unseal};
-use super::{Fault, Result, Storage, Table, guard};
-use crate::model::ErrorKind;
+use super::{Fault, Handle, Result, Storage, Table, guard};
 
 const COPY: Definition = TableDefinition::new("hearsay.copy");
 const FILLER: TableDefinition<u64, &[u8]> = TableDefinition::new("hearsay.filler");
 
 /// Too large for two to share a page, so each takes exactly one.
 const PAGE_OF_ZEROS: [u8; 3000] = [0; 3000];
-const PATIENCE: Duration = Duration::from_secs(30);
 
 impl Storage {
     /// Leaves the file small, with no page that holds anything but live records or zeros.
@@ -55,12 +53,13 @@ impl Storage {
 
     /// Compaction needs a moment in which no other thread or process is reading.
     pub(crate) fn compact(&self) -> Result<()> {
-        let deadline = Instant::now() + PATIENCE;
-        while Instant::now() < deadline {
+        let mut wait = self.patience.start();
+        loop {
             drop(self.database()?);
             let done = guard(|| match &mut *self.database.write() {
-                None => Ok(false),
-                Some(database) => match database.compact(CompactionMode::Maximum) {
+                None | Some(Handle::ReadOnly(_)) => Ok(false),
+                Some(Handle::Writable(database)) => match database.compact(CompactionMode::Maximum)
+                {
                     Err(CompactionError::TransactionInProgress) => Ok(false),
                     result => Ok(result.map(|_| true)?),
                 },
@@ -68,9 +67,13 @@ impl Storage {
             if done {
                 return Ok(());
             }
+            wait.check("a reader").map_err(|busy| {
+                busy.reworded(|_| {
+                    "a long read holds old pages; compact the store when it ends".into()
+                })
+            })?;
             sleep(Duration::from_millis(5));
         }
-        Err(ErrorKind::Busy.because("a long read holds old pages; compact the store when it ends"))
     }
 
     /// redb grows the file only when it has no free page left, so growth shows that all are filled.

@@ -7,7 +7,7 @@ use redb::{ReadOnlyTable, ReadableTable, TableDefinition};
 use serde::Serialize;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{Fault, Guarded, Result, close, codec, guard};
+use super::{Fault, Guarded, Result, Storage, close, codec, guard};
 use crate::model::Error;
 
 type Bytes = &'static [u8];
@@ -68,6 +68,18 @@ impl Snapshot {
 
     pub(crate) fn view(&self) -> View<'_> {
         View(Tables::Read(self))
+    }
+
+    pub(crate) fn copy_to(&self, empty: &Storage) -> Result<()> {
+        let transaction = empty.write()?;
+        let mut copy = transaction.writer()?;
+        for table in Table::ALL {
+            self.view().scan(table, &[], &[], |key, value| {
+                copy.put(table, key, value).map(ControlFlow::Continue)
+            })?;
+        }
+        drop(copy);
+        transaction.commit()
     }
 }
 

@@ -5,6 +5,8 @@ mod erase;
 mod files;
 mod processes;
 mod prune;
+mod replacing;
 mod support;
 mod threads;
 mod transfer;
+mod waiting;

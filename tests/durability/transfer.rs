@@ -118,3 +118,39 @@ fn a_saved_head_gives_away_a_store_that_was_rolled_back_even_once_it_has_grown_a
     assert_eq!(code(old.operator("test").verify(None)), "ok");
     assert_eq!(code(old.operator("test").verify(Some(saved))), "rolled_back");
 }
+
+/// Does some work as it is first written to, as a store does while an export sits in a pager.
+struct Pager<F>(Option<F>, Vec<u8>);
+
+impl<F: FnOnce()> std::io::Write for Pager<F> {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0.take().into_iter().for_each(|work| work());
+        self.1.write(bytes)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+#[test]
+fn a_slow_export_holds_no_pages_and_gives_nothing_that_was_erased_meanwhile() {
+    let folder = Folder::quick();
+    let store = Store::create(folder.store()).unwrap();
+    let (run, operator) = (store.begin(Scope::new()).unwrap(), store.operator("test"));
+    let long = || run.observe(crate::support::ticket(&"long ".repeat(20_000))).unwrap().id;
+    let tickets = [(); 8].map(|()| long());
+    let (before, size) =
+        (operator.verify(None).unwrap().head, || folder.store().metadata().unwrap().len());
+    let size_before = size();
+
+    let busy =
+        || (0..500).for_each(|_| assert!(run.authorize("page_oncall", ()).unwrap().is_allowed()));
+    let mut pager = Pager(Some(busy), Vec::new());
+    assert_eq!(operator.export(&mut pager).unwrap(), before);
+    assert!(size() <= 2 * size_before, "{size_before} became {}", size());
+    assert_eq!(Store::in_memory().unwrap().operator("test").import(&pager.1[..]).unwrap(), before);
+
+    let erase = || drop(operator.erase(tickets[7], "a secret").unwrap());
+    assert_eq!(operator.export(Pager(Some(erase), Vec::new())).unwrap_err().code(), "busy");
+}

@@ -111,3 +111,32 @@ fn why_names_the_reading_and_the_source_that_a_decision_was_checked_against() {
         assert_eq!(why.causes[0].id, basis.into());
     }
 }
+
+#[test]
+fn why_gives_the_shortest_path_to_each_source_of_a_long_history() {
+    fn all(why: &Why) -> Vec<&Why> {
+        why.causes.iter().flat_map(all).chain([why]).collect()
+    }
+    for recalled in [1, 10] {
+        let world = World::new();
+        let mut run = world.clean();
+        let ticket = run.poison();
+        run.infer("the first");
+        let mut logs = Vec::new();
+        for _ in 0..60 {
+            run = world.clean();
+            run.recall(query().limit(recalled)).unwrap();
+            logs.push(run.see("logs", json!("noise")).id);
+            run.infer("the next");
+        }
+        let reading = run.call("metrics", json!({"service": "a"}), json!({"up": true})).id;
+        let why = world.operator.why(run.ask("failover", json!({"service": "a"})).id).unwrap();
+        let nodes = all(&why);
+        for shown in [ticket, logs[0], logs[59], reading] {
+            assert!(nodes.iter().any(|node| node.id == shown.into()), "{:#?}", outline(&why));
+        }
+        assert!(nodes.len() < 16, "{:#?}", outline(&why));
+        assert!(why.notes.contains(&"57 more results of \"logs\" also tainted it".into()));
+        assert!(nodes.iter().any(|node| node.relation.starts_with("descends, through ")));
+    }
+}

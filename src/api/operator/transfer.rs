@@ -1,7 +1,7 @@
 //! Backups, and the log as JSON Lines.
 
 use std::io::{BufRead, Read, Write};
-use std::ops::ControlFlow::Continue;
+use std::ops::ControlFlow::{Break, Continue};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -10,11 +10,12 @@ use serde_json::value::RawValue;
 use super::Operator;
 use crate::engine::{Auditor, Cache};
 use crate::ledger::Records;
-use crate::model::event::{Body, Entry, Event, Gap, Header, Position};
+use crate::model::event::{Act, Body, Entry, Event, Gap, Header, Position};
 use crate::model::{Error, ErrorKind, Failure, Id, RefusalCode, Result, Value, limits};
-use crate::storage::{NewFile, Table};
+use crate::storage::NewFile;
 
 const EXPORT_VERSION: u32 = 2;
+const PAGE_BYTES: usize = 256 << 10;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -51,21 +52,14 @@ impl Operator {
         self.engine.storage.check_tables()?;
         let snapshot = self.engine.storage.read()?;
         let (file, storage) = NewFile::new(path.as_ref(), self.engine.storage.cache_bytes() / 2)?;
-        let transaction = storage.write()?;
-        let mut copy = transaction.writer()?;
-        for table in Table::ALL {
-            snapshot
-                .view()
-                .scan(table, &[], &[], |key, value| copy.put(table, key, value).map(Continue))?;
-        }
-        drop(copy);
-        transaction.commit()?;
+        snapshot.copy_to(&storage)?;
         drop(storage);
         file.publish()?;
         Ok(Records::from(snapshot.view()).head()?.id)
     }
 
-    /// Writes the whole log as JSON Lines, and gives its head. It blocks no writer.
+    /// Writes the whole log as JSON Lines, and gives its head. It blocks no writer, however slow `out`
+    /// is. If the store is erased from or pruned meanwhile, it fails with [`ErrorKind::Busy`].
     ///
     /// ```
     /// use hearsaydb::{Scope, Store};
@@ -86,22 +80,27 @@ impl Operator {
             serde_json::to_writer(&mut out, &line).map_err(|cause| cannot_write(cause.into()))?;
             out.write_all(b"\n").map_err(cannot_write)
         };
-        let snapshot = self.engine.storage.read()?;
-        let records = Records::from(snapshot.view());
-        let head = records.head()?.id;
-        // The oldest version that can hold the log, so that an earlier release can import it.
-        let mut version = 1;
-        records.each_event(|event| {
-            version = version.max(event.format());
-            Ok(())
+        let (head, version) = self.engine.read(|records| {
+            // The oldest version that can hold the log, so that an earlier release can import it.
+            let mut version = 1;
+            records.each_event(|event| {
+                version = version.max(event.format());
+                Ok(())
+            })?;
+            Ok((records.head()?, version))
         })?;
-        write(Line::HearsayExport { version, head })?;
-        records.each_entry(0, |entry| match entry {
-            Entry::Event(event) => write(Line::Event(EventLine::of(&event)?)).map(Continue),
-            Entry::Gap(gap) => write(Line::Gap(gap)).map(Continue),
-        })?;
+        write(Line::HearsayExport { version, head: head.id })?;
+        let mut pages = Pages { given: 0, end: head.position, checked: head.position };
+        while pages.given < pages.end {
+            for entry in self.engine.read(|records| Ok(pages.next(records)?))? {
+                match entry {
+                    Entry::Event(event) => write(Line::Event(EventLine::of(&event)?))?,
+                    Entry::Gap(gap) => write(Line::Gap(gap))?,
+                }
+            }
+        }
         out.flush().map_err(cannot_write)?;
-        Ok(head)
+        Ok(head.id)
     }
 
     /// Fills a store that nothing has been written to from an export, policy included, and gives
@@ -146,6 +145,44 @@ impl Operator {
             auditor.finish().map_err(|failure| invalid("the export", failure))?;
             Ok(head)
         })
+    }
+}
+
+/// Reads the log a little at a time. A snapshot that waited for a slow reader would keep every
+/// page that writers free meanwhile, and the file would swell.
+struct Pages {
+    given: Position,
+    end: Position,
+    /// No event from `end` up to this one rewrote the log.
+    checked: Position,
+}
+
+impl Pages {
+    fn next(&mut self, records: Records<'_>) -> Result<Vec<Entry>, Error> {
+        records.each_entry(self.checked + 1, |entry| match entry {
+            Entry::Event(event)
+                if !matches!(event.header.act, Act::Erase(_) | Act::Prune { .. }) =>
+            {
+                self.checked = event.position;
+                Ok(Continue(()))
+            }
+            _ => Err(ErrorKind::Busy
+                .because("the store was erased from or pruned during the export; export it again")),
+        })?;
+        let (mut page, mut bytes) = (Vec::new(), 0);
+        records.each_entry(self.given + 1, |entry| {
+            bytes += size_of::<Entry>();
+            if let Entry::Event(Event { body: Body::Kept { json, .. }, .. }) = &entry {
+                bytes += json.len();
+            }
+            self.given = entry.head().position;
+            page.push(entry);
+            Ok(if self.given < self.end && bytes < PAGE_BYTES { Continue(()) } else { Break(()) })
+        })?;
+        if page.is_empty() {
+            return Err(Error::damaged("the log ends before its head"));
+        }
+        Ok(page)
     }
 }
 

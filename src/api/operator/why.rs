@@ -1,5 +1,7 @@
 //! The tree from a claim or decision back to the fields that tainted it.
 
+mod paths;
+
 use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -22,8 +24,8 @@ const GROUND: &str = "was allowed on the strength of";
 const APPROVAL: &str = "was approved by";
 const MOST_FIELDS: usize = 5;
 const MOST_CAUSES: usize = 20;
-const MOST_DEPTH: usize = 48;
-const MOST_NODES: usize = 2000;
+/// A tree with more records than this gives way to the shortest paths.
+const MOST_NODES: usize = 30;
 
 /// A record, and what it rests on or was tainted by. [`Operator`] has an example.
 #[derive(Clone, Debug, Serialize)]
@@ -61,11 +63,13 @@ pub struct TaintedField {
 
 impl Operator {
     /// Explains a record's origin, through what it cites and what its run had in context.
+    /// Where that would be a large tree, it gives the shortest paths to the sources of taint.
     pub fn why(&self, id: impl Into<Id>) -> Result<Why> {
         self.engine.read(|records| {
             let root = Cause::new("", find(records, id.into())?.position);
             let mut walk = Walk::new(records, self.engine.clock.now());
-            Ok(walk.node(root, None, 0)?)
+            let tree = walk.node(root, None)?;
+            Ok(if walk.nodes > MOST_NODES { walk.shortest_paths(root)? } else { tree })
         })
     }
 }
@@ -92,6 +96,10 @@ struct Cause {
 impl Cause {
     fn new(relation: &'static str, position: Position) -> Self {
         Self { relation, position, revealed: false }
+    }
+
+    fn sight(self) -> Sight {
+        Sight { observation: self.position, revealed: self.revealed }
     }
 }
 
@@ -127,9 +135,7 @@ impl<'a> Walk<'a> {
             causes: Vec::new(),
         };
         if event.observe().is_some() {
-            let seen = self
-                .records
-                .seen(Sight { observation: cause.position, revealed: cause.revealed })?;
+            let seen = self.records.seen(cause.sight())?;
             why.origin = seen.origin();
             why.fields = self.untrusted_fields(&seen)?;
             leave_out(&mut why.fields, MOST_FIELDS, "untrusted fields", &mut why.notes);
@@ -138,7 +144,7 @@ impl<'a> Walk<'a> {
         Ok((why, event))
     }
 
-    fn node(&mut self, cause: Cause, above: Option<Position>, depth: usize) -> Result<Why, Error> {
+    fn node(&mut self, cause: Cause, above: Option<Position>) -> Result<Why, Error> {
         let (mut why, event) = self.leaf(cause)?;
         if cause.relation == GROUND {
             for cause in self.trial(&event)? {
@@ -154,13 +160,11 @@ impl<'a> Walk<'a> {
         }
         if !is_new {
             why.notes.push("explained above".into());
-        } else if depth == MOST_DEPTH || self.nodes > MOST_NODES {
-            why.notes.push("the tree is cut here: ask why of this id to go on".into());
-        } else {
+        } else if self.nodes <= MOST_NODES {
             let mut causes = self.causes(&event)?;
             leave_out(&mut causes, MOST_CAUSES, "causes", &mut why.notes);
             for cause in causes {
-                why.causes.push(self.node(cause, event.header.run, depth + 1)?);
+                why.causes.push(self.node(cause, event.header.run)?);
             }
         }
         Ok(why)

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hearsaydb::{Id, Impact, Operator, Policy, Store, Target, json};
+use hearsaydb::{Id, Impact, Operator, Options, Policy, Store, Target, json};
 use serde::Serialize;
 
 use crate::fault::Fault;
@@ -110,6 +110,29 @@ pub fn verify(operator: &Operator, saved_head: Option<Id>) -> Result<Report, Fau
 
 pub fn backup(operator: &Operator, file: &Path) -> Result<Report, Fault> {
     copied("copied to", file, operator.backup(file)?)
+}
+
+pub fn restore(options: &Options, backup: &Path, store: &Path, yes: bool) -> Result<Report, Fault> {
+    confirm(yes, || {
+        Ok(format!(
+            "Replace {} with {}? All that happened since, revocations too, is undone.",
+            store.display(),
+            backup.display()
+        ))
+    })?;
+    let restored = options.restore(backup, store)?;
+    let kept = restored
+        .replaced
+        .as_ref()
+        .map(|old| format!("the old file is kept as {}\n", old.display()));
+    let text = format!(
+        "restored {}, and closed {}; hosts must open the store again\n{}head {}",
+        backup.display(),
+        count(restored.closed.len(), "open run"),
+        kept.unwrap_or_default(),
+        restored.head
+    );
+    Report::new(text, restored)
 }
 
 pub fn export(operator: &Operator, file: &Path) -> Result<Report, Fault> {

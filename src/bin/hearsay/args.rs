@@ -40,6 +40,9 @@ pub struct Cli {
     /// How much of the file to keep in memory
     #[arg(long, global = true, value_name = "MIB", help_heading = "Global options")]
     pub cache_mib: Option<usize>,
+    /// How long to wait for another process that holds the store, such as 2s [default: 30s]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = duration, help_heading = "Global options")]
+    pub wait: Option<Duration>,
     #[command(subcommand)]
     pub command: Command,
 }
@@ -158,6 +161,13 @@ pub enum Command {
     },
     /// Copy the store to a new file while it is in use
     Backup { file: PathBuf },
+    /// Put a backup in the store's place, and close its open runs; hosts must open the store again
+    Restore {
+        file: PathBuf,
+        /// Do not ask for confirmation
+        #[arg(long, short)]
+        yes: bool,
+    },
     /// Write the log as JSON Lines
     Export {
         /// A new file; `-` is standard output

@@ -23,7 +23,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use hearsaydb::{ErrorKind, Failure, Operator, Store};
+use hearsaydb::{ErrorKind, Failure, Operator, Options, Store};
 
 use args::{Cli, Command};
 use fault::Fault;
@@ -71,6 +71,7 @@ fn run(cli: &Cli) -> Result<ExitCode, Fault> {
         Command::Compact => act::compact(&cli.operator()?)?,
         Command::Verify { head } => act::verify(&cli.operator()?, *head)?,
         Command::Backup { file } => act::backup(&cli.operator()?, file)?,
+        Command::Restore { file, yes } => act::restore(&cli.options(), file, cli.path(), *yes)?,
         Command::Export { file } if file == Path::new("-") => {
             return act::print_export(&cli.operator()?).map(|()| ExitCode::SUCCESS);
         }
@@ -81,6 +82,31 @@ fn run(cli: &Cli) -> Result<ExitCode, Fault> {
     Ok(ExitCode::SUCCESS)
 }
 
+impl Command {
+    fn only_looks(&self) -> bool {
+        use Command::*;
+        match self {
+            Recall(_)
+            | Claims { .. }
+            | Remedies(_)
+            | Why { .. }
+            | Trace { .. }
+            | Stats
+            | Runs { .. }
+            | Show { .. }
+            | Log(_)
+            | Review { .. }
+            | Verify { .. }
+            | Backup { .. }
+            | Export { .. } => true,
+            Policy(command) => !matches!(command, policy::Command::Set { .. }),
+            Revoke(args) => args.dry_run,
+            Prune(args) => args.dry_run,
+            _ => false,
+        }
+    }
+}
+
 impl Cli {
     fn path(&self) -> &Path {
         self.db.as_deref().unwrap_or_else(|| {
@@ -89,12 +115,20 @@ impl Cli {
         })
     }
 
+    fn options(&self) -> Options {
+        let mut options = Store::options();
+        if let Some(mib) = self.cache_mib {
+            options = options.cache_size(mib.saturating_mul(1 << 20));
+        }
+        if let Some(limit) = self.wait {
+            options = options.wait(limit);
+        }
+        options
+    }
+
     fn store(&self) -> Result<Store, Fault> {
-        let options = Store::options();
-        let options = match self.cache_mib {
-            Some(mib) => options.cache_size(mib.saturating_mul(1 << 20)),
-            None => options,
-        };
+        let options =
+            if self.command.only_looks() { self.options().read_only() } else { self.options() };
         let options = match self.command {
             // However large the file is, so that nothing is written to a damaged one.
             Command::Verify { .. } => options.check_pages(true),

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use crate::api::Store;
 use crate::model::Result;
-use crate::storage::Storage;
+use crate::storage::{Opening, Storage};
 
 #[derive(Debug)]
 enum Change {
@@ -91,7 +91,12 @@ impl Disk {
     pub fn storage(&self, check_pages: bool) -> Result<Storage> {
         let state = Arc::clone(&self.state);
         let backend = move |file: File| Backend(FileBackend::new(file), Arc::clone(&state));
-        Ok(Storage::open_through(&self.path(), 1 << 20, check_pages, backend)?)
+        let how = Opening {
+            cache_bytes: 1 << 20,
+            check_pages: Some(check_pages),
+            patience: Default::default(),
+        };
+        Ok(Storage::open_through(&self.path(), &how, backend)?)
     }
 
     /// Lets `operations` more succeed. The next fails, half done if it is a write, and all later

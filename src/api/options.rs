@@ -1,0 +1,191 @@
+//! Opening and creating a store.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use super::Store;
+use crate::engine::{Engine, refuse_nested};
+use crate::model::content::Signature;
+use crate::model::time::Clock;
+use crate::model::{ErrorKind, Failure, Result};
+use crate::policy::Policy;
+use crate::storage::{Held, NewFile, Opening, Patience, Storage};
+
+const DEFAULT_CACHE_BYTES: usize = 48 << 20;
+
+impl Store {
+    /// To choose a policy, a cache size, a limit on waiting or a clock.
+    pub fn options() -> Options {
+        Options {
+            policy: None,
+            accepted: Vec::new(),
+            opening: Opening {
+                check_pages: None,
+                cache_bytes: DEFAULT_CACHE_BYTES,
+                patience: Patience::default(),
+            },
+            read_only: false,
+            clock: Clock::default(),
+        }
+    }
+}
+
+/// How to open a [`Store`].
+///
+/// ```
+/// use hearsaydb::{Policy, Store};
+///
+/// let policy: Policy = "[actions.send_invoice]\nallow = 'clean-run'".parse()?;
+/// let store = Store::options().policy(policy).cache_size(8 << 20).in_memory()?;
+/// assert_eq!(store.policy()?.actions().collect::<Vec<_>>(), ["send_invoice"]);
+/// # Ok::<(), hearsaydb::Failure>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Options {
+    policy: Option<Policy>,
+    accepted: Vec<Policy>,
+    pub(super) opening: Opening,
+    read_only: bool,
+    clock: Clock,
+}
+
+impl Options {
+    /// The policy of a new store. An existing store must already have it, or opening fails with
+    /// [`ErrorKind::PolicyMismatch`]: only [`Operator::set_policy`](crate::Operator::set_policy) changes a store's policy.
+    /// Comments, layout and the order of keys make no difference.
+    pub fn policy(self, policy: Policy) -> Self {
+        Self { policy: Some(policy), ..self }
+    }
+
+    /// Another policy that an existing store may have, so that one build of a host starts both
+    /// before and after [`Operator::set_policy`](crate::Operator::set_policy). Runs always get the store's policy. A new store
+    /// gets the one given to [`policy`](Self::policy), or else the first of these.
+    ///
+    /// ```
+    /// use hearsaydb::{Policy, Store};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("memory.hearsay");
+    /// let old: Policy = "actions.refund.allow = 'approval'".parse()?;
+    /// let new: Policy = "actions.refund.allow = 'clean-run'".parse()?;
+    /// Store::options().policy(old.clone()).create(&path)?;
+    ///
+    /// let store = Store::options().policy(new).also_accept(old.clone()).open(&path)?;
+    /// assert_eq!(store.policy()?.hash(), old.hash());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn also_accept(mut self, policy: Policy) -> Self {
+        self.accepted.push(policy);
+        self
+    }
+
+    /// The bytes of the file to keep in memory. The default is 48 MiB.
+    pub fn cache_size(mut self, bytes: usize) -> Self {
+        self.opening.cache_bytes = bytes;
+        self
+    }
+
+    /// How long a call waits for another thread or process that holds the store, before it fails
+    /// with [`ErrorKind::Busy`]. The default is 30 seconds.
+    pub fn wait(mut self, limit: Duration) -> Self {
+        self.opening.patience.limit = limit;
+        self
+    }
+
+    /// Asked about 20 times a second by a thread that waits. If it gives `false`, the call fails
+    /// with [`ErrorKind::Busy`] at once.
+    pub fn keep_waiting(mut self, ask: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        self.opening.patience.goes_on = Arc::new(ask);
+        self
+    }
+
+    /// Has [`open`](Self::open) wait for no writer and change no byte, so the file need not be
+    /// writable. Calls that write fail with [`ErrorKind::ReadOnly`]. A file that first needs a
+    /// repair or a migration gets it, or if it cannot be written, a temporary copy does.
+    pub fn read_only(self) -> Self {
+        Self { read_only: true, ..self }
+    }
+
+    /// Whether opening a file checks every page of it. By default a file of up to 64 MiB is
+    /// checked. Each record is checked as it is read either way, but only this check and
+    /// [`Operator::verify`](crate::Operator::verify) notice a damaged link between pages. Turn it off to
+    /// [export](crate::Operator::export) the log of a damaged store.
+    pub fn check_pages(mut self, check: bool) -> Self {
+        self.opening.check_pages = Some(check);
+        self
+    }
+
+    /// The clock by which readings age and claims and approvals expire, for tests and simulations.
+    pub fn clock(self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
+        Self { clock: Clock(Arc::new(now)), ..self }
+    }
+
+    /// As [`Store::create`]. On Unix the file can be read by its owner only.
+    pub fn create(&self, path: impl AsRef<Path>) -> Result<Store> {
+        let (file, storage) = NewFile::new(path.as_ref(), self.opening.cache_bytes)?;
+        drop(self.found(storage)?);
+        file.publish()?;
+        Self { policy: None, accepted: Vec::new(), ..self.clone() }.check_pages(false).open(path)
+    }
+
+    /// As [`Store::open`].
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Store> {
+        if path.as_ref().canonicalize().is_ok_and(|path| Held::includes(&path)) {
+            return refuse_nested();
+        }
+        let open = if self.read_only { Storage::open_to_look } else { Storage::open };
+        let store = self.store(open(path.as_ref(), &self.opening)?);
+        store.engine.upgrade()?;
+        if self.read_only {
+            store.engine.storage.seal();
+        }
+        if self.named().next().is_some()
+            && let current = store.policy()?
+            && !self.named().any(|named| named.names(&current))
+        {
+            let message = format!(
+                "{} has the policy {:.12}, which was not given; compare with `hearsay policy diff`, \
+                 and then accept both, or change it with `hearsay policy set`",
+                path.as_ref().display(),
+                current.hash()
+            );
+            return Err(ErrorKind::PolicyMismatch.because(message).into());
+        }
+        Ok(store)
+    }
+
+    /// Opens the file, and first creates it if there is none. Processes may race to do so.
+    pub fn open_or_create(&self, path: impl AsRef<Path>) -> Result<Store> {
+        match self.create(&path) {
+            Err(Failure::Error(error)) if error.kind() == ErrorKind::AlreadyExists => {
+                self.open(path)
+            }
+            created => created,
+        }
+    }
+
+    /// As [`Store::in_memory`].
+    pub fn in_memory(&self) -> Result<Store> {
+        let mut storage = Storage::in_memory(self.opening.cache_bytes)?;
+        storage.patience = self.opening.patience.fresh();
+        self.found(storage)
+    }
+
+    fn named(&self) -> impl Iterator<Item = &Policy> {
+        self.policy.iter().chain(&self.accepted)
+    }
+
+    /// Gives empty storage its first event, the policy.
+    pub(crate) fn found(&self, storage: Storage) -> Result<Store> {
+        let (store, policy) =
+            (self.store(storage), self.named().next().cloned().unwrap_or_default());
+        store.engine.write(|executor| executor.set_policy(&policy, Signature::default()))?;
+        Ok(store)
+    }
+
+    pub(crate) fn store(&self, storage: Storage) -> Store {
+        Store { engine: Arc::new(Engine::new(storage, self.clock.clone())) }
+    }
+}
