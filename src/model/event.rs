@@ -233,6 +233,7 @@ impl Body {
 /// A row of the log. A gap is stored under the position of the last event that it replaces.
 #[derive(Debug, Deserialize)]
 #[serde(from = "ReadRow")]
+#[expect(clippy::large_enum_variant, reason = "nearly all entries are events")]
 pub(crate) enum Entry {
     Event(Event),
     Gap(Gap),

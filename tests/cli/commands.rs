@@ -250,3 +250,35 @@ fn an_export_pipes_into_an_import_and_requests_come_from_a_file() {
     assert_eq!(shell.pipe(&["--db", "copy", "import"], shell.ok(&["export"])).status, 0);
     assert_eq!(shell.json(&["--db", "copy", "log"]), shell.json(&["log"]));
 }
+
+#[test]
+fn looking_changes_no_byte_and_a_backup_can_be_restored() {
+    let (shell, ids) = Shell::with_story();
+    let before = shell.read("store");
+    let (why, revoke) =
+        (format!("why {}", ids[REFUSED]), format!("revoke --dry-run --reason x {}", ids[TICKET]));
+    for command in [
+        "stats",
+        "log",
+        "runs",
+        "review",
+        "claims",
+        "remedies",
+        "verify",
+        "export",
+        "policy show",
+        "backup saved",
+        "prune --dry-run --older-than 1d",
+        &why,
+        &revoke,
+    ] {
+        shell.ok(&command.split(' ').collect::<Vec<_>>());
+        assert!(shell.read("store") == before, "{command}");
+    }
+    shell.ok(&["revoke", &ids[TICKET], "--reason", "x"]);
+    assert_in_order(
+        &shell.ok(&["--wait", "2s", "restore", "saved"]),
+        &["closed 2 open runs", "store.replaced-"],
+    );
+    assert!(shell.ok(&["review"]).starts_with("1 quarantined claim"));
+}

@@ -97,7 +97,7 @@ fn an_export_that_is_cut_short_or_edited_is_refused_and_imports_nothing() {
         );
         assert_eq!(whole_log(&copy), empty);
     }
-    let newer = export.replacen(r#""version":1"#, r#""version":1000"#, 1);
+    let newer = export.replacen(r#""version":"#, r#""version":100"#, 1);
     assert_eq!(code(copy.operator("test").import(newer.as_bytes())), "newer_format");
     copy.operator("test").import(export.as_bytes()).unwrap();
 }

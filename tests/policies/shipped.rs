@@ -20,7 +20,12 @@ fn shown(source: &str, body: Json) -> String {
 fn no_shipped_policy_has_a_warning() {
     let mut files: Vec<_> =
         fs::read_dir("examples/policies").unwrap().map(|entry| entry.unwrap().path()).collect();
-    let others = ["src/policy/incident.toml", "examples/transcripts/policy.toml"];
+    let others = [
+        "src/policy/incident.toml",
+        "examples/transcripts/policy.toml",
+        "examples/lab/policy.toml",
+        "examples/lab/year/policy.toml",
+    ];
     files.extend(others.map(Into::into));
     for file in files {
         assert_eq!(Policy::load(&file).unwrap().warnings(), [], "{}", file.display());
