@@ -3,7 +3,8 @@
 use serde_json::{Value as Json, json};
 
 use crate::support::{
-    ALLOWED, FACT, LATER_RUN, POISON, POLICY, REFUSED, STORY, Shell, TICKET, stream, text,
+    ALLOWED, FACT, LATER_RUN, POISON, POLICY, REFUSED, STORY, Shell, TICKET, assert_in_order,
+    stream, text,
 };
 
 /// The story's store with one `ask` more, and a way to write a command line with `$names` for ids.

@@ -20,6 +20,8 @@ struct Step {
     above: Option<Position>,
 }
 
+/// The steps that are sources of taint, by what they are, nearest first.
+type Sources = BTreeMap<String, Vec<usize>>;
 /// For each step that is drawn, those that it leads to.
 type Forks = BTreeMap<usize, BTreeSet<usize>>;
 
@@ -60,11 +62,10 @@ impl Walk<'_> {
         Ok(why)
     }
 
-    /// Breadth first. The sources of taint are grouped by what they are, nearest first.
-    fn search(&self, root: Cause) -> Result<(Vec<Step>, BTreeMap<String, Vec<usize>>), Error> {
+    /// Breadth first.
+    fn search(&self, root: Cause) -> Result<(Vec<Step>, Sources), Error> {
         let mut steps = vec![Step { cause: root, from: 0, above: None }];
-        let (mut reached, mut sources) =
-            (HashSet::from([(root.position, false)]), BTreeMap::<_, Vec<_>>::new());
+        let (mut reached, mut sources) = (HashSet::from([(root.position, false)]), Sources::new());
         let mut next = 0;
         while let Some(&Step { cause, above, .. }) = steps.get(next) {
             let (at, event) = (next, self.records.event(cause.position)?);
