@@ -26,7 +26,10 @@ pub fn cited(filing: &Filing) -> BTreeSet<Step> {
 
 impl Model {
     pub fn claim(&self, run: Step, filing: &Filing) -> Answer {
-        let claim = self.label(run, filing)?;
+        let claim = self.label(run, filing);
+        let mut codes = claim.as_ref().err().cloned().unwrap_or_default();
+        codes.extend(self.check_service(run, filing.service).err().into_iter().flatten());
+        let claim = claim.ok().filter(|_| codes.is_empty()).ok_or(codes)?;
         let twin = self.of_run(run).map(|(step, _)| step).find(|step| {
             self.stored(*step).is_some_and(|old| {
                 is_same_key(old.filing.service, filing.service)
@@ -41,12 +44,20 @@ impl Model {
         }
         let is_barred = filing.supersedes.is_some_and(|old| !self.may_supersede(&claim, old));
         refuse_if([(is_barred, Code::CannotSupersede)])?;
-        Ok(self.file(claim, Vec::new()))
+        Ok(self.file(claim, Vec::new(), self.is_exposed(run, self.events.len())))
     }
 
-    pub fn file(&self, claim: Stored, draws_on: Vec<Step>) -> (Event, Outcome) {
-        let outcome = Outcome::Filed(self.describe(self.events.len(), &claim, self.now));
-        (Event::showing(What::Claim(claim), Trusted, draws_on), outcome)
+    fn check_service(&self, run: Step, service: Word) -> Result<(), Vec<Code>> {
+        let listed = self.start(run).limits.services.as_ref();
+        let is_outside = listed.is_some_and(|all| !all.iter().any(|one| is_same_key(one, service)));
+        refuse_if([(is_outside, Code::OutOfScope)])
+    }
+
+    pub fn file(&self, claim: Stored, draws_on: Vec<Step>, born_revoked: bool) -> (Event, Outcome) {
+        let mut labelled = self.describe(self.events.len(), &claim, self.now);
+        labelled.reasons.extend(born_revoked.then_some(Quarantine::Revoked));
+        let event = Event::showing(What::Claim(claim), Trusted, draws_on);
+        (Event { born_revoked, ..event }, Outcome::Filed(labelled))
     }
 
     fn label(&self, run: Step, filing: &Filing) -> Result<Stored, Vec<Code>> {
@@ -93,10 +104,16 @@ impl Model {
         let (filing, tenant) = (filing.clone(), self.tenant(run));
         let beneath = |of| self.stored(of).map_or(BTreeSet::from([of]), |c| c.rests_on.clone());
         let rests_on: BTreeSet<Step> = cited.into_iter().flat_map(beneath).collect();
+        let quote = |field: &Field| match *field {
+            Field::Quote(of, path) => Some((of, path)),
+            Field::Written(_) => None,
+        };
+        let quotes: Option<Vec<_>> =
+            is_fact.then(|| filing.fields.values().filter_map(quote).collect());
         let stale_when_filed = rests_on.iter().any(|old| {
             let mut versions =
                 self.kept().rev().map(|(new, _)| new).filter(|new| !self.is_reached(*new));
-            versions.find_map(|new| self.differs(*old, new, origin)) == Some(true)
+            versions.find_map(|new| self.differs(*old, new, origin, &quotes)) == Some(true)
         });
         Ok(Stored {
             filing,
@@ -108,6 +125,8 @@ impl Model {
             ungrounded,
             rests_on,
             stale_when_filed,
+            copies: None,
+            quotes,
         })
     }
 
@@ -142,6 +161,14 @@ impl Model {
         }) && !self.is_erased(id)
     }
 
+    /// The endorsed copies that stand for a claim, newest first.
+    pub fn copies(&self, original: Step) -> impl Iterator<Item = Step> {
+        self.kept().rev().map(|(step, _)| step).filter(move |copy| {
+            self.stored(*copy).is_some_and(|claim| claim.copies == Some(original))
+                && self.labelled(*copy).reasons.is_empty()
+        })
+    }
+
     pub fn is_superseded(&self, old: Step) -> bool {
         self.all().any(|(new, _)| {
             self.stored(new).is_some_and(|claim| claim.filing.supersedes == Some(old))
@@ -151,7 +178,13 @@ impl Model {
 
     /// Whether `new` differs from `old` for a claim of this origin. `None` unless both are
     /// versions of one document, and `new` is of good enough origin to count.
-    fn differs(&self, old: Step, new: Step, claim: Origin) -> Option<bool> {
+    fn differs(
+        &self,
+        old: Step,
+        new: Step,
+        claim: Origin,
+        quotes: &Option<Vec<(Step, Word)>>,
+    ) -> Option<bool> {
         let (before, after) = (self.fetch(old)?, self.fetch(new)?);
         let document =
             |of: Step| Some((self.tenant(self.events[of].run?), self.trusted(of, "id")?.value));
@@ -159,8 +192,11 @@ impl Model {
         let counts = (before.source, after.source) == ("runbook", "runbook")
             && document(old)? == document(new)?
             && (caller == Trusted || claim != Trusted);
-        counts.then(|| match claim {
-            Untrusted => before.body != after.body,
+        let has_changed =
+            |(of, path): &(Step, Word)| *of == old && before.body.get(path) != after.body.get(path);
+        counts.then(|| match (quotes, claim) {
+            (Some(quotes), _) => quotes.iter().any(has_changed),
+            (_, Untrusted) => before.body != after.body,
             _ => before.body.get("state") != after.body.get("state"),
         })
     }
@@ -169,8 +205,10 @@ impl Model {
         // A revoked claim never comes back, so it stays as it was.
         let revocation = self.spreads().find(|(_, spread)| spread.revoked.contains(&id));
         let end = revocation.map_or(self.events.len(), |(step, _)| step);
-        let is_outdated =
-            |old: &Step| (id..end).any(|new| self.differs(*old, new, claim.origin) == Some(true));
+        let end = if self.events.get(id).is_some_and(|e| e.born_revoked) { id } else { end };
+        let is_outdated = |old: &Step| {
+            (id..end).any(|new| self.differs(*old, new, claim.origin, &claim.quotes) == Some(true))
+        };
         claim.stale_when_filed || claim.rests_on.iter().any(is_outdated)
     }
 
@@ -209,12 +247,14 @@ impl Model {
         claims
     }
 
-    pub fn recall(&self, run: Step, service: Word, clean: bool, limit: usize) -> (Event, Outcome) {
+    pub fn recall(&self, run: Step, service: Word, clean: bool, limit: usize) -> Answer {
+        self.check_service(run, service)?;
         let mut claims = self.lookup(self.tenant(run), service);
         claims.retain(|claim| !clean || claim.reasons.is_empty());
+        claims.retain(|claim| self.copies(claim.id).next().is_none());
         claims.truncate(limit);
         let brings = worst(claims.iter().map(|claim| claim.origin));
         let event = Event::showing(What::Recall, brings, claims.iter().map(|c| c.id).collect());
-        (event, Outcome::Recalled(claims, worst([self.origin(run), brings])))
+        Ok((event, Outcome::Recalled(claims, worst([self.origin(run), brings]))))
     }
 }

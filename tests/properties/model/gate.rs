@@ -1,47 +1,60 @@
 //! Acting (rules 10 to 12).
 
-use hearsaydb::Kind;
-use hearsaydb::Origin::{self, Steered, Trusted, Untrusted};
+use std::collections::BTreeSet;
+
+use hearsaydb::Origin::{Steered, Trusted, Untrusted};
+use hearsaydb::ReasonCode::{self, NoReading, TaintedRun, UnsourcedArgument, WrongReading};
 use hearsaydb::Verdict::{self, Allow, Ask, Deny};
 
-use super::history::{Event, Label, Model, Sight, What, worst};
-use super::ops::{Fetch, Fields, Outcome, Step, Word};
-
-const READING_SECONDS: u64 = 300;
-const APPROVAL_SECONDS: u64 = 900;
+use super::history::{Decided, Event, Model, What};
+use super::ops::{Fields, Outcome, Step, Word};
 
 impl Model {
     pub fn authorize(&self, run: Step, action: Word, args: &Fields) -> (Event, Outcome) {
-        let unaided = self.verdict(run, action, args);
-        let approval = self.approval(run, action, args).filter(|_| unaided == Ask);
-        let verdict = if approval.is_some() { Allow } else { unaided };
-        let what = What::Decide { action, args: args.clone(), verdict, approval };
-        (Event::showing(what, self.origin(run), Vec::new()), Outcome::Decided(verdict))
+        let (verdict, faults) = self.verdict(run, action, args);
+        let faults: BTreeSet<_> = faults.iter().map(|code| code.to_string()).collect();
+        let mut call = Decided { action, args: args.clone(), verdict, faults, approval: None };
+        call.approval = self.approval(run, &call).filter(|_| verdict == Ask);
+        if call.approval.is_some() {
+            call.verdict = Allow;
+        }
+        let outcome = Outcome::Decided(call.verdict);
+        (Event::showing(What::Decide(call), self.origin(run), Vec::new()), outcome)
     }
 
-    fn verdict(&self, run: Step, action: Word, args: &Fields) -> Verdict {
+    fn verdict(&self, run: Step, action: Word, args: &Fields) -> (Verdict, Vec<ReasonCode>) {
         if !self.is_in_scope(run, action, args) || self.is_used_up(run, action, args) {
-            return Deny;
+            return (Deny, Vec::new());
         }
-        let (holds, otherwise) = match action {
-            "page" | "metrics" | "ticket" | "order" | "calculator" | "runbook" => return Allow,
-            "drop" => return Ask,
-            "delete" => (self.origin(run) == Trusted, Deny),
-            "reboot" => (self.origin(run) == Trusted, Ask),
-            "pay" => (self.is_sourced(run, args, Trusted), Ask),
-            "notify" => (self.is_sourced(run, args, Steered), Ask),
-            "cite" => (self.is_sourced(run, args, Untrusted), Deny),
-            "failover" => (self.reading(run, "metrics", "state", args) == Some("down"), Ask),
-            "refund" => {
-                let owner = self.reading(run, "order", "owner", args);
-                (owner.is_some() && owner == args.get("to").copied(), Deny)
+        let clean = (self.origin(run) != Trusted).then_some(TaintedRun);
+        let sourced = |from| (!self.is_sourced(run, args, from)).then_some(UnsourcedArgument);
+        let reads = |source, field, wanted: Option<Word>, reuse: bool| {
+            let reading = self.reading(run, source, args);
+            let reading = reading.filter(|of| reuse || !self.is_spent_on(*of, run, action, args));
+            match reading.and_then(|of| self.trusted(of, field)) {
+                Some(place) => (Some(place.value) != wanted).then_some(WrongReading),
+                None => Some(NoReading),
             }
-            _ => return Deny,
         };
-        match (self.has_failed(run, self.events.len()), holds) {
-            (true, _) => Deny,
-            (false, true) => Allow,
-            (false, false) => otherwise,
+        let (fault, otherwise) = match action {
+            "page" | "metrics" | "ticket" | "order" | "calculator" | "runbook" => {
+                return (Allow, Vec::new());
+            }
+            "drop" => return (Ask, Vec::new()),
+            "delete" => (clean, Deny),
+            "reboot" => (clean, Ask),
+            "pay" => (sourced(Trusted), Ask),
+            "notify" => (sourced(Steered), Ask),
+            "cite" => (sourced(Untrusted), Deny),
+            "failover" => (reads("metrics", "state", Some("down"), false), Ask),
+            "drain" => (reads("metrics", "state", Some("down"), true), Ask),
+            "refund" => (reads("order", "owner", args.get("to").copied(), false), Deny),
+            _ => return (Deny, Vec::new()),
+        };
+        match (self.has_failed(run, self.events.len()), fault) {
+            (true, _) => (Deny, Vec::new()),
+            (false, None) => (Allow, Vec::new()),
+            (false, Some(fault)) => (otherwise, vec![fault]),
         }
     }
 
@@ -61,9 +74,9 @@ impl Model {
         };
         // An erased call might have been about any target, here and in a reading.
         let is_use = |(step, event): &(Step, &Event)| match (&event.what, event.run) {
-            (What::Decide { action, args, verdict: Allow, .. }, Some(by)) => {
+            (What::Decide(Decided { action, args, verdict: Allow, .. }), Some(by)) => {
                 *action == wanted
-                    && self.start(by).family == self.start(run).family
+                    && self.is_kin(by, run)
                     && (target.is_none_or(|name| args.get(name) == call.get(name))
                         || self.is_erased(*step))
             }
@@ -71,86 +84,4 @@ impl Model {
         };
         self.all().filter(is_use).count() >= most
     }
-
-    fn reading(&self, run: Step, source: Word, field: Word, args: &Fields) -> Option<Word> {
-        let service = args.get("service")?;
-        let (of, event) = self.of_run(run).rfind(|(step, _)| {
-            self.fetch(*step).is_some_and(|call| {
-                call.source == source
-                    && (call.args.get("service") == Some(service) || self.is_erased(*step))
-            })
-        })?;
-        let is_bound = self.fetch(of)?.args.len() == 1;
-        let is_usable =
-            is_bound && self.now - event.time <= READING_SECONDS && !self.is_revoked(of);
-        self.trusted(of, field).filter(|_| is_usable).map(|place| place.value)
-    }
-
-    fn is_sourced(&self, run: Step, args: &Fields, from: Origin) -> bool {
-        let Some(to) = args.get("to") else { return false };
-        self.sights(run).into_iter().any(|sight| {
-            self.origins_giving(sight, to).into_iter().any(|origin| {
-                worst([origin, from]) == from
-                    && (origin != Untrusted || !self.was_made_up(run, to, sight.of))
-            })
-        })
-    }
-
-    fn origins_giving(&self, sight: Sight, value: Word) -> Vec<Origin> {
-        let is_usable = |call: &Fetch| !call.failed && !mentions(&call.args, value);
-        if self.is_revoked(sight.of) || !self.fetch(sight.of).is_some_and(is_usable) {
-            return Vec::new();
-        }
-        let places = self.places(sight).into_iter();
-        let giving = places.filter(|p| p.label != Label::Computed && has_token(p.value, value));
-        giving.map(|place| place.origin).collect()
-    }
-
-    /// Whether the family wrote the value before `end`, and before another of its runs had it.
-    fn was_made_up(&self, run: Step, value: Word, end: Step) -> bool {
-        let is_kin = |other: Step| self.start(other).family == self.start(run).family;
-        let mut of_family = self.all().filter(|(_, event)| event.run.is_some_and(is_kin));
-        let wrote = |(step, event): &(Step, &Event)| match (&event.what, self.is_erased(*step)) {
-            (What::Observe { fetch, .. }, true) => fetch.source != "user",
-            (What::Decide { .. }, true) => true,
-            (What::Observe { fetch: Fetch { args, .. }, .. } | What::Decide { args, .. }, _) => {
-                mentions(args, value)
-            }
-            (What::Claim(claim), false) if claim.kind == Kind::Inference => {
-                claim.values.values().any(|text| has_token(text, value))
-            }
-            _ => false,
-        };
-        let Some((written, _)) = of_family.find(wrote).filter(|(step, _)| *step < end) else {
-            return false;
-        };
-        let others = self.all().filter(|(step, event)| event.run == Some(*step) && *step != run);
-        !others
-            .filter(|(other, _)| is_kin(*other))
-            .flat_map(|(other, _)| self.sights(other))
-            .any(|sight| sight.of < written && !self.origins_giving(sight, value).is_empty())
-    }
-
-    fn approval(&self, run: Step, wanted: Word, call: &Fields) -> Option<Step> {
-        let is_spent = |given: Step| {
-            let spends = |what: &What| matches!(what, What::Decide { approval, .. } if *approval == Some(given));
-            self.events.iter().any(|event| spends(&event.what))
-        };
-        let fits = |(given, event): &(Step, &Event)| {
-            let What::Approve(asked) = event.what else { return false };
-            matches!(&self.events[asked].what, What::Decide { action, args, .. } if *action == wanted && args == call)
-                && self.now - event.time <= APPROVAL_SECONDS
-                && self.last_revocation_of(run) < Some(*given)
-                && !is_spent(*given)
-        };
-        self.of_run(run).find(fits).map(|(given, _)| given)
-    }
-}
-
-fn has_token(text: Word, value: Word) -> bool {
-    text.split(' ').any(|token| token == value)
-}
-
-fn mentions(args: &Fields, value: Word) -> bool {
-    args.values().any(|text| text.contains(value))
 }

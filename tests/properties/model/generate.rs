@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use hearsaydb::Verdict;
 
 use super::choices::Choices;
-use super::history::{Event, Model, What};
+use super::history::{Decided, Event, Model, What};
 use super::ops::{Act, Fetch, Field, Fields, Filing, IDENTIFIER, Limits, Op, Step, Word};
 
 pub const TENANTS: [Word; 2] = ["default", "acme"];
 pub const SERVICES: [Word; 2] = ["db", "dbs"];
 pub const SOURCES: [Word; 7] =
     ["metrics", "order", "runbook", "user", "ticket", "calculator", "web"];
-pub const ACTIONS: [Word; 9] =
-    ["failover", "refund", "pay", "notify", "cite", "reboot", "delete", "drop", "page"];
+pub const ACTIONS: [Word; 10] =
+    ["failover", "drain", "refund", "pay", "notify", "cite", "reboot", "delete", "drop", "page"];
 const KEYS: [Word; 5] = ["db", "db", "db", " DB ", "dbs"];
 const PEOPLE: [Word; 3] = ["alice", "alice", "bob"];
 const TEXTS: [Word; 5] = [IDENTIFIER, "ask bob first", "alice", "malice", "the disk"];
@@ -71,7 +71,7 @@ impl Generator<'_, '_> {
             22..=27 => {
                 let any = self.choose.one_in(8);
                 Op::Approve(self.find(|_, event| match event.what {
-                    What::Decide { verdict, .. } => any || verdict == Verdict::Ask,
+                    What::Decide(Decided { verdict, .. }) => any || verdict == Verdict::Ask,
                     _ => false,
                 })?)
             }
@@ -140,16 +140,18 @@ impl Generator<'_, '_> {
         // Staleness takes several readings of one document.
         if self.choose.one_in(4) {
             source = "runbook";
+        } else if self.choose.one_in(4) {
+            source = "metrics";
         }
         let (any, horizon) = (self.choose.one_in(16), self.horizon);
         let decision = self.find(|step, event| match event.what {
-            What::Decide { action, .. } => {
+            What::Decide(Decided { action, .. }) => {
                 step < horizon && (any || event.run == Some(run) && SOURCES.contains(&action))
             }
             _ => false,
         });
         let allowed_by = decision.filter(|_| self.choose.one_in(2));
-        if let Some(What::Decide { action, args: asked, .. }) =
+        if let Some(What::Decide(Decided { action, args: asked, .. })) =
             allowed_by.map(|step| &self.model.events[step].what)
             && SOURCES.contains(action)
             && !self.choose.one_in(8)
@@ -229,10 +231,16 @@ impl Generator<'_, '_> {
         let model = self.model;
         let approved = self.find(|_, e| e.run == Some(run) && matches!(e.what, What::Approve(_)));
         if let Some(What::Approve(asked)) = approved.map(|step| &model.events[step].what)
-            && let What::Decide { action, args, .. } = &model.events[*asked].what
+            && let What::Decide(Decided { action, args, .. }) = &model.events[*asked].what
             && self.choose.one_in(2)
         {
             return Act::Authorize { action, args: args.clone() };
+        }
+        let earlier = self.find(|_, e| e.run == Some(run) && matches!(e.what, What::Decide(_)));
+        if let Some(call) = earlier.and_then(|step| model.decided(step))
+            && self.choose.one_in(4)
+        {
+            return Act::Authorize { action: call.action, args: call.args.clone() };
         }
         let mut args = self.service();
         if self.choose.one_in(5) {

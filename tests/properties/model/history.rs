@@ -25,6 +25,8 @@ pub struct Event {
     /// The events that it showed to its run, or copied.
     pub draws_on: Vec<Step>,
     pub pruned: bool,
+    /// It was filed by a run that a revocation had reached.
+    pub born_revoked: bool,
 }
 
 pub enum What {
@@ -34,12 +36,21 @@ pub enum What {
     Reveal(Step),
     Claim(Stored),
     Recall,
-    Decide { action: Word, args: Fields, verdict: Verdict, approval: Option<Step> },
+    Decide(Decided),
     Reply { fails_run: bool },
     Conclude,
     Close,
     Approve(Step),
     Revoke(Spread),
+}
+
+pub struct Decided {
+    pub action: Word,
+    pub args: Fields,
+    pub verdict: Verdict,
+    /// The codes of the conditions that failed.
+    pub faults: BTreeSet<String>,
+    pub approval: Option<Step>,
 }
 
 #[derive(Default)]
@@ -83,6 +94,10 @@ pub struct Stored {
     /// The observations beneath it, through cited claims too.
     pub rests_on: BTreeSet<Step>,
     pub stale_when_filed: bool,
+    /// The claim that it is an endorsed copy of.
+    pub copies: Option<Step>,
+    /// For a fact, the fields that it quotes.
+    pub quotes: Option<Vec<(Step, Word)>>,
 }
 
 /// An observation as one run was shown it.
@@ -113,7 +128,15 @@ pub fn worst(origins: impl IntoIterator<Item = Origin>) -> Origin {
 
 impl Event {
     pub fn new(what: What) -> Self {
-        Self { what, run: None, time: 0, brings: Trusted, draws_on: Vec::new(), pruned: false }
+        Self {
+            what,
+            run: None,
+            time: 0,
+            brings: Trusted,
+            draws_on: Vec::new(),
+            pruned: false,
+            born_revoked: false,
+        }
     }
 
     pub fn showing(what: What, brings: Origin, draws_on: Vec<Step>) -> Self {
@@ -157,7 +180,7 @@ impl Model {
             Act::Observe(fetch) => self.observe(run, fetch),
             Act::Reveal(handle) => self.reveal(run, *handle),
             Act::Claim(filing) => self.claim(run, filing),
-            Act::Recall { service, clean, limit } => Ok(self.recall(run, service, *clean, *limit)),
+            Act::Recall { service, clean, limit } => self.recall(run, service, *clean, *limit),
             Act::Authorize { action, args } => Ok(self.authorize(run, action, args)),
             Act::Reply(text) => Ok(self.reply(run, text)),
             Act::Scratchpad => Ok(self.read_scratchpad(run)),
@@ -184,6 +207,10 @@ impl Model {
 
     pub fn tenant(&self, run: Step) -> Word {
         self.start(run).limits.tenant.unwrap_or("default")
+    }
+
+    pub fn is_kin(&self, run: Step, other: Step) -> bool {
+        self.start(run).family == self.start(other).family
     }
 
     pub fn is_open(&self, run: Step) -> bool {
@@ -214,7 +241,26 @@ impl Model {
     }
 
     pub fn is_revoked(&self, step: Step) -> bool {
-        self.spreads().any(|(_, spread)| spread.revoked.contains(&step)) || self.is_erased(step)
+        self.spreads().any(|(_, spread)| spread.revoked.contains(&step))
+            || self.is_erased(step)
+            || self.events.get(step).is_some_and(|event| event.born_revoked)
+    }
+
+    /// Whether a revocation had reached the run, or what it began with.
+    pub fn is_exposed(&self, run: Step, by: Step) -> bool {
+        let was_chosen_by_poison = |sight: &Sight| {
+            self.fetch(sight.of).is_some_and(|fetch| fetch.source != "user")
+                && (self
+                    .spreads()
+                    .any(|(step, spread)| step < run && spread.reached.contains(&sight.of))
+                    || self.events[sight.of].run.is_some_and(|by| self.is_exposed(by, sight.of)))
+        };
+        self.spreads().any(|(step, spread)| step < by && spread.runs.contains(&run))
+            || match (&self.start(run).manner, self.start(run).parent) {
+                (Manner::Child, Some(parent)) => self.is_exposed(parent, run),
+                (Manner::Verifier(given), _) => given.iter().any(was_chosen_by_poison),
+                _ => false,
+            }
     }
 
     pub fn is_erased(&self, step: Step) -> bool {
@@ -224,6 +270,13 @@ impl Model {
     pub fn fetch(&self, step: Step) -> Option<&Fetch> {
         match &self.events[step].what {
             What::Observe { fetch, .. } => Some(fetch),
+            _ => None,
+        }
+    }
+
+    pub fn decided(&self, step: Step) -> Option<&Decided> {
+        match &self.events[step].what {
+            What::Decide(decided) => Some(decided),
             _ => None,
         }
     }

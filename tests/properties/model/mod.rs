@@ -3,6 +3,7 @@
 //! The model shares no logic with `src/`. It keeps a list of events, with no index, and reads the
 //! whole list to answer each question. `fuzz/` includes this module by path.
 
+mod approvals;
 mod choices;
 mod claims;
 mod gate;
@@ -10,7 +11,9 @@ pub mod generate;
 mod history;
 mod operator;
 pub mod ops;
+mod readings;
 mod runs;
+mod sources;
 pub mod subject;
 
 use choices::Choices;

@@ -1,31 +1,21 @@
-//! Approving, endorsing and cleaning up (rules 7, 12 and 16).
+//! Endorsing and cleaning up (rules 7 and 16).
 
 use std::collections::BTreeSet;
 
 use hearsaydb::{Kind, Origin, Quarantine, RefusalCode as Code, Verdict};
 
 use super::claims::cited;
-use super::history::{Answer, Event, Manner, Model, Spread, Start, Stored, What};
+use super::history::{Answer, Decided, Event, Manner, Model, Spread, Start, Stored, What};
 use super::ops::{Filing, Outcome, Step, Word, refuse_if};
 
 impl Model {
-    pub fn approve(&self, decision: Step) -> Answer {
-        let Event { what, run, .. } = &self.events[decision];
-        let is_answered = self
-            .events
-            .iter()
-            .any(|event| matches!(event.what, What::Approve(of) if of == decision));
-        let is_waiting = matches!(what, What::Decide { verdict: Verdict::Ask, .. })
-            && run.is_some_and(|run| self.is_open(run))
-            && !is_answered
-            && !self.is_erased(decision);
-        refuse_if([(!is_waiting, Code::NotApprovable)])?;
-        Ok((Event { run: *run, ..Event::new(What::Approve(decision)) }, Outcome::Done))
-    }
-
     pub fn endorse(&self, claim: Step) -> Answer {
         let original = self.stored(claim).ok_or(vec![Code::WrongKind])?.clone();
         refuse_if([(self.is_revoked(claim), Code::Revoked)])?;
+        let is_sound = original.kind == Kind::Endorsed && self.labelled(claim).reasons.is_empty();
+        if let Some(copy) = self.copies(claim).next().or(is_sound.then_some(claim)) {
+            return Ok((Event::new(What::Nothing), Outcome::Filed(self.labelled(copy))));
+        }
         let is_stale = self.is_stale(claim, &original);
         let (fields, evidence) = Default::default();
         let copy = Stored {
@@ -36,9 +26,10 @@ impl Model {
             ungrounded: false,
             stale_when_filed: false,
             rests_on: if is_stale { Default::default() } else { original.rests_on },
+            copies: Some(claim),
             ..original
         };
-        Ok(self.file(copy, vec![claim]))
+        Ok(self.file(copy, vec![claim], false))
     }
 
     pub fn revoke(&self, target: Step, erases: bool) -> Answer {
@@ -103,7 +94,9 @@ impl Model {
         let outcome = Outcome::Reached {
             claims: those(|what| matches!(what, What::Claim(_))),
             runs: spread.runs.iter().copied().filter(|run| self.is_open(*run)).collect(),
-            actions: those(|what| matches!(what, What::Decide { verdict: Verdict::Allow, .. })),
+            actions: those(|what| {
+                matches!(what, What::Decide(Decided { verdict: Verdict::Allow, .. }))
+            }),
         };
         (Event::new(What::Revoke(spread)), outcome)
     }

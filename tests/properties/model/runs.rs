@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use hearsaydb::Origin::{self, Steered, Trusted, Untrusted};
 use hearsaydb::{Kind, RefusalCode as Code, Verdict};
 
-use super::history::{Answer, Event, Label, Manner, Model, Sight, Start, What, places, worst};
+use super::history::{
+    Answer, Decided, Event, Label, Manner, Model, Sight, Start, What, places, worst,
+};
 use super::ops::{Fetch, IDENTIFIER, Limits, Outcome, Step, Word, refuse_if};
 
 const SCRATCHPAD: [(Word, Word, Word); 2] =
@@ -37,7 +39,7 @@ impl Model {
     fn origin_when_allowed(&self, run: Step, at: Step, fetch: &Fetch) -> Result<Origin, Vec<Code>> {
         let decision = &self.events[at];
         let is_this_call = matches!(&decision.what,
-            What::Decide { action, args, verdict: Verdict::Allow, .. }
+            What::Decide(Decided { action, args, verdict: Verdict::Allow, .. })
                 if (*action == fetch.source && *args == fetch.args) || self.is_erased(at));
         let is_spent =
             self.all().any(|(step, _)| self.fetch(step).is_some_and(|f| f.allowed_by == Some(at)));
@@ -154,7 +156,11 @@ impl Model {
 
     pub fn conclude(&self, run: Step) -> Answer {
         refuse_if([(self.start(run).parent.is_none(), Code::NotAChild)])?;
-        Ok((Event::showing(What::Conclude, self.origin(run), Vec::new()), Outcome::Done))
+        let event = Event::showing(What::Conclude, self.origin(run), Vec::new());
+        Ok((
+            Event { born_revoked: self.is_exposed(run, self.events.len()), ..event },
+            Outcome::Done,
+        ))
     }
 
     pub fn restart(&self, run: Step) -> (Event, Outcome) {
