@@ -98,7 +98,7 @@ impl Ledger<'_> {
         {
             *count = count.saturating_add_signed(if added { 1 } else { -1 });
         }
-        let rank = records.track_of(remedy, 1)?.rank();
+        let rank = Track { counts: tally.counts, ..records.track_of(remedy, 1)? }.rank();
         let place = records.first(&lane(remedy, Lane::Named), |key, topic| {
             let latest = keys::position(key)?;
             Ok(Key::of(topic).bytes(&[rank]).number(!latest).to_vec())

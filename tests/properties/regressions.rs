@@ -1,6 +1,8 @@
 //! Histories on which the model or a fuzzer once caught the store, cut down to what matters.
 
-use hearsaydb::{Claim, Observation, Quarantine, Query, Scope, Target, json};
+use std::time::Duration;
+
+use hearsaydb::{Claim, EvidenceHash, Observation, Quarantine, Query, Run, Scope, Target, json};
 
 use crate::model::subject::Subject;
 
@@ -32,7 +34,7 @@ fn pruning_keeps_the_version_that_outdates_what_an_open_run_saw() {
     read("agreed").0.close().unwrap();
     read("final").0.close().unwrap();
 
-    let pruned = subject.operator().prune(std::time::Duration::ZERO, "a test").unwrap();
+    let pruned = subject.operator().prune(Duration::ZERO, "a test").unwrap();
     let claim = Claim::new("db", "timeout", "lesson", json!({"cause": old.quote("state")}));
     assert_eq!(open.claim(claim).unwrap().reasons(), [Quarantine::Stale]);
     assert_eq!(pruned.events, 3, "only the newest version needs to stay");
@@ -52,4 +54,34 @@ fn a_claim_grows_stale_while_it_is_superseded() {
 
     let claims = run.recall(Query::new("db", "timeout")).unwrap().claims;
     assert_eq!((claims[0].id(), claims[0].reasons()), (old, &[Quarantine::Stale][..]));
+}
+
+fn incident(subject: &Subject) -> Run {
+    subject.store.begin(Scope::new().key("db", "timeout")).unwrap()
+}
+
+fn read(run: &Run, state: &str) -> EvidenceHash {
+    let metrics = Observation::new("metrics", json!({"state": state}));
+    run.observe(metrics.args(json!({"service": "db"}))).unwrap().id
+}
+
+fn call(run: &Run, action: &str) {
+    let args = json!({"service": "db"});
+    assert!(run.authorize(action, &args).unwrap().is_allowed());
+    run.observe(Observation::new(action, "done").args(args).trusted_only()).unwrap();
+}
+
+#[test]
+fn a_store_verifies_after_a_success_is_revoked_and_an_earlier_call_is_pruned() {
+    let subject = Subject::new();
+    let earlier = incident(&subject);
+    call(&earlier, "rollback");
+    earlier.close().unwrap();
+    let run = incident(&subject);
+    read(&run, "down");
+    call(&run, "rollback");
+    subject.operator().revoke(Target::id(read(&run, "up")), "a test").unwrap();
+
+    assert!(subject.operator().prune(Duration::ZERO, "a test").unwrap().events > 0);
+    subject.operator().verify(None).unwrap();
 }
