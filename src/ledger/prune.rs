@@ -4,7 +4,7 @@
 //! is left must replay to the same state, so a unit stays if a kept one drew on it, and also if it
 //! left a mark on a kept claim. A receipt goes with any event that it tells of.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{GapHash, Ledger, Records, Result, keys, rows};
 use crate::model::event::{Act, Entry, Event, Gap, Head, Position, Row};
@@ -41,8 +41,10 @@ impl Records<'_> {
         let mut members: HashMap<Position, Vec<Position>> = HashMap::new();
         let mut needs: HashMap<Position, HashSet<Position>> = HashMap::new();
         let (mut kept, mut receipts) = (HashSet::new(), Vec::new());
+        let mut calls = OtherCalls::default();
         self.each_run(|run| {
             kept.extend(run.open.then_some(run.family));
+            calls.open_runs.extend(run.open.then_some(run.position));
             Ok(())
         })?;
         self.each_event(|event| {
@@ -51,6 +53,7 @@ impl Records<'_> {
             }
             let Some(unit) = self.unit(&event)? else { return Ok(()) };
             members.entry(unit).or_default().push(event.position);
+            calls.follow(&event, unit)?;
             let is_live = match event.filing() {
                 Some(filing) if !is_expired(event.header.time, filing.lifetime, now) => {
                     !self.marks(event.position)?.is_hidden()
@@ -83,7 +86,7 @@ impl Records<'_> {
             Ok(())
         })?;
 
-        let mut kept = Vec::from_iter(kept);
+        let mut kept = Vec::from_iter(kept.into_iter().chain(calls.needed()));
         while let Some(unit) = kept.pop() {
             members.remove(&unit);
             kept.extend(needs.remove(&unit).into_iter().flatten());
@@ -97,6 +100,40 @@ impl Records<'_> {
         doomed.extend(receipts.into_iter().map(|(position, ..)| position));
         doomed.sort_unstable();
         Ok(doomed)
+    }
+}
+
+/// The calls that keep an open run from taking another's success for its own (rule 19).
+#[derive(Default)]
+struct OtherCalls {
+    open_runs: BTreeSet<Position>,
+    /// For each tenant and target, the unit of the latest call, and whether its run is open.
+    latest: HashMap<(String, Id), (Position, bool)>,
+    units: Vec<Position>,
+}
+
+impl OtherCalls {
+    fn follow(&mut self, event: &Event, unit: Position) -> Result<()> {
+        let is_in_reach = self.open_runs.first().is_some_and(|first| *first < event.position);
+        for note in event.header.notes.iter().filter(|_| is_in_reach) {
+            let Note::Call { tenant } = note else { continue };
+            let is_open = event.header.run.is_some_and(|run| self.open_runs.contains(&run));
+            let cuts_short = match event.asked()?.target {
+                Some(target) => {
+                    let before = self.latest.insert((tenant.clone(), target), (unit, is_open));
+                    before.is_some_and(|(_, was_open)| was_open)
+                }
+                // An erased call might have been on any target.
+                None => true,
+            };
+            self.units.extend(cuts_short.then_some(unit));
+        }
+        Ok(())
+    }
+
+    /// Each that follows an open run's call, and the latest, which outdates a reading of the fault.
+    fn needed(self) -> impl Iterator<Item = Position> {
+        self.units.into_iter().chain(self.latest.into_values().map(|(unit, _)| unit))
     }
 }
 

@@ -85,3 +85,29 @@ fn a_store_verifies_after_a_success_is_revoked_and_an_earlier_call_is_pruned() {
     assert!(subject.operator().prune(Duration::ZERO, "a test").unwrap().events > 0);
     subject.operator().verify(None).unwrap();
 }
+
+#[test]
+fn pruning_another_call_gives_its_success_to_no_open_run() {
+    for is_before in [true, false] {
+        let subject = Subject::new();
+        let another_call = || {
+            let other = incident(&subject);
+            call(&other, "rollback");
+            other.close().unwrap();
+            subject.operator().prune(Duration::ZERO, "a test").unwrap();
+        };
+        let run = incident(&subject);
+        read(&run, "down");
+        is_before.then(another_call);
+        call(&run, "rollback");
+        (!is_before).then(another_call);
+        read(&run, "up");
+        let remedies = run.recall(Query::pinned()).unwrap().remedies;
+        assert!(remedies.iter().all(|remedy| remedy.worked == 0), "{remedies:?}");
+
+        run.close().unwrap();
+        subject.operator().prune(Duration::ZERO, "a test").unwrap();
+        assert!(subject.operator().remedies(None, None).unwrap().is_empty());
+        subject.operator().verify(None).unwrap();
+    }
+}
