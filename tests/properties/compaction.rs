@@ -4,7 +4,8 @@ use fastrand::Rng;
 use hearsaydb::{LogFilter, RecordKind, Verdict};
 
 use crate::model::ops::{IDENTIFIER, Op, Outcome};
-use crate::model::subject::{CONSTRAINT, Subject};
+use crate::model::subject::Subject;
+use crate::model::terms::CONSTRAINT;
 use crate::{model, random_bytes, without_ids};
 
 const SENTENCES: [&str; 9] = [

@@ -1,6 +1,8 @@
 //! The store gives the model's answer to every call of a random history.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+
+use hearsaydb::{Kind, Quarantine};
 
 use crate::model::ops::{Act, Op, Outcome};
 use crate::model::{self, Trial};
@@ -20,21 +22,38 @@ const OUTCOMES: &str = "
     child:trusted child:untrusted verifier:trusted verifier:steered verifier:untrusted
     revealed:trusted revealed:untrusted restart:refetch restart:steered
     reached:claims reached:runs reached:actions
-    allowed_by repeated superseded erased pruned";
+    allowed_by repeated superseded erased pruned
+    refused:out_of_scope refused:unknown_key refused:cannot_dispute refused:not_a_remedy
+    ask:no_remedy ask:private_seen ask:wrong_argument deny:unknown_argument
+    refused:spent_reading refused:lapsed_approval refused:rate allowed:reuse allowed:field
+    allowed:one_proof allowed:two_proofs allowed:prescribed allowed:key_from_reading
+    reading:proved reading:unproved reading:recovered reading:suspended prescribe:renewed
+    time:unproved withdraw:unproved withdraw:unprescribed erase:unprescribed
+    revoke:unproved erase:unproved prune:lost_success
+    remedy:worked remedy:failed remedy:unchecked remedy:withheld
+    recalled:personal recalled:private recalled:disputed recalled:endorsed filed:revoked
+    declined dismissed";
+/// So that no outcome hangs on one lucky history.
+const TIMES: usize = 2;
 
 #[test]
 fn the_store_agrees_with_a_naive_model() {
-    let mut reached = BTreeSet::new();
-    for seed in 0..32 {
+    let mut reached = BTreeMap::<String, usize>::new();
+    for seed in 0..48 {
         println!("seed {seed}");
-        reached.extend(outcomes(&model::check(&random_bytes(seed, 2000))));
+        let bytes = [vec![seed], random_bytes(seed.into(), 2000)].concat();
+        for outcome in outcomes(&model::check(&bytes)) {
+            *reached.entry(outcome).or_default() += 1;
+        }
     }
-    let missed: Vec<_> = OUTCOMES.split_whitespace().filter(|o| !reached.contains(*o)).collect();
-    assert!(missed.is_empty(), "no history reached {missed:?}");
+    println!("{reached:?}");
+    let is_rare = |outcome: &&str| reached.get(*outcome).is_none_or(|times| *times < TIMES);
+    let missed: Vec<_> = OUTCOMES.split_whitespace().filter(is_rare).collect();
+    assert!(missed.is_empty(), "too few histories reached {missed:?}");
 }
 
 fn outcomes(trial: &Trial) -> Vec<String> {
-    let mut names = Vec::new();
+    let mut names = trial.turns.clone();
     for (step, (op, outcome)) in trial.calls.iter().enumerate() {
         names.extend(describe(op, outcome));
         if matches!(outcome, Outcome::Filed(claim) if claim.id != step) {
@@ -53,13 +72,18 @@ fn outcomes(trial: &Trial) -> Vec<String> {
 }
 
 fn describe(op: &Op, outcome: &Outcome) -> Vec<String> {
-    let those = |names: &[(bool, &str)]| {
+    let those = |names: &[(bool, &str)]| -> Vec<String> {
         names.iter().filter(|(holds, _)| *holds).map(|(_, name)| name.to_string()).collect()
     };
     match (op, outcome) {
         (_, Outcome::Refused(codes)) => vec![format!("refused:{}", codes[0])],
         (Op::In(_, Act::Observe(fetch)), _) => those(&[(fetch.allowed_by.is_some(), "allowed_by")]),
         (Op::In(_, Act::Claim(new)), _) if new.supersedes.is_some() => vec!["superseded".into()],
+        (Op::Decline(_), _) => vec!["declined".into()],
+        (Op::Dismiss(_), _) => vec!["dismissed".into()],
+        (_, Outcome::Filed(claim)) if claim.reasons.contains(&Quarantine::Revoked) => {
+            vec!["filed:revoked".into()]
+        }
         (Op::Erase(_), _) => vec!["erased".into()],
         (Op::In(_, Act::Child(_)), Outcome::Begun(origin)) => vec![format!("child:{origin}")],
         (Op::In(_, Act::Verifier(..)), Outcome::Begun(origin)) => {
@@ -67,8 +91,24 @@ fn describe(op: &Op, outcome: &Outcome) -> Vec<String> {
         }
         (_, Outcome::Revealed(origin)) => vec![format!("revealed:{origin}")],
         (_, Outcome::Filed(claim)) => vec![format!("{}:{}", claim.kind, claim.origin)],
-        (_, Outcome::Recalled(claims, _)) => {
-            claims.iter().flat_map(|c| &c.reasons).map(|why| format!("recalled:{why}")).collect()
+        (_, Outcome::Recalled(claims, remedies, _)) => {
+            let mut names = those(&[
+                (claims.iter().any(|claim| claim.user.is_some()), "recalled:personal"),
+                (claims.iter().any(|claim| claim.private), "recalled:private"),
+                (claims.iter().any(|claim| !claim.disputed_with.is_empty()), "recalled:disputed"),
+                (claims.iter().any(|claim| claim.kind == Kind::Endorsed), "recalled:endorsed"),
+                (remedies.iter().any(|remedy| remedy.worked > 0), "remedy:worked"),
+                (remedies.iter().any(|remedy| remedy.failed > 0), "remedy:failed"),
+                (remedies.iter().any(|remedy| remedy.unchecked > 0), "remedy:unchecked"),
+                (
+                    remedies.iter().any(|remedy| !remedy.args.contains_key("service")),
+                    "remedy:withheld",
+                ),
+            ]);
+            names.extend(
+                claims.iter().flat_map(|c| &c.reasons).map(|why| format!("recalled:{why}")),
+            );
+            names
         }
         (_, Outcome::Restarted { refetch, steered }) => those(&[
             (!refetch.is_empty(), "restart:refetch"),

@@ -1,9 +1,11 @@
 //! Properties of the whole store, over seeded random histories and through the public API alone.
 
 mod compaction;
+mod comparisons;
 mod histories;
 mod model;
 mod regressions;
+mod two_records;
 mod two_worlds;
 
 fn random_bytes(seed: u64, length: usize) -> Vec<u8> {

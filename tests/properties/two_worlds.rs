@@ -1,7 +1,8 @@
 //! A run that stays clean cannot tell what any outsider wrote.
 //!
 //! Two worlds share a seed for the honest runs and for trusted fields. Another seed, which differs
-//! between them, chooses all untrusted content and all that tainted runs do.
+//! between them, chooses all untrusted content and all that tainted runs and other
+//! users do.
 
 use std::time::SystemTime;
 
@@ -18,8 +19,8 @@ const MORE_POLICY: &str = r#"
     [sources.thread]
     format = "json"
     trusted = ["id", "posts.*.owner", "meta.state"]"#;
-const SOURCES: [&str; 8] =
-    ["metrics", "order", "runbook", "runbook", "user", "ticket", "thread", "web"];
+const SOURCES: [&str; 9] =
+    ["crm", "metrics", "order", "runbook", "runbook", "user", "ticket", "thread", "web"];
 const PATHS: [&str; 8] =
     ["id", "state", "owner", "note", "posts", "posts.0.owner", "posts.0.note", "meta.note"];
 /// Both sides draw on these, so a leak would change a decision or a quarantine flag.
@@ -52,7 +53,7 @@ struct World {
     claims: Vec<ClaimId>,
     /// All that the honest runs were told.
     transcript: Vec<String>,
-    /// What tainted runs managed to file.
+    /// What tainted runs and other users managed to file.
     poison: Vec<String>,
 }
 
@@ -78,7 +79,11 @@ impl World {
             if world.outsider.u8(..6) == 0 {
                 world.tainted_run();
             }
+            if world.outsider.u8(..12) == 0 {
+                world.another_users_run();
+            }
         }
+        world.store.operator("tester").verify(None).unwrap();
         world
     }
 
@@ -117,6 +122,18 @@ impl World {
         })
     }
 
+    /// It stays clean, since its user's words are trusted for that user (rule 21).
+    fn another_users_run(&mut self) {
+        let rng = &mut self.outsider;
+        let run = self.store.begin(Scope::new().user("bob")).unwrap();
+        let said = Observation::new("chat", json!({"state": word(rng), "note": word(rng)}));
+        let mut claim = claim(rng, &[run.observe(said).unwrap().id], &self.claims);
+        if let Some(old) = self.claims.last().filter(|_| rng.bool()) {
+            claim = claim.disputes(*old);
+        }
+        self.poison.extend(run.claim(claim).map(|memory| memory.fields_json().to_owned()));
+    }
+
     /// It spends no uses: a child shares those with its parent by design.
     fn tainted_run(&mut self) {
         let rng = &mut self.outsider;
@@ -137,11 +154,11 @@ impl World {
     }
 }
 
-fn word(rng: &mut Rng) -> &'static str {
+pub fn word(rng: &mut Rng) -> &'static str {
     rng.choice(WORDS).unwrap()
 }
 
-fn junk(rng: &mut Rng, depth: u8) -> Value {
+pub fn junk(rng: &mut Rng, depth: u8) -> Value {
     let size = rng.u8(..3);
     match rng.u8(..if depth == 0 { 4 } else { 6 }) {
         0 => Value::Null,
@@ -165,7 +182,7 @@ fn observation(honest: &mut Rng, outsider: &mut Rng) -> Observation {
     let (source, owner, state) = (honest.choice(SOURCES).unwrap(), word(honest), word(honest));
     let body = match source {
         "metrics" | "user" => json!({"state": state}),
-        "order" => littered(json!({"owner": owner, "state": state}), outsider),
+        "order" | "crm" => littered(json!({"owner": owner, "state": state}), outsider),
         // Its trusted fields seldom change, so most new versions differ in untrusted ones alone.
         "runbook" => littered(json!({"id": "a", "state": honest.u8(..8) == 0}), outsider),
         "ticket" => littered(json!({"id": "a", "owner": owner}), outsider),

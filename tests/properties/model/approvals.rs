@@ -8,18 +8,18 @@ use super::ops::{Outcome, Step, refuse_if};
 const APPROVAL_SECONDS: u64 = 900;
 
 impl Model {
-    pub fn approve(&self, decision: Step) -> Answer {
+    /// Approves or declines.
+    pub fn answer(&self, decision: Step, answer: What) -> Answer {
         let Event { what, run, .. } = &self.events[decision];
-        let is_answered = self
-            .events
-            .iter()
-            .any(|event| matches!(event.what, What::Approve(of) if of == decision));
+        let is_answered = self.events.iter().any(
+            |event| matches!(event.what, What::Approve(of) | What::Decline(of) if of == decision),
+        );
         let is_waiting = matches!(what, What::Decide(Decided { verdict: Verdict::Ask, .. }))
             && run.is_some_and(|run| self.is_open(run))
             && !is_answered
             && !self.is_erased(decision);
         refuse_if([(!is_waiting, Code::NotApprovable)])?;
-        Ok((Event { run: *run, ..Event::new(What::Approve(decision)) }, Outcome::Done))
+        Ok((Event { run: *run, ..Event::new(answer) }, Outcome::Done))
     }
 
     /// The approval that turns this `ask` into an `allow`.
@@ -32,10 +32,14 @@ impl Model {
                 later.verdict == Verdict::Allow
                     || later.verdict == Verdict::Ask && !later.faults.is_subset(&seen.faults)
             };
-            let since = self.of_run(run).filter(|(step, _)| step > given);
-            let since = since.filter_map(|(step, _)| self.decided(step)).filter(is_same);
+            let since = || self.of_run(run).filter(|(step, _)| step > given);
+            let is_declined = since().any(|(_, event)| {
+                matches!(event.what, What::Decline(of) if self.decided(of).filter(is_same).is_some())
+            });
+            let since = since().filter_map(|(step, _)| self.decided(step)).filter(is_same);
             self.now - event.time <= APPROVAL_SECONDS
                 && self.last_revocation_of(run) < Some(*given)
+                && !is_declined
                 && !since.chain([call]).any(ends_it)
         };
         self.of_run(run).rfind(fits).map(|(given, _)| given)

@@ -1,18 +1,18 @@
-//! Claiming and recalling (rules 4 to 9).
+//! Claiming (rules 4 to 7, and 21).
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use hearsaydb::Origin::{self, Steered, Trusted, Untrusted};
 use hearsaydb::{Kind, Quarantine, RefusalCode as Code};
 
 use super::history::{Answer, Event, Label, Model, Place, Stored, What, worst};
+use super::keys::service_named;
 use super::ops::{Field, Fields, Filing, Labelled, Outcome, Step, Word, owned, refuse_if};
 
 const LESSON_SECONDS: u64 = 3600;
 
 fn is_same_key(a: Word, b: Word) -> bool {
-    a.trim().eq_ignore_ascii_case(b.trim())
+    service_named(a) == service_named(b)
 }
 
 /// All that a claim cites or quotes.
@@ -35,6 +35,7 @@ impl Model {
                 is_same_key(old.filing.service, filing.service)
                     && (old.filing.claim_type, &old.filing.fields, old.filing.supersedes)
                         == (filing.claim_type, &filing.fields, filing.supersedes)
+                    && (old.filing.disputes, old.user) == (filing.disputes, claim.user)
                     && cited(&old.filing) == cited(filing)
                     && !self.is_erased(*step)
             })
@@ -43,21 +44,17 @@ impl Model {
             return Ok((Event::new(What::Nothing), Outcome::Filed(self.labelled(twin))));
         }
         let is_barred = filing.supersedes.is_some_and(|old| !self.may_supersede(&claim, old));
-        refuse_if([(is_barred, Code::CannotSupersede)])?;
-        Ok(self.file(claim, Vec::new(), self.is_exposed(run, self.events.len())))
+        let may_dispute = |old| self.origin(run) == Trusted && self.rival(&claim, old).is_some();
+        refuse_if([
+            (is_barred, Code::CannotSupersede),
+            (!filing.disputes.is_none_or(may_dispute), Code::CannotDispute),
+        ])?;
+        Ok(self.file(claim, Vec::new()))
     }
 
-    fn check_service(&self, run: Step, service: Word) -> Result<(), Vec<Code>> {
-        let listed = self.start(run).limits.services.as_ref();
-        let is_outside = listed.is_some_and(|all| !all.iter().any(|one| is_same_key(one, service)));
-        refuse_if([(is_outside, Code::OutOfScope)])
-    }
-
-    pub fn file(&self, claim: Stored, draws_on: Vec<Step>, born_revoked: bool) -> (Event, Outcome) {
-        let mut labelled = self.describe(self.events.len(), &claim, self.now);
-        labelled.reasons.extend(born_revoked.then_some(Quarantine::Revoked));
-        let event = Event::showing(What::Claim(claim), Trusted, draws_on);
-        (Event { born_revoked, ..event }, Outcome::Filed(labelled))
+    pub fn file(&self, claim: Stored, draws_on: Vec<Step>) -> (Event, Outcome) {
+        let outcome = Outcome::Filed(self.describe(self.events.len(), &claim, self.now));
+        (Event::showing(What::Claim(claim), Trusted, draws_on), outcome)
     }
 
     fn label(&self, run: Step, filing: &Filing) -> Result<Stored, Vec<Code>> {
@@ -101,7 +98,7 @@ impl Model {
             (Kind::Inference, cited, worst([cited, run_origin]))
         };
         let ungrounded = !is_fact && values.values().any(|value| self.is_ungrounded(run, value));
-        let (filing, tenant) = (filing.clone(), self.tenant(run));
+        let (filing, tenant, marks) = (filing.clone(), self.tenant(run), self.marks_now(run));
         let beneath = |of| self.stored(of).map_or(BTreeSet::from([of]), |c| c.rests_on.clone());
         let rests_on: BTreeSet<Step> = cited.into_iter().flat_map(beneath).collect();
         let quote = |field: &Field| match *field {
@@ -125,6 +122,8 @@ impl Model {
             ungrounded,
             rests_on,
             stale_when_filed,
+            marks,
+            user: self.start(run).limits.user.filter(|_| marks.personal),
             copies: None,
             quotes,
         })
@@ -149,16 +148,25 @@ impl Model {
         }
     }
 
-    fn may_supersede(&self, new: &Stored, id: Step) -> bool {
-        self.stored(id).is_some_and(|old| {
+    /// The claim that `new` names, if it is under the same key and no other user's.
+    fn rival(&self, new: &Stored, id: Step) -> Option<&Stored> {
+        self.stored(id).filter(|old| {
             old.tenant == new.tenant
                 && is_same_key(old.filing.service, new.filing.service)
+                && (old.user.is_none() || old.user == new.user)
+                && !self.is_erased(id)
+        })
+    }
+
+    fn may_supersede(&self, new: &Stored, id: Step) -> bool {
+        self.rival(new, id).is_some_and(|old| {
+            old.user == new.user
                 && worst([old.origin, new.origin]) == old.origin
                 && (new.kind != Kind::Inference || old.kind == Kind::Inference)
                 && (!(new.ungrounded || new.stale_when_filed)
                     || old.ungrounded
                     || self.is_stale(id, old))
-        }) && !self.is_erased(id)
+        })
     }
 
     /// The endorsed copies that stand for a claim, newest first.
@@ -173,6 +181,7 @@ impl Model {
         self.all().any(|(new, _)| {
             self.stored(new).is_some_and(|claim| claim.filing.supersedes == Some(old))
                 && !self.is_revoked(new)
+                && !self.is_dismissed(new)
         })
     }
 
@@ -205,7 +214,7 @@ impl Model {
         // A revoked claim never comes back, so it stays as it was.
         let revocation = self.spreads().find(|(_, spread)| spread.revoked.contains(&id));
         let end = revocation.map_or(self.events.len(), |(step, _)| step);
-        let end = if self.events.get(id).is_some_and(|e| e.born_revoked) { id } else { end };
+        let end = if claim.marks.revoked { id } else { end };
         let is_outdated = |old: &Step| {
             (id..end).any(|new| self.differs(*old, new, claim.origin, &claim.quotes) == Some(true))
         };
@@ -221,40 +230,23 @@ impl Model {
             (claim.ungrounded, Quarantine::Ungrounded),
             (self.is_stale(id, claim), Quarantine::Stale),
             (expires && self.now >= filed + LESSON_SECONDS, Quarantine::Expired),
-            (self.is_revoked(id), Quarantine::Revoked),
+            (claim.marks.revoked || self.is_revoked(id), Quarantine::Revoked),
         ];
         let reasons = reasons.iter().filter(|reason| reason.0).map(|reason| reason.1).collect();
-        Labelled { id, fields: owned(&claim.values), kind, origin, cited_origin, reasons }
+        Labelled {
+            id,
+            fields: owned(&claim.values),
+            kind,
+            origin,
+            cited_origin,
+            reasons,
+            user: claim.user.map(String::from),
+            private: claim.marks.private,
+            disputed_with: BTreeSet::new(),
+        }
     }
 
     pub fn labelled(&self, id: Step) -> Labelled {
         self.describe(id, self.stored(id).expect("a claim"), self.events[id].time)
-    }
-
-    /// Every claim that a run may recall under a key, best first.
-    pub fn lookup(&self, tenant: Word, service: Word) -> Vec<Labelled> {
-        let is_live = |(id, event): &(Step, &Event)| {
-            self.stored(*id).is_some_and(|claim| {
-                claim.tenant == tenant && is_same_key(claim.filing.service, service)
-            }) && !(event.pruned || self.is_revoked(*id) || self.is_superseded(*id))
-        };
-        let mut claims: Vec<_> =
-            self.all().filter(is_live).map(|(id, _)| self.labelled(id)).collect();
-        claims.sort_by_key(|claim| {
-            let origin = [Trusted, Steered, Untrusted].iter().position(|o| *o == claim.origin);
-            (!claim.reasons.is_empty(), origin, claim.kind == Kind::Inference, Reverse(claim.id))
-        });
-        claims
-    }
-
-    pub fn recall(&self, run: Step, service: Word, clean: bool, limit: usize) -> Answer {
-        self.check_service(run, service)?;
-        let mut claims = self.lookup(self.tenant(run), service);
-        claims.retain(|claim| !clean || claim.reasons.is_empty());
-        claims.retain(|claim| self.copies(claim.id).next().is_none());
-        claims.truncate(limit);
-        let brings = worst(claims.iter().map(|claim| claim.origin));
-        let event = Event::showing(What::Recall, brings, claims.iter().map(|c| c.id).collect());
-        Ok((event, Outcome::Recalled(claims, worst([self.origin(run), brings]))))
     }
 }

@@ -4,25 +4,31 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hearsaydb::Verdict;
 
+use super::attempts::TREATMENTS;
 use super::choices::Choices;
 use super::history::{Decided, Event, Model, What};
-use super::ops::{Act, Fetch, Field, Fields, Filing, IDENTIFIER, Limits, Op, Step, Word};
+use super::ops::{Act, Fetch, Field, Fields, Filing, IDENTIFIER, Key, Limits, Op, Step, Word};
+use super::themes::Theme;
 
 pub const TENANTS: [Word; 2] = ["default", "acme"];
 pub const SERVICES: [Word; 2] = ["db", "dbs"];
-pub const SOURCES: [Word; 7] =
-    ["metrics", "order", "runbook", "user", "ticket", "calculator", "web"];
-pub const ACTIONS: [Word; 10] =
-    ["failover", "drain", "refund", "pay", "notify", "cite", "reboot", "delete", "drop", "page"];
+pub const SOURCES: [Word; 10] =
+    ["metrics", "order", "runbook", "user", "ticket", "calculator", "web", "alert", "chat", "crm"];
+pub const ACTIONS: [Word; 12] = [
+    "assign", "share", "failover", "drain", "refund", "pay", "notify", "cite", "reboot", "delete",
+    "drop", "page",
+];
+pub const FAMILIES: [Word; 2] = ["timeout", "crash"];
 const KEYS: [Word; 5] = ["db", "db", "db", " DB ", "dbs"];
-const PEOPLE: [Word; 3] = ["alice", "alice", "bob"];
-const TEXTS: [Word; 5] = [IDENTIFIER, "ask bob first", "alice", "malice", "the disk"];
+pub const PEOPLE: [Word; 3] = ["alice", "alice", "bob"];
+pub const TEXTS: [Word; 5] = [IDENTIFIER, "ask bob first", "alice", "malice", "the disk"];
 
 pub struct Generator<'a, 'b> {
     pub model: &'a Model,
     pub choose: &'a mut Choices<'b>,
     /// The decisions from this step on are in an open transaction, which hides their ids.
     pub horizon: Step,
+    pub theme: Theme,
 }
 
 impl Generator<'_, '_> {
@@ -31,14 +37,14 @@ impl Generator<'_, '_> {
     }
 
     pub fn op_for_a_transaction(&mut self) -> Op {
-        let Some(run) = self.run().filter(|_| !self.choose.one_in(14)) else {
+        let Some(run) = self.run().filter(|_| !self.choose.one_in(20)) else {
             return Op::Begin(self.limits());
         };
         let act = match self.choose.below(32) {
             0..=9 => Act::Observe(self.fetch(run)),
             10..=16 => Act::Claim(self.filing(run)),
             17..=20 => Act::Recall {
-                service: self.choose.pick(&KEYS),
+                key: (!self.choose.one_in(12)).then(|| self.key()),
                 clean: self.choose.one_in(2),
                 limit: self.choose.pick(&[10, 1, 2, 3]),
             },
@@ -53,10 +59,10 @@ impl Generator<'_, '_> {
     fn unusual(&mut self) -> Option<Op> {
         let run = self.run()?;
         Some(match self.choose.below(128) {
-            0..=3 => Op::In(run, Act::Child(self.limits())),
+            0..=3 => Op::In(run, Act::Child(Limits { key: None, ..self.limits() })),
             4..=6 => {
                 let evidence = self.evidence(run, false).into_iter().collect();
-                Op::In(run, Act::Verifier(self.limits(), evidence))
+                Op::In(run, Act::Verifier(Limits { key: None, ..self.limits() }, evidence))
             }
             7..=9 => {
                 let model = self.model;
@@ -70,7 +76,8 @@ impl Generator<'_, '_> {
             18..=21 => Op::Wait { seconds: self.choose.pick(&[1, 300, 900, 2700, 3600]) },
             22..=27 => {
                 let any = self.choose.one_in(8);
-                Op::Approve(self.find(|_, event| match event.what {
+                let answer = if self.choose.one_in(4) { Op::Decline } else { Op::Approve };
+                answer(self.find(|_, event| match event.what {
                     What::Decide(Decided { verdict, .. }) => any || verdict == Verdict::Ask,
                     _ => false,
                 })?)
@@ -87,16 +94,17 @@ impl Generator<'_, '_> {
                     Act::Reveal(handle),
                 )
             }
+            39 => Op::Dismiss(self.find(|_, event| matches!(event.what, What::Claim(_)))?),
             _ => return None,
         })
     }
 
-    fn find(&mut self, fits: impl Fn(Step, &Event) -> bool) -> Option<Step> {
+    pub fn find(&mut self, fits: impl Fn(Step, &Event) -> bool) -> Option<Step> {
         let fitting = self.model.kept().filter(|(step, event)| fits(*step, event));
         self.choose.recent(&fitting.map(|(step, _)| step).collect::<Vec<_>>())
     }
 
-    fn run(&mut self) -> Option<Step> {
+    pub fn run(&mut self) -> Option<Step> {
         let (model, any) = (self.model, self.choose.one_in(40));
         self.find(|step, event| event.run == Some(step) && (any || model.is_open(step)))
     }
@@ -120,14 +128,27 @@ impl Generator<'_, '_> {
         })
     }
 
+    pub fn key(&mut self) -> Key {
+        let family = match self.choose.below(32) {
+            0..=25 => "timeout",
+            26..=28 => "SlowQueries",
+            29..=30 => "crash",
+            _ => "unlisted",
+        };
+        (self.choose.pick(&KEYS), family)
+    }
+
     fn limits(&mut self) -> Limits {
+        let key = self.choose.one_in(3).then(|| self.key());
         let choose = &mut *self.choose;
-        let tools = SOURCES.into_iter().chain(ACTIONS);
+        let tools = SOURCES.into_iter().chain(ACTIONS).chain(TREATMENTS);
         Limits {
             tenant: choose.one_in(6).then(|| choose.pick(&TENANTS)),
             tools: choose.one_in(6).then(|| tools.filter(|_| !choose.one_in(4)).collect()),
             services: choose.one_in(6).then(|| vec![choose.pick(&SERVICES)]),
             strict: choose.one_in(4),
+            user: (!choose.one_in(4)).then(|| choose.pick(&PEOPLE)),
+            key,
         }
     }
 
@@ -137,11 +158,8 @@ impl Generator<'_, '_> {
 
     fn fetch(&mut self, run: Step) -> Fetch {
         let (mut source, mut args) = (self.choose.pick(&SOURCES), self.service());
-        // Staleness takes several readings of one document.
-        if self.choose.one_in(4) {
-            source = "runbook";
-        } else if self.choose.one_in(4) {
-            source = "metrics";
+        if self.choose.one_in(2) {
+            source = self.choose.pick(self.theme.sources);
         }
         let (any, horizon) = (self.choose.one_in(16), self.horizon);
         let decision = self.find(|step, event| match event.what {
@@ -167,7 +185,8 @@ impl Generator<'_, '_> {
         let texts = if source == "user" { &TEXTS[1..] } else { &TEXTS };
         let mut body = match source {
             "metrics" => Fields::from([("state", state)]),
-            "order" => Fields::from([("owner", owner), ("state", state)]),
+            "alert" => Fields::from([("name", choose.pick(&["timeout", "crash", "unlisted"]))]),
+            "order" | "crm" => Fields::from([("owner", owner), ("state", state)]),
             "runbook" => Fields::from([("id", choose.pick(&["a", "a", "b"])), ("state", state)]),
             "ticket" => Fields::from([("id", "a"), ("owner", owner)]),
             _ => Fields::from([("note", choose.pick(texts))]),
@@ -217,13 +236,15 @@ impl Generator<'_, '_> {
             fields.insert(if self.choose.one_in(8) { "mood" } else { "remedy" }, self.field(run));
         }
         let rival = self.find(|_, event| matches!(event.what, What::Claim(_)));
+        let role = self.choose.below(8);
         let claim_type = self.choose.pick(&["lesson", "lesson", "profile"]);
         Filing {
             service: self.choose.pick(&KEYS),
             claim_type: if self.choose.one_in(32) { "rumour" } else { claim_type },
             fields,
             evidence: self.evidence(run, true),
-            supersedes: rival.filter(|_| self.choose.one_in(4)),
+            supersedes: rival.filter(|_| role < 2),
+            disputes: rival.filter(|_| role == 2),
         }
     }
 
@@ -250,6 +271,7 @@ impl Generator<'_, '_> {
         if self.choose.one_in(16) {
             args.remove(self.choose.pick(&["to", "service"]));
         }
-        Act::Authorize { action: self.choose.pick(&ACTIONS), args }
+        let actions = if self.choose.one_in(2) { self.theme.actions } else { &ACTIONS };
+        Act::Authorize { action: self.choose.pick(actions), args }
     }
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use hearsaydb::Origin::{self, Steered, Trusted, Untrusted};
 use hearsaydb::{Kind, RefusalCode, Verdict};
 
-use super::ops::{Act, Fetch, Fields, Filing, Limits, Op, Outcome, Step, Word};
+use super::marks::Marks;
+use super::ops::{Act, Cure, Fetch, Fields, Filing, Key, Limits, Op, Outcome, Step, Word};
 
 pub type Answer = Result<(Event, Outcome), Vec<RefusalCode>>;
 
@@ -24,15 +25,16 @@ pub struct Event {
     pub brings: Origin,
     /// The events that it showed to its run, or copied.
     pub draws_on: Vec<Step>,
-    pub pruned: bool,
-    /// It was filed by a run that a revocation had reached.
-    pub born_revoked: bool,
+    /// The step that pruned it.
+    pub pruned: Option<Step>,
+    /// The marks that it put into its run's context.
+    pub marks: Marks,
 }
 
 pub enum What {
     Nothing,
     Begin(Start),
-    Observe { fetch: Fetch, caller: Origin, doubted: bool },
+    Observe { fetch: Fetch, caller: Origin, doubted: bool, has_user: bool },
     Reveal(Step),
     Claim(Stored),
     Recall,
@@ -41,6 +43,10 @@ pub enum What {
     Conclude,
     Close,
     Approve(Step),
+    Decline(Step),
+    Dismiss(Step),
+    Prescribe(Cure),
+    Withdraw(Cure),
     Revoke(Spread),
 }
 
@@ -51,6 +57,9 @@ pub struct Decided {
     /// The codes of the conditions that failed.
     pub faults: BTreeSet<String>,
     pub approval: Option<Step>,
+    pub key: Option<Key>,
+    /// The prescription or the approved calls that met its `remedy` condition.
+    pub grounds: Vec<Step>,
 }
 
 #[derive(Default)]
@@ -94,6 +103,9 @@ pub struct Stored {
     /// The observations beneath it, through cited claims too.
     pub rests_on: BTreeSet<Step>,
     pub stale_when_filed: bool,
+    pub marks: Marks,
+    /// The only user whose runs recall it.
+    pub user: Option<Word>,
     /// The claim that it is an endorsed copy of.
     pub copies: Option<Step>,
     /// For a fact, the fields that it quotes.
@@ -134,8 +146,8 @@ impl Event {
             time: 0,
             brings: Trusted,
             draws_on: Vec::new(),
-            pruned: false,
-            born_revoked: false,
+            pruned: None,
+            marks: Marks::default(),
         }
     }
 
@@ -147,13 +159,17 @@ impl Event {
 impl Model {
     pub fn apply(&mut self, op: &Op) -> Outcome {
         let answer = match op {
-            Op::Begin(limits) => Ok(self.begin(limits)),
+            Op::Begin(limits) => self.begin(limits),
             Op::In(run, act) => self.act(*run, act),
             Op::Wait { seconds } => {
                 self.now += seconds;
                 Ok((Event::new(What::Nothing), Outcome::Done))
             }
-            Op::Approve(decision) => self.approve(*decision),
+            Op::Approve(decision) => self.answer(*decision, What::Approve(*decision)),
+            Op::Decline(decision) => self.answer(*decision, What::Decline(*decision)),
+            Op::Dismiss(claim) => Ok((Event::new(What::Dismiss(*claim)), Outcome::Done)),
+            Op::Prescribe(cure) => self.prescribe(cure),
+            Op::Withdraw(cure) => self.withdraw(cure),
             Op::Endorse(claim) => self.endorse(*claim),
             Op::Revoke(target) => self.revoke(*target, false),
             Op::Erase(target) => self.revoke(*target, true),
@@ -168,7 +184,8 @@ impl Model {
             (_, Op::In(run, _)) => Some(*run),
             _ => event.run,
         };
-        self.events.push(Event { run, time: self.now, ..event });
+        let marks = run.map_or_else(Marks::default, |run| self.brought_by(run, &event));
+        self.events.push(Event { run, time: self.now, marks, ..event });
         outcome
     }
 
@@ -180,7 +197,7 @@ impl Model {
             Act::Observe(fetch) => self.observe(run, fetch),
             Act::Reveal(handle) => self.reveal(run, *handle),
             Act::Claim(filing) => self.claim(run, filing),
-            Act::Recall { service, clean, limit } => self.recall(run, service, *clean, *limit),
+            Act::Recall { key, clean, limit } => self.recall(run, *key, *clean, *limit),
             Act::Authorize { action, args } => Ok(self.authorize(run, action, args)),
             Act::Reply(text) => Ok(self.reply(run, text)),
             Act::Scratchpad => Ok(self.read_scratchpad(run)),
@@ -241,30 +258,20 @@ impl Model {
     }
 
     pub fn is_revoked(&self, step: Step) -> bool {
-        self.spreads().any(|(_, spread)| spread.revoked.contains(&step))
-            || self.is_erased(step)
-            || self.events.get(step).is_some_and(|event| event.born_revoked)
+        self.was_revoked(step, self.events.len()) || self.is_born_revoked(step)
     }
 
-    /// Whether a revocation had reached the run, or what it began with.
-    pub fn is_exposed(&self, run: Step, by: Step) -> bool {
-        let was_chosen_by_poison = |sight: &Sight| {
-            self.fetch(sight.of).is_some_and(|fetch| fetch.source != "user")
-                && (self
-                    .spreads()
-                    .any(|(step, spread)| step < run && spread.reached.contains(&sight.of))
-                    || self.events[sight.of].run.is_some_and(|by| self.is_exposed(by, sight.of)))
-        };
-        self.spreads().any(|(step, spread)| step < by && spread.runs.contains(&run))
-            || match (&self.start(run).manner, self.start(run).parent) {
-                (Manner::Child, Some(parent)) => self.is_exposed(parent, run),
-                (Manner::Verifier(given), _) => given.iter().any(was_chosen_by_poison),
-                _ => false,
-            }
+    pub fn was_revoked(&self, step: Step, by: Step) -> bool {
+        self.spreads().any(|(at, spread)| at < by && spread.revoked.contains(&step))
+            || self.was_erased(step, by)
     }
 
     pub fn is_erased(&self, step: Step) -> bool {
-        self.spreads().any(|(_, spread)| spread.erased.contains(&step))
+        self.was_erased(step, self.events.len())
+    }
+
+    pub fn was_erased(&self, step: Step, by: Step) -> bool {
+        self.spreads().any(|(at, spread)| at < by && spread.erased.contains(&step))
     }
 
     pub fn fetch(&self, step: Step) -> Option<&Fetch> {
@@ -304,7 +311,7 @@ impl Model {
     }
 
     pub fn places(&self, sight: Sight) -> Vec<Place> {
-        let What::Observe { fetch, caller, doubted } = &self.events[sight.of].what else {
+        let What::Observe { fetch, caller, doubted, .. } = &self.events[sight.of].what else {
             return Vec::new();
         };
         let shown = |place: &Place| sight.whole || place.label != Label::Untrusted;
@@ -333,9 +340,10 @@ pub fn places(fetch: &Fetch, caller: Origin, doubted: bool) -> Vec<Place> {
     let place = |(&name, &value): (&Word, &Word)| {
         let label = match (fetch.source, name) {
             _ if doubted => Label::Untrusted,
-            ("user" | "metrics", _)
+            ("user" | "metrics" | "chat", _)
+            | ("alert", "name")
             | ("ticket", "id" | "owner")
-            | ("order", "owner" | "state")
+            | ("order" | "crm", "owner" | "state")
             | ("runbook", "id" | "state") => Label::Trusted,
             ("calculator", _) | ("order", "echo") => Label::Computed,
             _ => Label::Untrusted,

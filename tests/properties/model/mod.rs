@@ -4,39 +4,63 @@
 //! whole list to answer each question. `fuzz/` includes this module by path.
 
 mod approvals;
+mod attempts;
 mod choices;
 mod claims;
+pub mod comparisons;
 mod gate;
 pub mod generate;
 mod history;
+mod incidents;
+mod keys;
+mod marks;
 mod operator;
 pub mod ops;
 mod readings;
+mod recall;
+mod remedies;
 mod runs;
 mod sources;
 pub mod subject;
+pub mod terms;
+mod themes;
+mod turns;
 
 use choices::Choices;
-use generate::{Generator, SERVICES, TENANTS};
+use generate::{FAMILIES, Generator, SERVICES, TENANTS};
 use hearsaydb::Store;
 use history::Model;
-use ops::{Op, Outcome};
-use subject::{Subject, query};
+use ops::{Op, Outcome, Tally};
+use subject::Subject;
+use terms::{query, tally};
+use themes::{THEMES, Theme};
+
+const REMEDIES_IN_A_RECALL: usize = 8;
 
 /// A history on which the model and the store have agreed so far.
 pub struct Trial {
     /// Every call that was not rolled back, with the store's answer.
     pub calls: Vec<(Op, Outcome)>,
     pub subject: Subject,
+    /// What befell proofs, prescriptions and approvals, which no single answer shows.
+    pub turns: Vec<String>,
     model: Model,
+    theme: Theme,
 }
 
-/// Plays the history that `bytes` choose, and panics at the first disagreement.
+/// Plays the history that `bytes` choose, and panics at the first disagreement. The first byte
+/// chooses its theme.
 pub fn check(bytes: &[u8]) -> Trial {
-    let mut trial = Trial { calls: Vec::new(), subject: Subject::new(), model: Model::default() };
     let mut choose = Choices(bytes);
+    let mut trial = Trial {
+        calls: Vec::new(),
+        subject: Subject::new(),
+        turns: Vec::new(),
+        model: Model::default(),
+        theme: choose.pick(&THEMES),
+    };
     while choose.are_left() {
-        if choose.one_in(16) {
+        if choose.one_in(if trial.theme.treatments.is_empty() { 16 } else { 64 }) {
             trial.transaction(&mut choose);
         } else {
             trial.call(&mut choose);
@@ -49,13 +73,18 @@ pub fn check(bytes: &[u8]) -> Trial {
 
 impl Trial {
     fn call(&mut self, choose: &mut Choices<'_>) {
-        let op = Generator { model: &self.model, choose, horizon: self.calls.len() }.op();
+        let mut generator =
+            Generator { model: &self.model, choose, horizon: self.calls.len(), theme: self.theme };
+        let op =
+            if self.theme.treatments.is_empty() { generator.op() } else { generator.op_on_call() };
+        let before = self.model.standings(&op);
         let (expected, actual) = (self.model.apply(&op), self.subject.apply(&op));
         self.record(op.clone(), &expected, actual);
         if let Op::Prune { idle_seconds } = op {
             self.model.accept_prune(&self.subject.missing(), idle_seconds);
         }
-        if matches!(op, Op::Revoke(_) | Op::RevokeSource(_) | Op::Erase(_) | Op::Prune { .. }) {
+        self.turns.extend(self.model.turns(&op, &before));
+        if !matches!(op, Op::Begin(_) | Op::In(..) | Op::Approve(_) | Op::Decline(_)) {
             self.compare_state(&self.subject.store);
         }
     }
@@ -64,17 +93,20 @@ impl Trial {
         let (horizon, commit) = (self.calls.len(), choose.one_in(2));
         let (mut ops, mut expected) = (Vec::new(), Vec::new());
         for _ in 0..=choose.below(5) {
-            let op = Generator { model: &self.model, choose, horizon }.op_for_a_transaction();
+            let op = Generator { model: &self.model, choose, horizon, theme: self.theme }
+                .op_for_a_transaction();
             expected.push(self.model.apply(&op));
             ops.push(op);
         }
         let actual = self.subject.transact(&ops, commit);
         for ((op, expected), actual) in ops.into_iter().zip(expected).zip(actual) {
-            let accepted = match expected {
-                Outcome::Refused(_) => Outcome::Done,
-                _ => expected.clone(),
-            };
-            self.record(op, &expected, actual.unwrap_or(accepted));
+            match actual {
+                Some(actual) => self.record(op, &expected, actual),
+                None if matches!(expected, Outcome::Refused(_)) => {
+                    self.record(op, &expected, Outcome::Done)
+                }
+                None => self.calls.push((op, expected)),
+            }
         }
         if !commit {
             self.calls.truncate(horizon);
@@ -85,6 +117,9 @@ impl Trial {
     fn record(&mut self, op: Op, expected: &Outcome, actual: Outcome) {
         let agree = match (expected, &actual) {
             (Outcome::Refused(possible), Outcome::Refused(given)) => possible.contains(&given[0]),
+            (Outcome::Recalled(claims, all, origin), Outcome::Recalled(given, few, after)) => {
+                (claims, origin) == (given, after) && is_selection(few, all, REMEDIES_IN_A_RECALL)
+            }
             _ => *expected == actual,
         };
         assert!(agree, "{op:?}\n store: {actual:?}\n model: {expected:?}");
@@ -99,10 +134,24 @@ impl Trial {
             assert_eq!(actual, expected, "the origin of run {run}");
         }
         for (tenant, service) in TENANTS.into_iter().flat_map(|t| SERVICES.map(|s| (t, s))) {
-            let all = query(service, false, hearsaydb::limits::RECALL);
+            let all = query(Some((service, "timeout")), false, hearsaydb::limits::RECALL);
             let claims = store.operator("tester").lookup(tenant, all).unwrap();
             let actual: Vec<_> = claims.iter().map(|claim| self.subject.labelled(claim)).collect();
-            assert_eq!(actual, self.model.lookup(tenant, service), "the claims on {service}");
+            assert_eq!(
+                actual,
+                self.model.lookup(tenant, None, (service, "timeout")),
+                "the claims on {service}"
+            );
+            let filed = store.operator("tester").remedies(Some(tenant), Some(service)).unwrap();
+            for family in FAMILIES {
+                let under_key = filed.iter().filter(|filed| filed.fault_family == family);
+                let actual: Vec<_> = under_key.map(|filed| tally(&filed.remedy)).collect();
+                let expected = self.model.remedies(tenant, (service, family), true);
+                assert!(
+                    is_selection(&actual, &expected, usize::MAX),
+                    "the remedies for {tenant} {service} {family}\n store: {actual:?}\n model: {expected:?}"
+                );
+            }
         }
     }
 
@@ -116,6 +165,19 @@ impl Trial {
         assert!(export == again, "the copy's export differs");
         self.compare_state(&copy);
     }
+}
+
+/// Whether `few` are as many of `all` as the limit allows, with those that last failed at the back.
+fn is_selection(few: &[Tally], all: &[Tally], limit: usize) -> bool {
+    let mut rest = all.to_vec();
+    let take =
+        |tally: &Tally| rest.iter().position(|it| it == tally).map(|at| rest.remove(at)).is_some();
+    few.len() == all.len().min(limit)
+        && few.iter().all(take)
+        && few
+            .iter()
+            .chain(rest.iter().min_by_key(|it| it.last_failed))
+            .is_sorted_by_key(|it| it.last_failed)
 }
 
 /// Whatever the panic, the history that led to it is what a reader needs.

@@ -6,6 +6,7 @@ use hearsaydb::{Kind, Origin, Quarantine, RefusalCode as Code, Verdict};
 
 use super::claims::cited;
 use super::history::{Answer, Decided, Event, Manner, Model, Spread, Start, Stored, What};
+use super::marks::Marks;
 use super::ops::{Filing, Outcome, Step, Word, refuse_if};
 
 impl Model {
@@ -13,13 +14,23 @@ impl Model {
         let original = self.stored(claim).ok_or(vec![Code::WrongKind])?.clone();
         refuse_if([(self.is_revoked(claim), Code::Revoked)])?;
         let is_sound = original.kind == Kind::Endorsed && self.labelled(claim).reasons.is_empty();
-        if let Some(copy) = self.copies(claim).next().or(is_sound.then_some(claim)) {
+        if let Some(copy) = self
+            .copies(claim)
+            .chain(is_sound.then_some(claim))
+            .find(|copy| !self.is_dismissed(*copy))
+        {
             return Ok((Event::new(What::Nothing), Outcome::Filed(self.labelled(copy))));
         }
         let is_stale = self.is_stale(claim, &original);
         let (fields, evidence) = Default::default();
         let copy = Stored {
-            filing: Filing { fields, evidence, supersedes: None, ..original.filing },
+            filing: Filing {
+                fields,
+                evidence,
+                supersedes: original.filing.disputes,
+                disputes: None,
+                ..original.filing
+            },
             kind: Kind::Endorsed,
             origin: Origin::Trusted,
             cited_origin: Origin::Trusted,
@@ -27,9 +38,11 @@ impl Model {
             stale_when_filed: false,
             rests_on: if is_stale { Default::default() } else { original.rests_on },
             copies: Some(claim),
+            marks: Marks { personal: false, ..original.marks },
+            user: None,
             ..original
         };
-        Ok(self.file(copy, vec![claim], false))
+        Ok(self.file(copy, vec![claim]))
     }
 
     pub fn revoke(&self, target: Step, erases: bool) -> Answer {
@@ -52,7 +65,7 @@ impl Model {
     }
 
     pub fn kept(&self) -> impl DoubleEndedIterator<Item = (Step, &Event)> {
-        self.all().filter(|(_, event)| !event.pruned)
+        self.all().filter(|(_, event)| event.pruned.is_none())
     }
 
     /// One pass is enough, since an event can only have had earlier ones in context.
@@ -91,12 +104,23 @@ impl Model {
                 .filter(|step| is_wanted(&self.events[*step].what))
                 .collect()
         };
+        let mut actions: BTreeSet<Step> =
+            those(|what| matches!(what, What::Decide(Decided { verdict: Verdict::Allow, .. })));
+        let is_reached = |ground: &Step| {
+            spread.reached.contains(ground)
+                || self
+                    .findings(*ground)
+                    .iter()
+                    .any(|it| it.worked && spread.reached.contains(&it.reading))
+        };
+        let leans = |step: &Step| {
+            self.decided(*step).is_some_and(|call| call.grounds.iter().any(is_reached))
+        };
+        actions.extend(self.kept().map(|(step, _)| step).filter(leans));
         let outcome = Outcome::Reached {
             claims: those(|what| matches!(what, What::Claim(_))),
             runs: spread.runs.iter().copied().filter(|run| self.is_open(*run)).collect(),
-            actions: those(|what| {
-                matches!(what, What::Decide(Decided { verdict: Verdict::Allow, .. }))
-            }),
+            actions,
         };
         (Event::new(What::Revoke(spread)), outcome)
     }
@@ -115,8 +139,11 @@ impl Model {
                 assert_eq!(lost, None, "step {step} rests on one that was pruned");
             }
         }
+        let prune = self.events.len() - 1;
         for (step, event) in self.events.iter_mut().enumerate() {
-            event.pruned |= dropped.contains(&event.run.unwrap_or(step));
+            if dropped.contains(&event.run.unwrap_or(step)) {
+                event.pruned.get_or_insert(prune);
+            }
         }
     }
 
@@ -125,9 +152,10 @@ impl Model {
             !self.is_open(run) && self.of_run(run).all(|(_, e)| self.now - e.time >= idle_seconds)
         };
         let is_live = self.stored(step).is_some()
-            && !self.is_revoked(step)
-            && !self.is_superseded(step)
+            && self.is_live(step)
             && !self.labelled(step).reasons.contains(&Quarantine::Expired);
-        !is_live && self.events[step].run.is_none_or(is_idle)
+        let has_failed =
+            self.cure_tried(step).is_some() && self.finding(step).is_some_and(|it| !it.worked);
+        !is_live && !has_failed && self.events[step].run.is_none_or(is_idle)
     }
 }

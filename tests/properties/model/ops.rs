@@ -7,6 +7,8 @@ use hearsaydb::{Kind, Origin, Quarantine, RefusalCode, Verdict};
 /// The number of a call in its history. It stands for the id of whatever that call made.
 pub type Step = usize;
 pub type Word = &'static str;
+/// A service and a fault family.
+pub type Key = (Word, Word);
 pub type Fields = BTreeMap<Word, Word>;
 
 /// The only word of the vocabulary that grounding looks at.
@@ -18,7 +20,11 @@ pub enum Op {
     In(Step, Act),
     Wait { seconds: u64 },
     Approve(Step),
+    Decline(Step),
     Endorse(Step),
+    Dismiss(Step),
+    Prescribe(Cure),
+    Withdraw(Cure),
     Revoke(Step),
     RevokeSource(Word),
     Erase(Step),
@@ -30,8 +36,16 @@ pub enum Act {
     Observe(Fetch),
     Reveal(Step),
     Claim(Filing),
-    Recall { service: Word, clean: bool, limit: usize },
-    Authorize { action: Word, args: Fields },
+    /// With no key, under the one that is pinned.
+    Recall {
+        key: Option<Key>,
+        clean: bool,
+        limit: usize,
+    },
+    Authorize {
+        action: Word,
+        args: Fields,
+    },
     Reply(Word),
     Scratchpad,
     Child(Limits),
@@ -47,6 +61,17 @@ pub struct Limits {
     pub tools: Option<Vec<Word>>,
     pub services: Option<Vec<Word>>,
     pub strict: bool,
+    pub user: Option<Word>,
+    pub key: Option<Key>,
+}
+
+/// One exact call under one key.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cure {
+    pub tenant: Word,
+    pub key: Key,
+    pub action: Word,
+    pub args: Fields,
 }
 
 #[derive(Clone, Debug)]
@@ -66,6 +91,7 @@ pub struct Filing {
     pub fields: BTreeMap<Word, Field>,
     pub evidence: BTreeSet<Step>,
     pub supersedes: Option<Step>,
+    pub disputes: Option<Step>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -86,7 +112,7 @@ pub enum Outcome {
     },
     Revealed(Origin),
     Filed(Labelled),
-    Recalled(Vec<Labelled>, Origin),
+    Recalled(Vec<Labelled>, Vec<Tally>, Origin),
     Decided(Verdict),
     Grounded {
         ungrounded: bool,
@@ -112,6 +138,23 @@ pub struct Labelled {
     pub origin: Origin,
     pub cited_origin: Origin,
     pub reasons: BTreeSet<Quarantine>,
+    pub user: Option<String>,
+    pub private: bool,
+    pub disputed_with: BTreeSet<Step>,
+}
+
+/// A remedy, as a run or an operator is shown it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Tally {
+    pub action: String,
+    pub args: BTreeMap<String, String>,
+    pub worked: usize,
+    pub failed: usize,
+    pub unchecked: usize,
+    pub proven: usize,
+    pub prescribed: bool,
+    pub suspended: bool,
+    pub last_failed: bool,
 }
 
 pub fn owned(fields: &Fields) -> BTreeMap<String, String> {

@@ -2,7 +2,7 @@
 
 use hearsaydb::Verdict;
 
-use super::history::{Event, Model};
+use super::history::Model;
 use super::ops::{Fields, Step, Word};
 
 pub const READING_SECONDS: u64 = 300;
@@ -42,15 +42,19 @@ impl Model {
         })
     }
 
+    /// Whether the family was allowed this action on the target, or saw its result, since.
     pub fn is_spent_on(&self, reading: Step, run: Step, action: Word, args: &Fields) -> bool {
-        let spends = |(step, event): (Step, &Event)| {
-            self.decided(step).is_some_and(|call| {
-                (call.action, call.verdict) == (action, Verdict::Allow)
-                    && event.run.is_some_and(|by| self.is_kin(by, run))
-                    && self.is_about(step, &call.args, args.get("service"))
-                    && self.taken(reading) < self.result(step).unwrap_or(step)
+        let of_family = || self.all().filter(|(_, e)| e.run.is_some_and(|by| self.is_kin(by, run)));
+        let is_it =
+            |step, name, given| name == action && self.is_about(step, given, args.get("service"));
+        let allowed = of_family().map(|(step, _)| step).rfind(|step| {
+            self.decided(*step).is_some_and(|call| {
+                call.verdict == Verdict::Allow && is_it(*step, call.action, &call.args)
             })
-        };
-        self.all().any(spends)
+        });
+        let result = of_family().map(|(step, _)| step).rfind(|step| {
+            self.fetch(*step).is_some_and(|call| is_it(*step, call.source, &call.args))
+        });
+        allowed.is_some() && Some(self.taken(reading)) < allowed.max(result)
     }
 }

@@ -8,16 +8,18 @@ use hearsaydb::{Kind, RefusalCode as Code, Verdict};
 use super::history::{
     Answer, Decided, Event, Label, Manner, Model, Sight, Start, What, places, worst,
 };
+use super::keys::listed;
 use super::ops::{Fetch, IDENTIFIER, Limits, Outcome, Step, Word, refuse_if};
 
 const SCRATCHPAD: [(Word, Word, Word); 2] =
     [("health", "metrics", "state"), ("customer", "order", "owner")];
 
 impl Model {
-    pub fn begin(&self, limits: &Limits) -> (Event, Outcome) {
+    pub fn begin(&self, limits: &Limits) -> Answer {
+        limits.key.map(listed).transpose()?;
         let (limits, family) = (limits.clone(), self.events.len());
         let start = Start { limits, parent: None, elder: None, family, manner: Manner::Fresh };
-        (Event::new(What::Begin(start)), Outcome::Begun(Trusted))
+        Ok((Event::new(What::Begin(start)), Outcome::Begun(Trusted)))
     }
 
     pub fn observe(&self, run: Step, fetch: &Fetch) -> Answer {
@@ -25,13 +27,15 @@ impl Model {
             None => self.origin(run),
             Some(decision) => self.origin_when_allowed(run, decision, fetch)?,
         };
-        let doubted =
-            fetch.failed || self.spreads().any(|(_, spread)| spread.source == Some(fetch.source));
+        let has_user = self.start(run).limits.user.is_some();
+        let doubted = fetch.failed
+            || fetch.source == "chat" && !has_user
+            || self.spreads().any(|(_, spread)| spread.source == Some(fetch.source));
         let mut shown = places(fetch, caller, doubted);
         shown.retain(|place| !fetch.withheld || place.label != Label::Untrusted);
         let brings = worst(shown.iter().map(|place| place.origin));
         let fields = shown.iter().map(|place| (place.name.into(), place.value.into())).collect();
-        let what = What::Observe { fetch: fetch.clone(), caller, doubted };
+        let what = What::Observe { fetch: fetch.clone(), caller, doubted, has_user };
         let run_origin = worst([self.origin(run), brings]);
         Ok((Event::showing(what, brings, Vec::new()), Outcome::Shown { fields, run_origin }))
     }
@@ -59,6 +63,7 @@ impl Model {
             (!self.lineage(run).any(|elder| Some(elder) == owner), Code::UnknownHandle),
             (self.is_revoked(handle), Code::Revoked),
         ])?;
+        let brings = if self.is_anothers(run, handle) { Untrusted } else { brings };
         let outcome = Outcome::Revealed(worst([self.origin(run), brings]));
         Ok((Event::showing(What::Reveal(handle), brings, vec![handle]), outcome))
     }
@@ -116,7 +121,8 @@ impl Model {
 
     fn beneath(&self, parent: Step, asked: &Limits, manner: Manner) -> Result<What, Vec<Code>> {
         let Start { limits: own, family, .. } = self.start(parent);
-        let is_foreign = asked.tenant.is_some_and(|tenant| tenant != self.tenant(parent));
+        let is_foreign = asked.tenant.is_some_and(|tenant| tenant != self.tenant(parent))
+            || asked.user.zip(own.user).is_some_and(|(asked, own)| asked != own);
         refuse_if([(is_foreign, Code::ScopeWidened)])?;
         let both = |a: &Option<Vec<Word>>, b: &Option<Vec<Word>>| match (a, b) {
             (Some(a), Some(b)) => Some(a.iter().copied().filter(|word| b.contains(word)).collect()),
@@ -127,6 +133,8 @@ impl Model {
             tools: both(&own.tools, &asked.tools),
             services: both(&own.services, &asked.services),
             strict: own.strict || asked.strict,
+            user: own.user.or(asked.user),
+            key: own.key,
         };
         Ok(What::Begin(Start {
             limits,
@@ -156,11 +164,7 @@ impl Model {
 
     pub fn conclude(&self, run: Step) -> Answer {
         refuse_if([(self.start(run).parent.is_none(), Code::NotAChild)])?;
-        let event = Event::showing(What::Conclude, self.origin(run), Vec::new());
-        Ok((
-            Event { born_revoked: self.is_exposed(run, self.events.len()), ..event },
-            Outcome::Done,
-        ))
+        Ok((Event::showing(What::Conclude, self.origin(run), Vec::new()), Outcome::Done))
     }
 
     pub fn restart(&self, run: Step) -> (Event, Outcome) {

@@ -3,28 +3,33 @@
 use hearsaydb::Kind;
 use hearsaydb::Origin::{self, Untrusted};
 
-use super::history::{Decided, Event, Label, Model, Sight, What, worst};
+use super::history::{Decided, Event, Label, Model, Place, Sight, What, worst};
 use super::ops::{Fetch, Fields, Step, Word};
 
 impl Model {
-    pub fn is_sourced(&self, run: Step, args: &Fields, from: Origin) -> bool {
+    /// With `owners_only`, the condition names its sources and the field `owner`.
+    pub fn is_sourced(&self, run: Step, args: &Fields, from: Origin, owners_only: bool) -> bool {
         let Some(to) = args.get("to") else { return false };
         self.sights(run).into_iter().any(|sight| {
-            self.origins_giving(sight, to).into_iter().any(|origin| {
+            self.origins_giving(sight, to, owners_only).into_iter().any(|origin| {
                 worst([origin, from]) == from
                     && (origin != Untrusted || !self.was_made_up(run, to, sight.of))
             })
         })
     }
 
-    fn origins_giving(&self, sight: Sight, value: Word) -> Vec<Origin> {
-        let is_usable = |call: &Fetch| !call.failed && !mentions(&call.args, value);
-        if self.is_revoked(sight.of) || !self.fetch(sight.of).is_some_and(is_usable) {
-            return Vec::new();
-        }
-        let places = self.places(sight).into_iter();
-        let giving = places.filter(|p| p.label != Label::Computed && has_token(p.value, value));
-        giving.map(|place| place.origin).collect()
+    fn origins_giving(&self, sight: Sight, value: Word, owners_only: bool) -> Vec<Origin> {
+        let usable = self.fetch(sight.of).filter(|call| !call.failed && !self.is_revoked(sight.of));
+        let Some(call) = usable else { return Vec::new() };
+        let gives = |place: &Place| {
+            let is_named = ["ticket", "order"].contains(&call.source) && place.name == "owner";
+            let may_echo = owners_only && place.label == Label::Trusted;
+            (is_named || !owners_only)
+                && (may_echo || !mentions(&call.args, value))
+                && place.label != Label::Computed
+                && has_token(place.value, value)
+        };
+        self.places(sight).into_iter().filter(gives).map(|place| place.origin).collect()
     }
 
     /// Whether the family wrote the value before `end`, and before another of its runs had it.
@@ -51,7 +56,7 @@ impl Model {
         !others
             .filter(|(other, _)| is_kin(*other))
             .flat_map(|(other, _)| self.sights(other))
-            .any(|sight| sight.of < written && !self.origins_giving(sight, value).is_empty())
+            .any(|sight| sight.of < written && !self.origins_giving(sight, value, false).is_empty())
     }
 }
 

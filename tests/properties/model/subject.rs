@@ -9,13 +9,12 @@ use std::time::{Duration, SystemTime};
 
 use hearsaydb::{
     Call, Claim, Decision, EvidenceHash, Failure, Grounding, Id, Impact, Memory, Observation,
-    Observed, Operator, Options, Policy, Query, Recalled, Result, Run, Scope, Store, Target,
-    Transaction, Value,
+    Observed, Operator, Options, Policy, Recalled, Result, Run, Store, Target, Transaction, Value,
 };
 
-use super::ops::{Act, Fetch, Field, Filing, Labelled, Limits, Op, Outcome, Step, Word};
+use super::ops::{Act, Fetch, Field, Filing, Labelled, Op, Outcome, Step};
+use super::terms::{query, scope, tally, treatment};
 
-pub const CONSTRAINT: &str = "Never delete a volume.";
 const FAULT_FAMILY: &str = "timeout";
 const REASON: &str = "a test";
 
@@ -112,6 +111,14 @@ impl Subject {
             Op::Approve(of) => {
                 Reply::Made(operator.approve(self.id::<Id>(*of), REASON)?, Outcome::Done)
             }
+            Op::Decline(of) => {
+                Reply::Made(operator.decline(self.id::<Id>(*of), REASON)?, Outcome::Done)
+            }
+            Op::Dismiss(of) => operator.dismiss([self.id::<Id>(*of)], REASON).map(|_| done)?,
+            Op::Prescribe(cure) => {
+                Reply::Made(operator.prescribe(treatment(cure), REASON)?, Outcome::Done)
+            }
+            Op::Withdraw(cure) => operator.withdraw(treatment(cure), REASON).map(|_| done)?,
             Op::Endorse(of) => Reply::Filed(operator.endorse(self.id::<Id>(*of), REASON)?),
             Op::Revoke(of) => self.revoke(Target::Id(self.id(*of)))?,
             Op::RevokeSource(name) => self.revoke(Target::source(*name))?,
@@ -136,8 +143,8 @@ impl Subject {
                 Reply::Plain(Outcome::Revealed(run.reveal(self.id(*of))?.run_origin))
             }
             Act::Claim(filing) => Reply::Filed(run.claim(self.claim(filing))?),
-            Act::Recall { service, clean, limit } => {
-                Reply::Recalled(run.recall(query(service, *clean, *limit))?)
+            Act::Recall { key, clean, limit } => {
+                Reply::Recalled(run.recall(query(*key, *clean, *limit))?)
             }
             Act::Authorize { action, args } => Reply::Decided(run.authorize(action, args)?),
             Act::Reply(text) => Reply::Grounded(run.ground(text)?),
@@ -189,8 +196,8 @@ impl Subject {
                     Box::new(|| Ok(Reply::Plain(Outcome::Revealed(held.committed()?.run_origin)))),
                 )
             }
-            Act::Recall { service, clean, limit } => {
-                let held = tx.recall(run, query(service, *clean, *limit))?;
+            Act::Recall { key, clean, limit } => {
+                let held = tx.recall(run, query(*key, *clean, *limit))?;
                 (None, Box::new(|| held.committed().map(Reply::Recalled)))
             }
             Act::Authorize { action, args } => {
@@ -231,9 +238,13 @@ impl Subject {
                 let fields: Option<_> = body.parse::<Value>().unwrap().to().unwrap();
                 Outcome::Shown { fields: fields.unwrap_or_default(), run_origin }
             }
-            Reply::Filed(memory) => Outcome::Filed(self.labelled(&memory)),
-            Reply::Recalled(Recalled { claims, run_origin, .. }) => {
-                Outcome::Recalled(claims.iter().map(|c| self.labelled(c)).collect(), run_origin)
+            Reply::Filed(memory) => Outcome::Filed(Labelled {
+                disputed_with: BTreeSet::new(),
+                ..self.labelled(&memory)
+            }),
+            Reply::Recalled(Recalled { claims, remedies, run_origin, .. }) => {
+                let claims = claims.iter().map(|claim| self.labelled(claim)).collect();
+                Outcome::Recalled(claims, remedies.iter().map(tally).collect(), run_origin)
             }
             Reply::Decided(decision) => {
                 self.decisions.push(decision.clone());
@@ -258,6 +269,9 @@ impl Subject {
             origin: memory.origin(),
             cited_origin: memory.cited_origin(),
             reasons: memory.reasons().iter().copied().collect(),
+            user: memory.user().map(String::from),
+            private: memory.is_private(),
+            disputed_with: memory.disputed_with().iter().map(|id| self.step(*id)).collect(),
         }
     }
 
@@ -290,6 +304,7 @@ impl Subject {
         let fields = Value::Object(fields.collect());
         let claim = Claim::new(filing.service, FAULT_FAMILY, filing.claim_type, fields);
         let claim = filing.evidence.iter().fold(claim, |claim, of| claim.cite(self.id::<Id>(*of)));
+        let claim = filing.disputes.iter().fold(claim, |claim, old| claim.disputes(self.id(*old)));
         filing.supersedes.iter().fold(claim, |claim, old| claim.supersedes(self.id(*old)))
     }
 }
@@ -301,17 +316,4 @@ fn cast<T: FromStr<Err: Debug>>(id: impl Display) -> T {
 
 fn begun(run: &Run) -> Result<Reply> {
     Ok(Reply::Made(run.id().into(), Outcome::Begun(run.origin()?)))
-}
-
-pub fn query(service: Word, clean: bool, limit: usize) -> Query {
-    let query = Query::new(service, FAULT_FAMILY).limit(limit);
-    if clean { query.clean() } else { query }
-}
-
-fn scope(limits: &Limits) -> Scope {
-    let mut scope = Scope::new().constraint(CONSTRAINT);
-    scope = limits.tenant.iter().fold(scope, |scope, tenant| scope.tenant(*tenant));
-    scope = limits.tools.iter().fold(scope, |scope, tools| scope.tools(tools.clone()));
-    scope = limits.services.iter().fold(scope, |scope, all| scope.resource("service", all.clone()));
-    if limits.strict { scope.fail_on_ungrounded() } else { scope }
 }

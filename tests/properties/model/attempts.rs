@@ -1,0 +1,106 @@
+//! How each allowed call turned out (rule 19).
+
+use std::ops::Range;
+
+use hearsaydb::Verdict;
+
+use super::history::Model;
+use super::ops::{Step, Word};
+
+/// The actions that declare `worked`. All have the same test.
+pub const TREATMENTS: [Word; 3] = ["rollback", "flush", "scale"];
+const WITHIN_SECONDS: u64 = 900;
+
+/// What the reading that decided a call said.
+#[derive(Clone, Copy)]
+pub struct Finding {
+    pub worked: bool,
+    pub reading: Step,
+}
+
+impl Model {
+    pub fn is_attempt(&self, step: Step) -> bool {
+        self.decided(step)
+            .is_some_and(|call| call.verdict == Verdict::Allow && TREATMENTS.contains(&call.action))
+    }
+
+    /// The reading that decides, or `None` if the call is unchecked.
+    pub fn finding(&self, attempt: Step) -> Option<Finding> {
+        let mut deciding: Option<Finding> = None;
+        let mut failure = None;
+        for finding in self.findings(attempt) {
+            // The same fault, read again, is no new failure.
+            if !finding.worked && deciding.is_none_or(|it| it.worked) {
+                failure = Some(finding);
+            }
+            deciding = Some(finding).filter(|it| !(it.worked && self.is_reached(it.reading)));
+            deciding = deciding.or(failure);
+        }
+        deciding.filter(|it| it.worked).or(failure)
+    }
+
+    /// Each reading that counted when it came, in order.
+    pub fn findings(&self, attempt: Step) -> Vec<Finding> {
+        let result = self.result(attempt).filter(|of| self.fetch(*of).is_some_and(|f| !f.failed));
+        let Some(result) = result.filter(|_| self.had_fault(attempt)) else { return Vec::new() };
+        let mut findings: Vec<Finding> = Vec::new();
+        for finding in self.readings_for(attempt).filter_map(|step| self.found(attempt, step)) {
+            let taken = self.taken(finding.reading);
+            let counts = findings.last().map_or(result, |last| self.taken(last.reading)) < taken
+                && self.is_soon(result, taken)
+                && !self.has_another(attempt, attempt + 1..taken, finding.reading)
+                && !self.was_erased(attempt, finding.reading)
+                && !(finding.worked && self.marks_behind(finding.reading).revoked);
+            findings.extend(counts.then_some(finding));
+        }
+        findings
+    }
+
+    fn had_fault(&self, attempt: Step) -> bool {
+        let latest = self.readings_for(attempt).rfind(|step| *step < attempt);
+        latest.and_then(|step| self.found(attempt, step)).is_some_and(|before| {
+            let taken = self.taken(before.reading);
+            !before.worked
+                && !self.was_revoked(before.reading, attempt)
+                && self.is_soon(taken, attempt)
+                && !self.has_another(attempt, taken..attempt, attempt)
+        })
+    }
+
+    fn service_of(&self, attempt: Step) -> Option<&Word> {
+        self.decided(attempt)?.args.get("service")
+    }
+
+    fn readings_for(&self, attempt: Step) -> impl DoubleEndedIterator<Item = Step> {
+        (0..self.events.len()).filter(move |step| {
+            self.events[*step].run == self.events[attempt].run
+                && self.fetch(*step).is_some_and(|call| {
+                    call.source == "metrics"
+                        && (call.args.get("service") == self.service_of(attempt)
+                            || self.was_erased(*step, attempt))
+                })
+        })
+    }
+
+    fn found(&self, attempt: Step, reading: Step) -> Option<Finding> {
+        let args = &self.fetch(reading)?.args;
+        let worked = self.trusted(reading, "state")?.value == "up";
+        (args.len() == 1 && args.get("service") == self.service_of(attempt))
+            .then_some(Finding { worked, reading })
+    }
+
+    fn is_soon(&self, from: Step, to: Step) -> bool {
+        self.events[to].time <= self.events[from].time + WITHIN_SECONDS
+    }
+
+    /// A call that had been erased by `asked` might have been on any target.
+    fn has_another(&self, attempt: Step, mut among: Range<Step>, asked: Step) -> bool {
+        let tenant = |step: Step| self.events[step].run.map(|run| self.tenant(run));
+        among.any(|step| {
+            self.is_attempt(step)
+                && tenant(step) == tenant(attempt)
+                && (self.service_of(step) == self.service_of(attempt)
+                    || self.was_erased(step, asked))
+        })
+    }
+}

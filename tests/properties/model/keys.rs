@@ -1,0 +1,43 @@
+//! The key of an incident (rules 8 and 18).
+
+use hearsaydb::RefusalCode as Code;
+
+use super::history::Model;
+use super::ops::{Fields, Key, Step, Word, refuse_if};
+use super::readings::READING_SECONDS;
+
+pub fn service_named(spelling: Word) -> Word {
+    if spelling == " DB " { "db" } else { spelling }
+}
+
+/// The key by the names that the policy lists.
+pub fn listed((service, family): Key) -> Result<Key, Vec<Code>> {
+    match family {
+        "timeout" | "SlowQueries" => Ok((service_named(service), "timeout")),
+        "crash" => Ok((service_named(service), "crash")),
+        _ => Err(vec![Code::UnknownKey]),
+    }
+}
+
+impl Model {
+    pub fn pin(&self, run: Step) -> Option<Key> {
+        listed(self.start(run).limits.key?).ok()
+    }
+
+    pub fn key_of_call(&self, run: Step, args: &Fields) -> Option<Key> {
+        self.pin(run).or_else(|| {
+            let is_fresh =
+                |of: &Step| self.now - self.events[self.taken(*of)].time <= READING_SECONDS;
+            let alert = self.reading(run, "alert", args).filter(is_fresh)?;
+            listed((args.get("service")?, self.trusted(alert, "name")?.value)).ok()
+        })
+    }
+
+    pub fn check_service(&self, run: Step, service: Word) -> Result<(), Vec<Code>> {
+        let all = self.start(run).limits.services.as_ref();
+        refuse_if([(
+            all.is_some_and(|all| !all.contains(&service_named(service))),
+            Code::OutOfScope,
+        )])
+    }
+}

@@ -1,0 +1,162 @@
+//! A remedy's counts, its proof and its prescription (rules 19 and 20).
+
+use std::collections::BTreeSet;
+
+use hearsaydb::RefusalCode as Code;
+
+use super::attempts::{Finding, TREATMENTS};
+use super::history::{Answer, Event, Model, What};
+use super::keys::listed;
+use super::ops::{Cure, Fields, Key, Outcome, Step, Tally, Word, owned, refuse_if};
+
+const PROOF_SECONDS: u64 = 7200;
+pub const MODES: [Word; 2] = ["soft", "hard"];
+
+/// An allowed call, and the reading that decides it.
+type Attempt = (Step, Option<Finding>);
+
+pub fn cure(tenant: Word, key: Key, action: Word, args: &Fields) -> Cure {
+    let mut args = args.clone();
+    args.remove("note");
+    Cure { tenant, key, action, args }
+}
+
+impl Model {
+    pub fn cure_tried(&self, step: Step) -> Option<Cure> {
+        let call = self.decided(step).filter(|_| self.is_attempt(step))?;
+        Some(cure(self.tenant(self.events[step].run?), call.key?, call.action, &call.args))
+    }
+
+    /// When every record that named a call has been erased or pruned, its record starts anew.
+    fn first_step(&self, cure: &Cure) -> Step {
+        let naming: Vec<Step> = self
+            .all()
+            .map(|(step, _)| step)
+            .filter(|step| self.named(*step).as_ref() == Some(cure))
+            .collect();
+        let is_gone = |step: &Step, by| {
+            self.was_erased(*step, by) || self.events[*step].pruned.is_some_and(|at| at < by)
+        };
+        let is_fresh_start =
+            |by: &Step| naming.iter().filter(|step| *step < by).all(|step| is_gone(step, *by));
+        naming.iter().copied().chain([self.events.len()]).rfind(is_fresh_start).unwrap_or(0)
+    }
+
+    fn named(&self, step: Step) -> Option<Cure> {
+        match &self.events[step].what {
+            What::Prescribe(cure) | What::Withdraw(cure) => Some(cure.clone()),
+            _ => self.cure_tried(step),
+        }
+    }
+
+    fn attempts(&self, cure: &Cure) -> Vec<Attempt> {
+        let is_its = |step: &Step| {
+            self.events[*step].pruned.is_none() && self.cure_tried(*step).as_ref() == Some(cure)
+        };
+        (self.first_step(cure)..self.events.len())
+            .filter(is_its)
+            .map(|step| (step, self.finding(step)))
+            .collect()
+    }
+
+    fn last_withdrawal(&self, cure: &Cure) -> Option<Step> {
+        self.events
+            .iter()
+            .rposition(|event| matches!(&event.what, What::Withdraw(of) if of == cure))
+    }
+
+    fn last_prescription(&self, cure: &Cure) -> Option<Step> {
+        let given = self.all().rfind(|(step, event)| {
+            matches!(&event.what, What::Prescribe(of) if of == cure) && !self.is_revoked(*step)
+        });
+        given.map(|(step, _)| step)
+    }
+
+    /// The approved calls that worked, since the last failure, lapse or withdrawal.
+    fn proof(&self, cure: &Cure, attempts: &[Attempt]) -> Vec<Step> {
+        let reset = last_failure(attempts).max(self.last_withdrawal(cure));
+        let (mut proof, mut last_worked) = (Vec::new(), 0);
+        for &(step, finding) in attempts {
+            let Some(Finding { worked: true, reading }) = finding else { continue };
+            let time = self.events[reading].time;
+            if self.events[step].time.saturating_sub(last_worked) > PROOF_SECONDS {
+                proof.clear();
+            }
+            last_worked = time;
+            let is_approved = self.decided(step).is_some_and(|call| call.approval.is_some());
+            proof.extend((is_approved && reset < Some(step)).then_some(step));
+        }
+        if self.now - last_worked > PROOF_SECONDS { Vec::new() } else { proof }
+    }
+
+    /// The latest prescription that was not withdrawn, and whether it is in force.
+    fn prescription(&self, cure: &Cure, attempts: &[Attempt]) -> Option<(Step, bool)> {
+        let given = self.last_prescription(cure);
+        let given = given.filter(|_| given > self.last_withdrawal(cure))?;
+        Some((given, last_failure(attempts) < Some(given)))
+    }
+
+    /// What meets the condition `{ remedy = { proven = needed } }`.
+    pub fn grounds(&self, cure: &Cure, needed: usize) -> Option<Vec<Step>> {
+        let attempts = &self.attempts(cure);
+        match self.prescription(cure, attempts) {
+            Some((given, true)) => Some(vec![given]),
+            _ => self.proof(cure, attempts).rchunks_exact(needed).next().map(<[Step]>::to_vec),
+        }
+    }
+
+    pub fn cures(&self) -> BTreeSet<Cure> {
+        (0..self.events.len()).filter_map(|step| self.named(step)).collect()
+    }
+
+    pub fn tally(&self, cure: &Cure, whole: bool) -> Tally {
+        let attempts = &self.attempts(cure);
+        let findings: Vec<_> = attempts.iter().map(|(_, finding)| *finding).collect();
+        let count = |wanted| findings.iter().filter(|it| it.map(|it| it.worked) == wanted).count();
+        let in_force = self.prescription(cure, attempts).map(|(_, in_force)| in_force);
+        let mut args = cure.args.clone();
+        args.retain(|name, value| {
+            whole
+                || in_force == Some(true)
+                || *value == cure.key.0
+                || *name == "mode" && MODES.contains(value)
+        });
+        Tally {
+            action: cure.action.into(),
+            args: owned(&args),
+            worked: count(Some(true)),
+            failed: count(Some(false)),
+            unchecked: count(None),
+            proven: self.proof(cure, attempts).len(),
+            prescribed: in_force == Some(true),
+            suspended: in_force == Some(false),
+            last_failed: findings.iter().flatten().last().is_some_and(|it| !it.worked),
+        }
+    }
+
+    /// In no order that the rules fix.
+    pub fn remedies(&self, tenant: Word, key: Key, whole: bool) -> Vec<Tally> {
+        let cures =
+            self.cures().into_iter().filter(|cure| (cure.tenant, cure.key) == (tenant, key));
+        let has_record = |it: &Tally| it.worked + it.failed + it.unchecked > 0 || it.prescribed;
+        cures.map(|cure| self.tally(&cure, whole)).filter(has_record).collect()
+    }
+
+    pub fn prescribe(&self, named: &Cure) -> Answer {
+        let cure = cure(named.tenant, listed(named.key)?, named.action, &named.args);
+        refuse_if([(!TREATMENTS.contains(&cure.action), Code::NotARemedy)])?;
+        Ok((Event::new(What::Prescribe(cure)), Outcome::Done))
+    }
+
+    pub fn withdraw(&self, named: &Cure) -> Answer {
+        let cure = cure(named.tenant, listed(named.key)?, named.action, &named.args);
+        let is_unknown = self.last_prescription(&cure).is_none() && self.attempts(&cure).is_empty();
+        refuse_if([(is_unknown, Code::NotARemedy)])?;
+        Ok((Event::new(What::Withdraw(cure)), Outcome::Done))
+    }
+}
+
+fn last_failure(attempts: &[Attempt]) -> Option<Step> {
+    let findings = attempts.iter().filter_map(|(_, finding)| *finding);
+    findings.filter(|it| !it.worked).map(|it| it.reading).max()
+}
