@@ -1,4 +1,5 @@
 //! The input chooses a history, and the store must answer each call as the naive model does.
+//! It also chooses a condition, and values to try it on.
 #![no_main]
 
 #[path = "../../tests/properties/model/mod.rs"]
@@ -6,4 +7,5 @@ mod model;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     model::check(bytes);
+    model::comparisons::check(bytes);
 });
