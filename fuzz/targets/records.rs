@@ -3,6 +3,7 @@
 //! Nothing may panic or hang. An export that `import` accepts must also make a sound store.
 #![no_main]
 
+#[expect(dead_code, reason = "only its histories are needed here")]
 #[path = "../../tests/properties/model/mod.rs"]
 mod model;
 
