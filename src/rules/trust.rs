@@ -12,12 +12,20 @@ const NUMBER_CHARACTERS: usize = 24;
 pub(super) fn is_trusted(source: &Source, steps: &[Step<'_>], value: &Value) -> bool {
     let covering = source.trusted.iter().filter(|trusted| trusted.path.covers(steps));
     let verdicts = covering.map(|Trusted { path, only }| {
-        // The keys of an object in its place would be anybody's words.
-        let is_in_place = || steps.iter().skip(path.names().count()).all(|s| s.key().is_none());
         let exactness = (path.names().count(), path.names().flatten().count(), only.is_some());
-        (exactness, only.as_ref().is_none_or(|only| is_in_place() && fits(only, value)))
+        (
+            exactness,
+            only.as_ref().is_none_or(|only| path.names_each_key(steps) && fits(only, value)),
+        )
     });
     verdicts.max().is_some_and(|(_, is_trusted)| is_trusted)
+}
+
+/// Whether `steps` pass a key where a path requires a plain value or a list. Such a key is
+/// anybody's words, even if it holds nothing.
+pub(super) fn is_misplaced(source: &Source, steps: &[Step<'_>]) -> bool {
+    let mut typed = source.trusted.iter().filter(|trusted| trusted.only.is_some());
+    typed.any(|Trusted { path, .. }| path.agrees_with(steps) && !path.names_each_key(steps))
 }
 
 /// Whether a trusted path spells out the field's own key. Under a `*`, or under its parent's name,
