@@ -1,18 +1,18 @@
-//! Claiming and recalling (rules 4 to 9).
+//! Claiming (rules 4 to 7, and 21).
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use hearsaydb::Origin::{self, Steered, Trusted, Untrusted};
 use hearsaydb::{Kind, Quarantine, RefusalCode as Code};
 
 use super::history::{Answer, Event, Label, Model, Place, Stored, What, worst};
+use super::keys::service_named;
 use super::ops::{Field, Fields, Filing, Labelled, Outcome, Step, Word, owned, refuse_if};
 
 const LESSON_SECONDS: u64 = 3600;
 
 fn is_same_key(a: Word, b: Word) -> bool {
-    a.trim().eq_ignore_ascii_case(b.trim())
+    service_named(a) == service_named(b)
 }
 
 /// All that a claim cites or quotes.
@@ -26,12 +26,16 @@ pub fn cited(filing: &Filing) -> BTreeSet<Step> {
 
 impl Model {
     pub fn claim(&self, run: Step, filing: &Filing) -> Answer {
-        let claim = self.label(run, filing)?;
+        let claim = self.label(run, filing);
+        let mut codes = claim.as_ref().err().cloned().unwrap_or_default();
+        codes.extend(self.check_service(run, filing.service).err().into_iter().flatten());
+        let claim = claim.ok().filter(|_| codes.is_empty()).ok_or(codes)?;
         let twin = self.of_run(run).map(|(step, _)| step).find(|step| {
             self.stored(*step).is_some_and(|old| {
                 is_same_key(old.filing.service, filing.service)
                     && (old.filing.claim_type, &old.filing.fields, old.filing.supersedes)
                         == (filing.claim_type, &filing.fields, filing.supersedes)
+                    && (old.filing.disputes, old.user) == (filing.disputes, claim.user)
                     && cited(&old.filing) == cited(filing)
                     && !self.is_erased(*step)
             })
@@ -40,7 +44,11 @@ impl Model {
             return Ok((Event::new(What::Nothing), Outcome::Filed(self.labelled(twin))));
         }
         let is_barred = filing.supersedes.is_some_and(|old| !self.may_supersede(&claim, old));
-        refuse_if([(is_barred, Code::CannotSupersede)])?;
+        let may_dispute = |old| self.origin(run) == Trusted && self.rival(&claim, old).is_some();
+        refuse_if([
+            (is_barred, Code::CannotSupersede),
+            (!filing.disputes.is_none_or(may_dispute), Code::CannotDispute),
+        ])?;
         Ok(self.file(claim, Vec::new()))
     }
 
@@ -90,13 +98,19 @@ impl Model {
             (Kind::Inference, cited, worst([cited, run_origin]))
         };
         let ungrounded = !is_fact && values.values().any(|value| self.is_ungrounded(run, value));
-        let (filing, tenant) = (filing.clone(), self.tenant(run));
+        let (filing, tenant, marks) = (filing.clone(), self.tenant(run), self.marks_now(run));
         let beneath = |of| self.stored(of).map_or(BTreeSet::from([of]), |c| c.rests_on.clone());
         let rests_on: BTreeSet<Step> = cited.into_iter().flat_map(beneath).collect();
+        let quote = |field: &Field| match *field {
+            Field::Quote(of, path) => Some((of, path)),
+            Field::Written(_) => None,
+        };
+        let quotes: Option<Vec<_>> =
+            is_fact.then(|| filing.fields.values().filter_map(quote).collect());
         let stale_when_filed = rests_on.iter().any(|old| {
             let mut versions =
                 self.kept().rev().map(|(new, _)| new).filter(|new| !self.is_reached(*new));
-            versions.find_map(|new| self.differs(*old, new, origin)) == Some(true)
+            versions.find_map(|new| self.differs(*old, new, origin, &quotes)) == Some(true)
         });
         Ok(Stored {
             filing,
@@ -108,6 +122,10 @@ impl Model {
             ungrounded,
             rests_on,
             stale_when_filed,
+            marks,
+            user: self.start(run).limits.user.filter(|_| marks.personal),
+            copies: None,
+            quotes,
         })
     }
 
@@ -130,28 +148,52 @@ impl Model {
         }
     }
 
-    fn may_supersede(&self, new: &Stored, id: Step) -> bool {
-        self.stored(id).is_some_and(|old| {
+    /// The claim that `new` names, if it is under the same key and no other user's.
+    fn rival(&self, new: &Stored, id: Step) -> Option<&Stored> {
+        self.stored(id).filter(|old| {
             old.tenant == new.tenant
                 && is_same_key(old.filing.service, new.filing.service)
+                && (old.user.is_none() || old.user == new.user)
+                && !self.is_erased(id)
+        })
+    }
+
+    fn may_supersede(&self, new: &Stored, id: Step) -> bool {
+        self.rival(new, id).is_some_and(|old| {
+            old.user == new.user
                 && worst([old.origin, new.origin]) == old.origin
                 && (new.kind != Kind::Inference || old.kind == Kind::Inference)
                 && (!(new.ungrounded || new.stale_when_filed)
                     || old.ungrounded
                     || self.is_stale(id, old))
-        }) && !self.is_erased(id)
+        })
+    }
+
+    /// The endorsed copies that stand for a claim, newest first.
+    pub fn copies(&self, original: Step) -> impl Iterator<Item = Step> {
+        self.kept().rev().map(|(step, _)| step).filter(move |copy| {
+            self.stored(*copy).is_some_and(|claim| claim.copies == Some(original))
+                && self.labelled(*copy).reasons.is_empty()
+        })
     }
 
     pub fn is_superseded(&self, old: Step) -> bool {
         self.all().any(|(new, _)| {
             self.stored(new).is_some_and(|claim| claim.filing.supersedes == Some(old))
                 && !self.is_revoked(new)
+                && !self.is_dismissed(new)
         })
     }
 
     /// Whether `new` differs from `old` for a claim of this origin. `None` unless both are
     /// versions of one document, and `new` is of good enough origin to count.
-    fn differs(&self, old: Step, new: Step, claim: Origin) -> Option<bool> {
+    fn differs(
+        &self,
+        old: Step,
+        new: Step,
+        claim: Origin,
+        quotes: &Option<Vec<(Step, Word)>>,
+    ) -> Option<bool> {
         let (before, after) = (self.fetch(old)?, self.fetch(new)?);
         let document =
             |of: Step| Some((self.tenant(self.events[of].run?), self.trusted(of, "id")?.value));
@@ -159,8 +201,11 @@ impl Model {
         let counts = (before.source, after.source) == ("runbook", "runbook")
             && document(old)? == document(new)?
             && (caller == Trusted || claim != Trusted);
-        counts.then(|| match claim {
-            Untrusted => before.body != after.body,
+        let has_changed =
+            |(of, path): &(Step, Word)| *of == old && before.body.get(path) != after.body.get(path);
+        counts.then(|| match (quotes, claim) {
+            (Some(quotes), _) => quotes.iter().any(has_changed),
+            (_, Untrusted) => before.body != after.body,
             _ => before.body.get("state") != after.body.get("state"),
         })
     }
@@ -169,8 +214,10 @@ impl Model {
         // A revoked claim never comes back, so it stays as it was.
         let revocation = self.spreads().find(|(_, spread)| spread.revoked.contains(&id));
         let end = revocation.map_or(self.events.len(), |(step, _)| step);
-        let is_outdated =
-            |old: &Step| (id..end).any(|new| self.differs(*old, new, claim.origin) == Some(true));
+        let end = if claim.marks.revoked { id } else { end };
+        let is_outdated = |old: &Step| {
+            (id..end).any(|new| self.differs(*old, new, claim.origin, &claim.quotes) == Some(true))
+        };
         claim.stale_when_filed || claim.rests_on.iter().any(is_outdated)
     }
 
@@ -183,38 +230,23 @@ impl Model {
             (claim.ungrounded, Quarantine::Ungrounded),
             (self.is_stale(id, claim), Quarantine::Stale),
             (expires && self.now >= filed + LESSON_SECONDS, Quarantine::Expired),
-            (self.is_revoked(id), Quarantine::Revoked),
+            (claim.marks.revoked || self.is_revoked(id), Quarantine::Revoked),
         ];
         let reasons = reasons.iter().filter(|reason| reason.0).map(|reason| reason.1).collect();
-        Labelled { id, fields: owned(&claim.values), kind, origin, cited_origin, reasons }
+        Labelled {
+            id,
+            fields: owned(&claim.values),
+            kind,
+            origin,
+            cited_origin,
+            reasons,
+            user: claim.user.map(String::from),
+            private: claim.marks.private,
+            disputed_with: BTreeSet::new(),
+        }
     }
 
     pub fn labelled(&self, id: Step) -> Labelled {
         self.describe(id, self.stored(id).expect("a claim"), self.events[id].time)
-    }
-
-    /// Every claim that a run may recall under a key, best first.
-    pub fn lookup(&self, tenant: Word, service: Word) -> Vec<Labelled> {
-        let is_live = |(id, event): &(Step, &Event)| {
-            self.stored(*id).is_some_and(|claim| {
-                claim.tenant == tenant && is_same_key(claim.filing.service, service)
-            }) && !(event.pruned || self.is_revoked(*id) || self.is_superseded(*id))
-        };
-        let mut claims: Vec<_> =
-            self.all().filter(is_live).map(|(id, _)| self.labelled(id)).collect();
-        claims.sort_by_key(|claim| {
-            let origin = [Trusted, Steered, Untrusted].iter().position(|o| *o == claim.origin);
-            (!claim.reasons.is_empty(), origin, claim.kind == Kind::Inference, Reverse(claim.id))
-        });
-        claims
-    }
-
-    pub fn recall(&self, run: Step, service: Word, clean: bool, limit: usize) -> (Event, Outcome) {
-        let mut claims = self.lookup(self.tenant(run), service);
-        claims.retain(|claim| !clean || claim.reasons.is_empty());
-        claims.truncate(limit);
-        let brings = worst(claims.iter().map(|claim| claim.origin));
-        let event = Event::showing(What::Recall, brings, claims.iter().map(|c| c.id).collect());
-        (event, Outcome::Recalled(claims, worst([self.origin(run), brings])))
     }
 }

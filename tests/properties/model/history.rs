@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use hearsaydb::Origin::{self, Steered, Trusted, Untrusted};
 use hearsaydb::{Kind, RefusalCode, Verdict};
 
-use super::ops::{Act, Fetch, Fields, Filing, Limits, Op, Outcome, Step, Word};
+use super::marks::Marks;
+use super::ops::{Act, Cure, Fetch, Fields, Filing, Key, Limits, Op, Outcome, Step, Word};
 
 pub type Answer = Result<(Event, Outcome), Vec<RefusalCode>>;
 
@@ -24,22 +25,41 @@ pub struct Event {
     pub brings: Origin,
     /// The events that it showed to its run, or copied.
     pub draws_on: Vec<Step>,
-    pub pruned: bool,
+    /// The step that pruned it.
+    pub pruned: Option<Step>,
+    /// The marks that it put into its run's context.
+    pub marks: Marks,
 }
 
 pub enum What {
     Nothing,
     Begin(Start),
-    Observe { fetch: Fetch, caller: Origin, doubted: bool },
+    Observe { fetch: Fetch, caller: Origin, doubted: bool, has_user: bool },
     Reveal(Step),
     Claim(Stored),
     Recall,
-    Decide { action: Word, args: Fields, verdict: Verdict, approval: Option<Step> },
+    Decide(Decided),
     Reply { fails_run: bool },
     Conclude,
     Close,
     Approve(Step),
+    Decline(Step),
+    Dismiss(Step),
+    Prescribe(Cure),
+    Withdraw(Cure),
     Revoke(Spread),
+}
+
+pub struct Decided {
+    pub action: Word,
+    pub args: Fields,
+    pub verdict: Verdict,
+    /// The codes of the conditions that failed.
+    pub faults: BTreeSet<String>,
+    pub approval: Option<Step>,
+    pub key: Option<Key>,
+    /// The prescription or the approved calls that met its `remedy` condition.
+    pub grounds: Vec<Step>,
 }
 
 #[derive(Default)]
@@ -83,6 +103,13 @@ pub struct Stored {
     /// The observations beneath it, through cited claims too.
     pub rests_on: BTreeSet<Step>,
     pub stale_when_filed: bool,
+    pub marks: Marks,
+    /// The only user whose runs recall it.
+    pub user: Option<Word>,
+    /// The claim that it is an endorsed copy of.
+    pub copies: Option<Step>,
+    /// For a fact, the fields that it quotes.
+    pub quotes: Option<Vec<(Step, Word)>>,
 }
 
 /// An observation as one run was shown it.
@@ -113,7 +140,15 @@ pub fn worst(origins: impl IntoIterator<Item = Origin>) -> Origin {
 
 impl Event {
     pub fn new(what: What) -> Self {
-        Self { what, run: None, time: 0, brings: Trusted, draws_on: Vec::new(), pruned: false }
+        Self {
+            what,
+            run: None,
+            time: 0,
+            brings: Trusted,
+            draws_on: Vec::new(),
+            pruned: None,
+            marks: Marks::default(),
+        }
     }
 
     pub fn showing(what: What, brings: Origin, draws_on: Vec<Step>) -> Self {
@@ -124,13 +159,17 @@ impl Event {
 impl Model {
     pub fn apply(&mut self, op: &Op) -> Outcome {
         let answer = match op {
-            Op::Begin(limits) => Ok(self.begin(limits)),
+            Op::Begin(limits) => self.begin(limits),
             Op::In(run, act) => self.act(*run, act),
             Op::Wait { seconds } => {
                 self.now += seconds;
                 Ok((Event::new(What::Nothing), Outcome::Done))
             }
-            Op::Approve(decision) => self.approve(*decision),
+            Op::Approve(decision) => self.answer(*decision, What::Approve(*decision)),
+            Op::Decline(decision) => self.answer(*decision, What::Decline(*decision)),
+            Op::Dismiss(claim) => Ok((Event::new(What::Dismiss(*claim)), Outcome::Done)),
+            Op::Prescribe(cure) => self.prescribe(cure),
+            Op::Withdraw(cure) => self.withdraw(cure),
             Op::Endorse(claim) => self.endorse(*claim),
             Op::Revoke(target) => self.revoke(*target, false),
             Op::Erase(target) => self.revoke(*target, true),
@@ -145,7 +184,8 @@ impl Model {
             (_, Op::In(run, _)) => Some(*run),
             _ => event.run,
         };
-        self.events.push(Event { run, time: self.now, ..event });
+        let marks = run.map_or_else(Marks::default, |run| self.brought_by(run, &event));
+        self.events.push(Event { run, time: self.now, marks, ..event });
         outcome
     }
 
@@ -157,7 +197,7 @@ impl Model {
             Act::Observe(fetch) => self.observe(run, fetch),
             Act::Reveal(handle) => self.reveal(run, *handle),
             Act::Claim(filing) => self.claim(run, filing),
-            Act::Recall { service, clean, limit } => Ok(self.recall(run, service, *clean, *limit)),
+            Act::Recall { key, clean, limit } => self.recall(run, *key, *clean, *limit),
             Act::Authorize { action, args } => Ok(self.authorize(run, action, args)),
             Act::Reply(text) => Ok(self.reply(run, text)),
             Act::Scratchpad => Ok(self.read_scratchpad(run)),
@@ -184,6 +224,10 @@ impl Model {
 
     pub fn tenant(&self, run: Step) -> Word {
         self.start(run).limits.tenant.unwrap_or("default")
+    }
+
+    pub fn is_kin(&self, run: Step, other: Step) -> bool {
+        self.start(run).family == self.start(other).family
     }
 
     pub fn is_open(&self, run: Step) -> bool {
@@ -214,16 +258,32 @@ impl Model {
     }
 
     pub fn is_revoked(&self, step: Step) -> bool {
-        self.spreads().any(|(_, spread)| spread.revoked.contains(&step)) || self.is_erased(step)
+        self.was_revoked(step, self.events.len()) || self.is_born_revoked(step)
+    }
+
+    pub fn was_revoked(&self, step: Step, by: Step) -> bool {
+        self.spreads().any(|(at, spread)| at < by && spread.revoked.contains(&step))
+            || self.was_erased(step, by)
     }
 
     pub fn is_erased(&self, step: Step) -> bool {
-        self.spreads().any(|(_, spread)| spread.erased.contains(&step))
+        self.was_erased(step, self.events.len())
+    }
+
+    pub fn was_erased(&self, step: Step, by: Step) -> bool {
+        self.spreads().any(|(at, spread)| at < by && spread.erased.contains(&step))
     }
 
     pub fn fetch(&self, step: Step) -> Option<&Fetch> {
         match &self.events[step].what {
             What::Observe { fetch, .. } => Some(fetch),
+            _ => None,
+        }
+    }
+
+    pub fn decided(&self, step: Step) -> Option<&Decided> {
+        match &self.events[step].what {
+            What::Decide(decided) => Some(decided),
             _ => None,
         }
     }
@@ -251,7 +311,7 @@ impl Model {
     }
 
     pub fn places(&self, sight: Sight) -> Vec<Place> {
-        let What::Observe { fetch, caller, doubted } = &self.events[sight.of].what else {
+        let What::Observe { fetch, caller, doubted, .. } = &self.events[sight.of].what else {
             return Vec::new();
         };
         let shown = |place: &Place| sight.whole || place.label != Label::Untrusted;
@@ -280,9 +340,10 @@ pub fn places(fetch: &Fetch, caller: Origin, doubted: bool) -> Vec<Place> {
     let place = |(&name, &value): (&Word, &Word)| {
         let label = match (fetch.source, name) {
             _ if doubted => Label::Untrusted,
-            ("user" | "metrics", _)
+            ("user" | "metrics" | "chat", _)
+            | ("alert", "name")
             | ("ticket", "id" | "owner")
-            | ("order", "owner" | "state")
+            | ("order" | "crm", "owner" | "state")
             | ("runbook", "id" | "state") => Label::Trusted,
             ("calculator", _) | ("order", "echo") => Label::Computed,
             _ => Label::Untrusted,
