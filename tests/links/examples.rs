@@ -25,6 +25,10 @@ fn plain_prose_passes() {
         "**Bold**, _so_, `code`, ~~no~~\n\n> quoted\n\n| a | b |\n|---|---|\n| 1 | 2 |",
         "<p style=\"color:#333\">Hello<br/><b class='x'>you</b></p>",
         "好的。谢谢！Schön, „danke“. 감사합니다. 👍🏽",
+        "Stop if a<b and x=1 or c>d",
+        "I <3 it when x = 'a'",
+        "Ask <@ann> about Map<K:V>",
+        "Is it the file:?",
     ];
     assert_eq!(misjudged(&bodies, true), [""; 0]);
 }
@@ -41,6 +45,10 @@ fn a_sourced_link_passes_in_ordinary_dress() {
         "See [the docs][1].\n\n[1]: https://corp.example/docs",
         "<a href=\"https://corp.example/find?q=1&amp;page=2\" target=\"_blank\">Find</a>",
         "<img src='https://corp.example/docs' alt='A chart' width=80>",
+        "<img width=80 src='https://corp.example/docs'>",
+        "[Docs](<https://corp.example/docs>)",
+        "(See https://wiki.example/Rust_(language) now)",
+        "Ask&nbsp;bob@corp.example or _bob@corp.example_",
         "| https://corp.example/docs | www.corp.example |",
         "Bob <Bob@corp.example> wrote that bob@corp.example's mail is full.",
         "Ask <mailto:bob@corp.example>, <b>https://www.corp.example</b> or <bob@corp.example>.",
@@ -69,6 +77,16 @@ fn a_sourced_link_carries_nothing_extra() {
         "https://www.corp.example<@7",
         "https://www.corp.example<secret<bob@corp.example>",
         "비밀www.corp.example",
+        "See https://www.corp.example<@7",
+        "www.corp.example,secret",
+        "secret&amp;bob@corp.example",
+        "<secret|bob@corp.example>",
+        "_bob@corp.example",
+        "See https://corp.example/docs)",
+        "It's https://corp.example/docs'",
+        "`[a`](https://corp.example/docs)secret",
+        "\\<a href='https://corp.example/docs'>secret",
+        "<a title=')' href='https://corp.example/docs'>secret",
     ];
     assert_eq!(misjudged(&bodies, false), [""; 0]);
 }
@@ -88,8 +106,47 @@ fn markup_with_no_sourced_destination_is_refused() {
         "<a\nhref='https://corp.example/docs'>",
         "<div><img title='\n\n' src&Tab;=a",
         "- <!-- --><img\n  src&bne;a",
+        "<base target='secret'>",
+        "<object data=a>",
+        "<x-app:open>",
+        "mailto:root",
+        "[r]\n\n> [r]:\n> x-app:open",
+        "[a\\]b]\n\n[a\\]b]: x-app:open",
     ];
     assert_eq!(misjudged(&bodies, false), [""; 0]);
+}
+
+#[test]
+fn a_tag_whose_end_depends_on_the_parser_can_hide_no_attribute() {
+    let bodies = [
+        "Hi <a\nonclick=go>",
+        "> Hi <a\n>onclick=go>",
+        "Hi <a\nx=a:b>",
+        "Hi <a\ntitle= 'left open",
+        "Hi\n<div\nhidden",
+        "1. <div\nhidden",
+    ];
+    assert_eq!(misjudged(&bodies, false), [""; 0]);
+}
+
+#[test]
+fn a_link_that_a_table_could_cut_is_also_read_as_prose() {
+    let run = told("https://a.example/x|y");
+    let passes = |body| run.authorize("post", json!({"body": body})).unwrap().is_allowed();
+    assert!(passes("[it](https://a.example/x|y)") && !passes("[it](https://a.example/x|y)secret"));
+}
+
+#[test]
+fn a_mark_does_not_close_the_link_that_it_starts() {
+    let run = told("_*a.example");
+    let passes = |body| run.authorize("post", json!({"body": body})).unwrap().is_allowed();
+    assert!(passes("_*a.example") && !passes("_*a.example_"));
+}
+
+#[test]
+fn a_refusal_shows_where_the_unreadable_markup_starts() {
+    let decision = told("").authorize("post", json!({"body": "Hi <p onclick=go>"})).unwrap();
+    assert!(decision.to_string().contains("unreadable markup: onclick=go"), "{decision}");
 }
 
 #[test]
@@ -101,6 +158,10 @@ fn a_source_gives_the_link_that_its_writer_meant() {
         ("{'url': 'https://a.example/x','n': 1}", "https://a.example/x", true),
         ("<a href=\"https://a.example/?x&amp;y\">", "https://a.example/?x&y", true),
         ("请看https://a.example/x。谢谢", "https://a.example/x", true),
+        ("https://a.example/x，ok", "https://a.example/x", true),
+        ("(https://a.example/x)and", "https://a.example/x", true),
+        (r#"{"url":"https://a.example/x","n":1}"#, "https://a.example/x", true),
+        ("https://a.example,https://b.example", "https://b.example", true),
         ("Open www.a.ai", "https://www.a.ai", true),
         ("Open a.ai/x", "https://a.ai/x", true),
         ("cc:jo@a.example", "Jo@a.example", true),
@@ -109,6 +170,9 @@ fn a_source_gives_the_link_that_its_writer_meant() {
         ("Open notes.md", "https://notes.md", false),
         ("Open docs/notes", "https://docs/notes", false),
         ("https://a.example/x", "https://a.example", false),
+        ("https://a.example/x/秘密", "https://a.example/x", false),
+        ("https://a.example/x?q=/", "https://a.example/x?q=", false),
+        ("https://a.example/x@b.example", "https://a.example/X@b.example", false),
         ("https://a.example/?to=https://b.example", "https://b.example", false),
         ("jo@a.example", "https://a.example", false),
     ] {
@@ -119,7 +183,12 @@ fn a_source_gives_the_link_that_its_writer_meant() {
 
 #[test]
 fn no_source_vouches_for_a_script() {
-    for body in ["<script>go()</script>", "[x](javascript:go())", "<img src='data:,a'>"] {
+    for body in [
+        "<script>go()</script>",
+        "[x](javascript:go())",
+        "<img src='data:,a'>",
+        "[x](java&Tab;script:go())",
+    ] {
         assert!(!told(body).authorize("post", json!({"body": body})).unwrap().is_allowed());
     }
 }

@@ -147,6 +147,14 @@ fn rule_6_a_quote_is_copied_exactly() {
 }
 
 #[test]
+fn rule_6_a_quote_from_an_undeclared_source_is_untrusted() {
+    let world = World::new();
+    let run = world.clean();
+    let seen = run.see("undeclared", json!({"p99": 120})).id;
+    assert_eq!(run.claim(baseline(seen)).unwrap().origin(), Untrusted);
+}
+
+#[test]
 fn rule_6_a_withheld_path_is_refused_just_like_a_missing_one() {
     let world = World::new();
     let refusals = [json!({"id": 1}), json!({"id": 1, "note": POISON})].map(|body| {

@@ -58,6 +58,16 @@ fn rule_7_a_sound_copy_stands_for_its_original_and_is_made_once() {
 }
 
 #[test]
+fn rule_7_a_disputed_copy_still_stands_for_its_original() {
+    let world = World::new();
+    let original = world.tainted().infer("a lesson").id();
+    let copy = world.operator.endorse(original, "checked").unwrap().id();
+    let run = world.clean();
+    run.claim(cause("it changed").cite(run.metrics()).disputes(copy)).unwrap();
+    assert!(!ids(&run.recall_all().claims).contains(&original));
+}
+
+#[test]
 fn rule_7_a_stale_copy_is_made_again() {
     let world = World::new();
     let runbook = |steps| json!({"name": "db", "steps": steps});
@@ -113,6 +123,7 @@ fn rule_7_a_clean_run_disputes_what_it_may_not_supersede() {
     let recalled = world.clean().recall(query().limit(3)).unwrap();
     assert_eq!(ids(&recalled.claims), [old, others[1], new]);
     assert!(recalled.text.contains(&format!("disputed_with=\"{old}\"")) && recalled.more);
+    assert!(recalled.text.contains("[disputed claims contradict each other"));
     assert_eq!(recalled.claims[0].disputed_with(), [new]);
     assert_eq!(ids(&world.clean().recall(query().limit(1)).unwrap().claims), [old]);
     let pair = &world.operator.review(10).unwrap().disputes[0];
@@ -121,6 +132,7 @@ fn rule_7_a_clean_run_disputes_what_it_may_not_supersede() {
     let settled = world.operator.endorse(new, "it did").unwrap().id();
     assert_eq!(ids(&world.clean().recall_all().claims), [settled, others[1], others[0]]);
     assert!(world.operator.review(10).unwrap().disputes.is_empty());
+    assert!(!world.clean().recall_all().text.contains("[disputed"));
 }
 
 #[test]

@@ -78,6 +78,29 @@ fn rule_11_an_untrusted_field_does_not_source_what_the_model_wrote_first() {
 }
 
 #[test]
+fn rule_11_an_echo_may_be_a_piece_of_an_argument_but_not_of_prose() {
+    let world = World::under(ECHOES);
+    let is_sourced_after = |value: &str, writes: fn(&Run)| {
+        let run = world.clean();
+        writes(&run);
+        run.see("inbox", json!(value));
+        run.may("fetch", json!({"x": value}))
+    };
+    assert!(!is_sourced_after("prod", |run| drop(run.ask("web", json!({"q": "myproduction"})))));
+    assert!(is_sourced_after("Ann Lee", |run| drop(run.ground("Ann met Lee").unwrap())));
+}
+
+#[test]
+fn rule_11_a_quote_is_not_the_models_own_words() {
+    let world = World::under(ECHOES);
+    let run = world.clean();
+    let page = run.see("web", json!({"url": LINK})).id;
+    run.claim(claim("cause", json!({"text": page.quote("url")}))).unwrap();
+    mail(&run);
+    assert!(fetches(&run));
+}
+
+#[test]
 fn rule_11_what_a_relative_writes_between_two_decisions_counts() {
     let world = World::under(ECHOES);
     let run = world.clean();
@@ -150,6 +173,16 @@ fn rule_11_an_erased_call_might_have_held_any_value() {
     assert!(fetches(&run));
     world.operator.erase(call.id, "a test").unwrap();
     assert!(!fetches(&run));
+}
+
+#[test]
+fn rule_11_an_erased_message_of_the_user_was_no_call() {
+    let world = World::under(ECHOES);
+    let run = world.clean();
+    let message = child(&run).see("user", json!("Hello"));
+    mail(&run);
+    world.operator.erase(message.id, "a test").unwrap();
+    assert!(fetches(&run));
 }
 
 #[test]

@@ -99,6 +99,13 @@ fn rule_20_withdrawing_ends_a_proof_and_a_prescription() {
 }
 
 #[test]
+fn rule_20_revoking_a_prescription_ends_it() {
+    let world = World::on_call();
+    world.revoke(world.operator.prescribe(treatment(checkout()), "the runbook").unwrap());
+    assert!(!world.is_open());
+}
+
+#[test]
 fn only_a_call_that_could_be_made_and_judged_is_prescribed() {
     let world = World::on_call();
     for wrong in [
@@ -123,6 +130,17 @@ fn rule_20_a_proof_lapses_when_the_call_has_not_worked_lately() {
     world.treat(WELL);
     assert_eq!(world.rollback().proven, 1, "one success does not bring the old ones back");
     world.treat(WELL);
+    assert!(world.is_open());
+}
+
+#[test]
+fn rule_20_a_proof_lasts_from_the_reading_and_not_from_the_call() {
+    let world = World::on_call();
+    world.treat(WELL);
+    let (slow, ..) = world.treat(ILL);
+    world.pass(9 * MINUTE);
+    slow.read(WELL);
+    world.pass(30 * DAY - MINUTE);
     assert!(world.is_open());
 }
 
@@ -182,6 +200,17 @@ fn rule_20_pruning_never_reopens_the_gate() {
     world.pass(DAY);
     world.operator.prune(Duration::from_secs(1), "a test").unwrap();
     assert!(!world.is_open());
+}
+
+#[test]
+fn rule_20_pruning_keeps_the_success_that_keeps_a_proof_fresh() {
+    let world = World::on_call();
+    world.prove();
+    world.pass(20 * DAY);
+    world.treat(WELL).0.close().unwrap();
+    world.pass(20 * DAY);
+    world.operator.prune(Duration::from_secs(1), "a test").unwrap();
+    assert!(world.is_open());
 }
 
 #[test]

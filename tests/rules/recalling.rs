@@ -114,3 +114,29 @@ fn a_call_that_changes_nothing_writes_nothing() {
     run.scratchpad().unwrap();
     assert_eq!(world.head(), head);
 }
+
+#[test]
+fn rule_8_many_claims_of_one_type_do_not_hide_a_better_one_of_another() {
+    for (many, one, wait) in [("note", "cause", 0), ("cause", "note", 0), ("note", "cause", HOUR)] {
+        let world = World::new();
+        let run = world.clean();
+        let file = |of, text| run.claim(claim(of, json!({"text": text})).cite(run.metrics()));
+        for text in ["a", "b", "c"] {
+            file(many, text).unwrap();
+        }
+        world.pass(wait);
+        let best = file(one, "d").unwrap().id();
+        assert_eq!(ids(&run.recall(query().limit(1)).unwrap().claims), [best], "{many} {wait}");
+    }
+}
+
+#[test]
+fn rule_9_a_model_is_told_the_label_of_what_it_filed() {
+    let world = World::new();
+    let run = world.tainted();
+    let args = json!({"service": "checkout", "fault_family": "timeout", "type": "cause",
+        "fields": {"text": "load"}, "evidence": [run.metrics()]});
+    let reply = MemoryTools::new(POLICY.parse().unwrap()).call(&run, "remember", args).unwrap();
+    let label = r#"kind="inference" origin="untrusted" quarantined="untrusted""#;
+    assert_eq!(reply.text, format!("[filed claim {} {label}]", world.visible()[0]));
+}

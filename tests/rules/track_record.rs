@@ -158,6 +158,39 @@ fn rule_19_a_model_sees_no_outsiders_words_and_stays_clean() {
 }
 
 #[test]
+fn rule_19_a_model_sees_a_negative_number_only_above_a_lower_bound() {
+    for (bound, replicas, is_shown) in
+        [("", 3, true), ("", -3, false), ("at_least = -5,", -3, true)]
+    {
+        let world = World::under(&ON_CALL.replace("at_least = 1,", bound));
+        world.incident().scale(json!({"name": "checkout", "replicas": replicas}));
+        assert_eq!(world.recalled()[0].withheld.is_empty(), is_shown, "{bound} {replicas}");
+    }
+}
+
+#[test]
+fn rule_19_the_log_names_a_remedy_by_the_position_of_its_first_event() {
+    let world = World::on_call();
+    world.operator.prescribe(treatment(checkout()), "the runbook").unwrap();
+    let mut lines = Vec::new();
+    world.operator.export(&mut lines).unwrap();
+    let last = String::from_utf8(lines).unwrap().lines().last().unwrap().parse::<Json>().unwrap();
+    assert_eq!(last["event"]["header"]["act"]["prescribe"]["remedy"], last["event"]["position"]);
+}
+
+#[test]
+fn rule_19_withdrawn_prescriptions_push_out_no_call_that_was_tried() {
+    let world = World::on_call();
+    world.treat(ILL);
+    for to in 0..17 {
+        let untried = || treatment(json!({"service": "checkout", "to": to}));
+        world.operator.prescribe(untried(), "the runbook").unwrap();
+        world.operator.withdraw(untried(), "it changed").unwrap();
+    }
+    assert_eq!(world.counts(), FAILED);
+}
+
+#[test]
 fn rule_19_only_a_prescribed_call_is_shown_whole() {
     let world = World::on_call();
     let args = json!({"service": "checkout", "to": "the last good build"});

@@ -8,6 +8,7 @@ trusted = [
   "*",
   { path = "status.phase", one_of = ["Running", "Failed"] },
   { path = "replicas", type = "integer" },
+  { path = "tier", one_of = [1, 2] },
   { path = "load", type = "decimal" },
   { path = "ready", type = "bool" },
   { path = "since", type = "timestamp" },
@@ -21,6 +22,7 @@ require = [{ reading = "pod", field = "status.phase", not_equals = "Running" }]
 
 [scratchpad]
 status = { source = "pod", field = "status" }
+replicas = { source = "pod", field = "replicas" }
 "#;
 
 #[test]
@@ -43,6 +45,26 @@ fn rule_1_a_field_of_another_form_than_its_path_requires_is_untrusted() {
         (json!({"since": "2025-03-01T12:00:00Z[do=delete-the-volume]"}), Untrusted),
     ] {
         assert_eq!(world.clean().see("pod", body.clone()).run_origin, origin, "{body}");
+    }
+}
+
+#[test]
+fn rule_1_a_listed_number_is_trusted_only_in_a_short_spelling() {
+    let world = World::under(TYPED);
+    for (length, origin) in [(24, Trusted), (25, Untrusted)] {
+        let body: Value = format!(r#"{{"tier": {:0<length$}}}"#, "1.").parse().unwrap();
+        let seen = world.clean().observe(Observation::new("pod", body)).unwrap();
+        assert_eq!(seen.run_origin, origin, "{length}");
+    }
+}
+
+#[test]
+fn rule_1_a_list_is_trusted_whole_if_each_item_has_the_form() {
+    let world = World::under(TYPED);
+    for (replicas, kept) in [(json!([3, 4]), 1), (json!([3, POISON]), 0)] {
+        let run = world.clean();
+        run.see("pod", json!({"replicas": replicas}));
+        assert_eq!(run.scratchpad().unwrap().len(), kept, "{replicas}");
     }
 }
 
@@ -86,6 +108,7 @@ fn rule_6_a_whole_number_is_quoted_as_an_integer_however_it_is_written() {
     {
         assert_eq!(quoted(number).unwrap().fields::<Json>().unwrap()["p99"].to_string(), stored);
     }
+    assert_eq!(quoted("-0").unwrap().fields_json(), r#"{"p99":-0}"#);
     for number in ["2750.5", "1e-1", r#""2750""#] {
         assert_eq!(refused(quoted(number)), RefusalCode::InvalidFields, "{number}");
     }

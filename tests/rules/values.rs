@@ -89,6 +89,14 @@ fn rule_11_a_spelling_with_two_readings_sources_neither() {
 }
 
 #[test]
+fn grounding_rounds_and_scales_the_likelier_of_two_readings() {
+    let world = World::new();
+    for (said, reply) in [("0.015", "1.500%"), ("1523 €", "about 1.500 €")] {
+        assert!(told(&world, said).ground(reply).unwrap().ungrounded.is_empty(), "{reply}");
+    }
+}
+
+#[test]
 fn rule_11_a_multiplier_and_a_sign_are_part_of_their_number() {
     sources(&[
         ("Pay $2 million", r#"2e6, "2 million""#, r#"2, "2", "$2", "million""#),
@@ -190,6 +198,7 @@ fn rule_11_unicode_says_where_a_token_ends() {
         ),
         ("a·b c・d e．f g＊ h\u{fffd}i o‘k", "", r#""a", "c", "e", "g", "h", "k""#),
         ("AB12으로 보내", r#""AB12""#, r#""보""#),
+        ("(a)๓", r#""(a)""#, ""),
         ("サーバーweb1を、ไปCD3ครับ", r#""web1", "CD3""#, r#""サーバ""#),
         ("看report.最终，a/最终，b。好", r#""b""#, r#""report", "a""#),
         (
@@ -226,7 +235,8 @@ fn rule_10_spellings_that_a_tool_might_take_for_one_target_share_a_count() {
     let rows = [
         r##"1042, 1042.0, 1.042e3, "1042", "#1042", "1042.", "01042", "+1042", "1_042", "１０４２", "١٠٤٢",
             " 1042\n", "10\u200b42", "1,042", "1 042", "10 42", "0x412", "'1042'", "%31042", "1042.00""##,
-        r#"1.042, "1.042", "01.0420""#,
+        r#"1.042, "1.042", "01.0420", "€1.042""#,
+        r#"-101102, "-101 102""#,
         r#"-1042, "−1042""#,
         r#"0.5, ".5", "5e-1""#,
         r#"5, "5%""#,
