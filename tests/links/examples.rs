@@ -99,6 +99,7 @@ fn markup_with_no_sourced_destination_is_refused() {
         "<script>go()</script>",
         "[r]\n\n[r]:\0a",
         "<p onclick=go>",
+        "<p title=a onclick=go>",
         "<p style='background:url(a)'>",
         "<rect mask=URL(a)>",
         "<form action='https://corp.example/docs'>",
