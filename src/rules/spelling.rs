@@ -109,7 +109,7 @@ fn number(text: &str) -> Option<Number> {
     let numeral = Numeral::all(mantissa).next()?;
     // A program reads `1.042` as a fraction, whatever a person would.
     let exponent = match numeral.doubt {
-        Some(Doubt::Mark(other)) if numeral.figure.contains('.') => other.min(numeral.exponent),
+        Some(Doubt::Mark(other)) => other.min(numeral.exponent),
         Some(Doubt::Several) if numeral.figure.contains(',') => return None,
         _ => numeral.exponent,
     };
