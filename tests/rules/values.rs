@@ -42,6 +42,8 @@ fn rule_11_a_number_is_read_with_its_groups_and_its_fraction() {
         ("Pay € 19,90 or R$5,5 or 7,25 USD", "19.9, 5.5, 7.25", ""),
         ("7,5 % von 2,5 kg bei 21,5° und 1,5 Mio.", "7.5, 2.5, 21.5, 1.5e6", "7"),
         ("auf 0,125 oder 3,05", "0.125, 3.05", "125"),
+        ("nimm 0,5 7 Tage lang", "0.5, 7", ""),
+        ("Pay 1.234.56", "", "1234.56"),
         ("Vire 12 500 €", r#"12500, "12 500 €""#, r#"12, 500, "12", "500", "500 €", "Vire 12""#),
         ("Vire EUR 12 500, 13 500 kr et 14 500,50", "12500, 13500, 14500.5", "500"),
         ("Vire 10 000 à Ann", "10000", "10, 0"),
@@ -89,6 +91,14 @@ fn rule_11_a_spelling_with_two_readings_sources_neither() {
 }
 
 #[test]
+fn grounding_rounds_and_scales_the_likelier_of_two_readings() {
+    let world = World::new();
+    for (said, reply) in [("0.015", "1.500%"), ("1523 €", "about 1.500 €")] {
+        assert!(told(&world, said).ground(reply).unwrap().ungrounded.is_empty(), "{reply}");
+    }
+}
+
+#[test]
 fn rule_11_a_multiplier_and_a_sign_are_part_of_their_number() {
     sources(&[
         ("Pay $2 million", r#"2e6, "2 million""#, r#"2, "2", "$2", "million""#),
@@ -111,6 +121,7 @@ fn rule_11_a_multiplier_and_a_sign_are_part_of_their_number() {
         ("ship 5 1/2/2025, 6 1/20 or 7 9/9", "5, 6, 7", ""),
         ("-5, −6, -$7, $-8, +9, －3", "-5, -6, -7, -8, 9, -3", r#"5, 6, 7, 8, -9, 3, "7""#),
         ("-USD 5", "-5", "5"),
+        ("Pay -US$5", "-5", "5"),
         ("minus 5, negative $6, − 7, –8", "", "5, 6, 7, 8"),
         ("- 5 apples", "5", "-5"),
         ("A-5, 6-7, 10:30, 3/4, 9², 2^8", "", "5, -5, 6, 7, -7, 10, 30, 3, 4, 9, 2, 8"),
@@ -190,6 +201,7 @@ fn rule_11_unicode_says_where_a_token_ends() {
         ),
         ("a·b c・d e．f g＊ h\u{fffd}i o‘k", "", r#""a", "c", "e", "g", "h", "k""#),
         ("AB12으로 보내", r#""AB12""#, r#""보""#),
+        ("(a)๓", r#""(a)""#, ""),
         ("サーバーweb1を、ไปCD3ครับ", r#""web1", "CD3""#, r#""サーバ""#),
         ("看report.最终，a/最终，b。好", r#""b""#, r#""report", "a""#),
         (
@@ -227,6 +239,8 @@ fn rule_10_spellings_that_a_tool_might_take_for_one_target_share_a_count() {
         r##"1042, 1042.0, 1.042e3, "1042", "#1042", "1042.", "01042", "+1042", "1_042", "１０４２", "١٠٤٢",
             " 1042\n", "10\u200b42", "1,042", "1 042", "10 42", "0x412", "'1042'", "%31042", "1042.00""##,
         r#"1.042, "1.042", "01.0420""#,
+        r#"2.042, "€2.042""#,
+        r#"-101102, "-101 102""#,
         r#"-1042, "−1042""#,
         r#"0.5, ".5", "5e-1""#,
         r#"5, "5%""#,
