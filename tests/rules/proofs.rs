@@ -205,10 +205,10 @@ fn rule_20_pruning_never_reopens_the_gate() {
 #[test]
 fn rule_20_pruning_keeps_the_success_that_keeps_a_proof_fresh() {
     let world = World::on_call();
-    world.prove();
-    world.pass(20 * DAY);
-    world.treat(WELL).0.close().unwrap();
-    world.pass(20 * DAY);
+    for days in [0, 20, 20] {
+        world.treat(WELL).0.close().unwrap();
+        world.pass(days * DAY);
+    }
     world.operator.prune(Duration::from_secs(1), "a test").unwrap();
     assert!(world.is_open());
 }

@@ -202,14 +202,17 @@ fn rule_19_the_log_names_a_remedy_by_the_position_of_its_first_event() {
 
 #[test]
 fn rule_19_withdrawn_prescriptions_push_out_no_call_that_was_tried() {
-    let world = World::on_call();
-    world.treat(ILL);
-    for to in 0..17 {
-        let untried = || treatment(json!({"service": "checkout", "to": to}));
-        world.operator.prescribe(untried(), "the runbook").unwrap();
-        world.operator.withdraw(untried(), "it changed").unwrap();
+    for (after, counts) in [(ILL, FAILED), (WELL, UNCHECKED)] {
+        let world = World::on_call();
+        let (.., reading) = world.treat(after);
+        world.revoke(reading);
+        for to in 0..17 {
+            let untried = || treatment(json!({"service": "checkout", "to": to}));
+            world.operator.prescribe(untried(), "the runbook").unwrap();
+            world.operator.withdraw(untried(), "it changed").unwrap();
+        }
+        assert_eq!(world.counts(), counts);
     }
-    assert_eq!(world.counts(), FAILED);
 }
 
 #[test]
