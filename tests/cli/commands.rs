@@ -279,7 +279,7 @@ fn looking_changes_no_byte_and_a_backup_can_be_restored() {
     shell.ok(&["revoke", &ids[TICKET], "--reason", "x"]);
     assert_in_order(
         &shell.ok(&["--wait", "2s", "restore", "saved"]),
-        &["closed 2 open runs", "store.replaced-"],
+        &["closed 1 open run", "store.replaced-"],
     );
     assert!(shell.ok(&["review"]).starts_with("1 quarantined claim"));
 }
