@@ -13,8 +13,9 @@ use crate::model::memory::Topic;
 use crate::protocol::inputs::Key;
 use std::rc::Rc;
 
+use self::notes::revealed_then;
 use super::Executor;
-use super::observe::{caller_origin, revealed};
+use super::observe::caller_origin;
 use super::runs::starting_origin;
 use crate::ledger::GapHash;
 use crate::model::content::{QuoteOf, Statement};
@@ -198,15 +199,18 @@ impl<'s, 't> Auditor<'s, 't> {
                 None => Ok(event.header.origin),
             },
             Act::Reveal { item } => {
-                Ok(revealed(records, policy.declared(), run, &*records.event(*item)?)?.0)
+                Ok(revealed_then(records, policy.declared(), run, *item, event)?.0)
             }
             Act::Recall { claims } => {
                 let user = &self.executor.cache.context(records, run)?.scope.user;
+                let is_user_erased = records.event(run.position)?.is_erased();
                 claims.iter().try_fold(Origin::Trusted, |worst, &position| {
                     let claim = records.event(position)?;
                     let is_own = claim.statement()?.is_none_or(|said| {
                         said.topic.tenant == run.tenant
-                            && (said.topic.user.is_none() || said.topic.user == *user)
+                            && (said.topic.user.is_none()
+                                || said.topic.user == *user
+                                || is_user_erased)
                     });
                     let is_visible = claim.filing().is_some() && !records.marks(position)?.revoked;
                     require(is_own && is_visible, "a run recalled what it could not")?;

@@ -111,3 +111,32 @@ fn pruning_another_call_gives_its_success_to_no_open_run() {
         subject.operator().verify(None).unwrap();
     }
 }
+
+#[test]
+fn a_store_verifies_after_erasing_a_run_that_recalled_a_personal_claim() {
+    let subject = Subject::new();
+    let [writer, reader] = [(); 2].map(|()| subject.store.begin(Scope::new().user("ann")).unwrap());
+    let said = writer.observe(Observation::new("chat", "It is the disk.")).unwrap().id;
+    let lesson = Claim::new("db", "timeout", "lesson", json!({"cause": "the disk"}));
+    writer.claim(lesson.cite(said)).unwrap();
+    assert_eq!(reader.recall(Query::new("db", "timeout")).unwrap().claims.len(), 1);
+
+    subject.operator().erase(reader.id(), "a test").unwrap();
+    subject.operator().verify(None).unwrap();
+}
+
+#[test]
+fn a_store_verifies_after_erasing_a_run_whose_personal_conclusion_was_revealed() {
+    for scope in [Scope::new(), Scope::new().user("ann")] {
+        let subject = Subject::new();
+        let parent = subject.store.begin(scope).unwrap();
+        let child = parent.child(Scope::new().user("ann")).unwrap();
+        child.observe(Observation::new("chat", "It is the disk.")).unwrap();
+        parent.reveal(child.conclude("the disk").unwrap()).unwrap();
+
+        for run in [child, parent] {
+            subject.operator().erase(run.id(), "a test").unwrap();
+            subject.operator().verify(None).unwrap();
+        }
+    }
+}

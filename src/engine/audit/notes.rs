@@ -66,7 +66,7 @@ impl Auditor<'_, '_> {
                 observe.withheld,
             ),
             (Act::Reveal { item }, Some(run)) => {
-                revealed(records, policy(run.policy)?.declared(), run, &*records.event(*item)?)?.1
+                revealed_then(records, policy(run.policy)?.declared(), run, *item, event)?.1
             }
             (Act::Recall { claims }, _) => {
                 claims.iter().try_fold(Carries::default(), |all, claim| {
@@ -128,6 +128,25 @@ impl Auditor<'_, '_> {
         };
         require(holds, "a note does not follow from its run")
     }
+}
+
+/// What a reveal brought. Whether two runs had one user cannot be computed once either is erased.
+pub(super) fn revealed_then(
+    records: Records<'_>,
+    policy: &Declarations,
+    run: &RunState,
+    item: Position,
+    reveal: &Event,
+) -> Result<(Origin, Carries)> {
+    let item = records.event(item)?;
+    let (origin, carries) = revealed(records, policy, run, &item)?;
+    for run in item.header.run.into_iter().chain([run.position]) {
+        if item.carries().personal && records.event(run)?.is_erased() {
+            let personal = reveal.carries().personal;
+            return Ok((reveal.header.origin, Carries { personal, ..carries }));
+        }
+    }
+    Ok((origin, carries))
 }
 
 fn is_attempt(
