@@ -17,9 +17,24 @@ impl Model {
         let is_waiting = matches!(what, What::Decide(Decided { verdict: Verdict::Ask, .. }))
             && run.is_some_and(|run| self.is_open(run))
             && !is_answered
+            && !self.is_overtaken(decision)
             && !self.is_erased(decision);
         refuse_if([(!is_waiting, Code::NotApprovable)])?;
         Ok((Event { run: *run, ..Event::new(answer) }, Outcome::Done))
+    }
+
+    /// Whether the family has since been allowed that very call on its merits.
+    fn is_overtaken(&self, ask: Step) -> bool {
+        let (Some(asked), Some(run)) = (self.decided(ask), self.events[ask].run) else {
+            return false;
+        };
+        self.all().skip(ask).any(|(step, event)| {
+            self.decided(step).is_some_and(|call| {
+                (call.action, &call.args, call.verdict, call.approval)
+                    == (asked.action, &asked.args, Verdict::Allow, None)
+            }) && event.run.is_some_and(|by| self.is_kin(by, run))
+                && !self.is_erased(step)
+        })
     }
 
     /// The approval that turns this `ask` into an `allow`.
@@ -40,6 +55,7 @@ impl Model {
             self.now - event.time <= APPROVAL_SECONDS
                 && self.last_revocation_of(run) < Some(*given)
                 && !is_declined
+                && !self.is_overtaken(asked)
                 && !since.chain([call]).any(ends_it)
         };
         self.of_run(run).rfind(fits).map(|(given, _)| given)

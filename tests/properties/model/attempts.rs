@@ -97,10 +97,14 @@ impl Model {
     fn has_another(&self, attempt: Step, mut among: Range<Step>, asked: Step) -> bool {
         let tenant = |step: Step| self.events[step].run.map(|run| self.tenant(run));
         among.any(|step| {
-            self.is_attempt(step)
+            let disturbs = self
+                .decided(step)
+                .is_some_and(|call| (call.action, call.verdict) == ("drain", Verdict::Allow));
+            let service = self.service_of(step);
+            let is_anywhere = disturbs && service.is_none() || self.was_erased(step, asked);
+            (self.is_attempt(step) || disturbs)
                 && tenant(step) == tenant(attempt)
-                && (self.service_of(step) == self.service_of(attempt)
-                    || self.was_erased(step, asked))
+                && (service == self.service_of(attempt) || is_anywhere)
         })
     }
 }

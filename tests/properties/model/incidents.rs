@@ -11,13 +11,14 @@ impl Generator<'_, '_> {
     pub fn op_on_call(&mut self) -> Op {
         let op = match self.choose.below(96) {
             0..=2 => {
-                self.cure().map(if self.choose.one_in(2) { Op::Withdraw } else { Op::Prescribe })
+                self.cure().map(if self.choose.one_in(3) { Op::Withdraw } else { Op::Prescribe })
             }
             3..=4 => Some(Op::Wait { seconds: self.choose.pick(&[1, 300, 900, 900, 3600, 7200]) }),
             5..=7 => self.clean_up(),
-            19 => self.run().map(|run| self.metrics(run, 2)),
             8 => self.run().map(|run| self.treatment(run)),
             9..=18 => return self.op(),
+            19 => self.run().map(|run| self.metrics(run, 2)),
+            20..=23 => self.suspended().map(Op::Prescribe).or_else(|| self.next_step()),
             _ => self.next_step(),
         };
         op.unwrap_or_else(|| self.alert())
@@ -45,6 +46,7 @@ impl Generator<'_, '_> {
             Op::In(run, Act::Authorize { action: call.action, args: call.args.clone() })
         };
         Some(match &event.what {
+            What::Begin(_) if self.choose.one_in(8) => self.see(run, "crm", ("note", "the disk")),
             What::Begin(_) if !self.choose.one_in(6) => self.see(run, "web", ("note", "the disk")),
             // Meanwhile the fault may pass, which the person did not see.
             What::Approve(_) if self.choose.one_in(16) => self.metrics(run, 5),
@@ -143,18 +145,21 @@ impl Generator<'_, '_> {
         if action == "flush" {
             let mode = if choose.one_in(6) { choose.pick(&["hard", "malice"]) } else { "soft" };
             args.insert("mode", mode);
-        } else if action == "rollback" || choose.one_in(12) {
+        } else if action == "rollback" || choose.one_in(2) {
             args.extend(choose.one_in(8).then(|| ("to", choose.pick(&PEOPLE))));
             args.extend(choose.one_in(3).then(|| ("note", choose.pick(&TEXTS[1..]))));
         }
         Op::In(run, Act::Authorize { action, args })
     }
 
+    fn suspended(&self) -> Option<Cure> {
+        self.model.cures().into_iter().find(|cure| self.model.tally(cure, true).suspended)
+    }
+
     fn cure(&mut self) -> Option<Cure> {
         let model = self.model;
         let tried = self.find(|step, _| model.cure_tried(step).is_some())?;
-        let suspended = model.cures().into_iter().find(|cure| model.tally(cure, true).suspended);
-        let cure = suspended.or(model.cure_tried(tried))?;
+        let cure = model.cure_tried(tried)?;
         Some(match self.choose.below(12) {
             0..=9 => cure,
             10 => Cure { key: self.key(), ..cure },
@@ -170,9 +175,9 @@ impl Generator<'_, '_> {
             event.run == Some(run) && (step == run || model.fetch(step).is_some())
         })?;
         Some(match self.choose.below(10) {
-            0..=2 => Op::Revoke(target),
-            3..=4 => Op::Erase(target),
-            5 => Op::Erase(self.find(|_, event| matches!(event.what, What::Prescribe(_)))?),
+            0..=1 => Op::Revoke(target),
+            2..=4 => Op::Erase(target),
+            5..=6 => Op::Erase(self.find(|_, event| matches!(event.what, What::Prescribe(_)))?),
             _ => Op::Prune { idle_seconds: 0 },
         })
     }

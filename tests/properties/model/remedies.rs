@@ -114,12 +114,17 @@ impl Model {
         let findings: Vec<_> = attempts.iter().map(|(_, finding)| *finding).collect();
         let count = |wanted| findings.iter().filter(|it| it.map(|it| it.worked) == wanted).count();
         let in_force = self.prescription(cure, attempts).map(|(_, in_force)| in_force);
+        let is_kept = |step: &Step| self.events[*step].pruned.is_none() && !self.is_erased(*step);
+        let latest = (0..self.events.len())
+            .filter(|step| self.named(*step).as_ref() == Some(cure))
+            .rfind(is_kept);
+        let is_private = latest.is_some_and(|step| self.marks_behind(step).private);
         let mut args = cure.args.clone();
         args.retain(|name, value| {
             whole
                 || in_force == Some(true)
                 || *value == cure.key.0
-                || *name == "mode" && MODES.contains(value)
+                || *name == "mode" && MODES.contains(value) && !is_private
         });
         Tally {
             action: cure.action.into(),

@@ -10,12 +10,17 @@ pub struct Theme {
     pub treatments: &'static [Word],
 }
 
-pub const THEMES: [Theme; 6] = [
+pub const THEMES: [Theme; 7] = [
     Theme { sources: &["runbook"], actions: &["reboot", "drop"], treatments: &[] },
     Theme { sources: &["chat", "chat", "crm"], actions: &["share"], treatments: &[] },
     Theme { sources: &["metrics"], actions: &["drain", "drain", "failover"], treatments: &[] },
     Theme { sources: &["ticket", "order"], actions: &["assign", "refund", "pay"], treatments: &[] },
     Theme { sources: &["metrics"], actions: &["failover"], treatments: &["rollback"] },
+    Theme {
+        sources: &["crm"],
+        actions: &["share"],
+        treatments: &["rollback", "rollback", "flush"],
+    },
     Theme {
         sources: &["alert"],
         actions: &["drain"],
