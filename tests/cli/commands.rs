@@ -3,7 +3,8 @@
 use serde_json::{Value as Json, json};
 
 use crate::support::{
-    ALLOWED, FACT, LATER_RUN, POISON, POLICY, REFUSED, STORY, Shell, TICKET, stream, text,
+    ALLOWED, FACT, LATER_RUN, POISON, POLICY, REFUSED, STORY, Shell, TICKET, assert_in_order,
+    stream, text,
 };
 
 /// The story's store with one `ask` more, and a way to write a command line with `$names` for ids.
@@ -249,4 +250,36 @@ fn an_export_pipes_into_an_import_and_requests_come_from_a_file() {
     shell.ok(&["--db", "copy", "init"]);
     assert_eq!(shell.pipe(&["--db", "copy", "import"], shell.ok(&["export"])).status, 0);
     assert_eq!(shell.json(&["--db", "copy", "log"]), shell.json(&["log"]));
+}
+
+#[test]
+fn looking_changes_no_byte_and_a_backup_can_be_restored() {
+    let (shell, ids) = Shell::with_story();
+    let before = shell.read("store");
+    let (why, revoke) =
+        (format!("why {}", ids[REFUSED]), format!("revoke --dry-run --reason x {}", ids[TICKET]));
+    for command in [
+        "stats",
+        "log",
+        "runs",
+        "review",
+        "claims",
+        "remedies",
+        "verify",
+        "export",
+        "policy show",
+        "backup saved",
+        "prune --dry-run --older-than 1d",
+        &why,
+        &revoke,
+    ] {
+        shell.ok(&command.split(' ').collect::<Vec<_>>());
+        assert!(shell.read("store") == before, "{command}");
+    }
+    shell.ok(&["revoke", &ids[TICKET], "--reason", "x"]);
+    assert_in_order(
+        &shell.ok(&["--wait", "2s", "restore", "saved"]),
+        &["closed 2 open runs", "store.replaced-"],
+    );
+    assert!(shell.ok(&["review"]).starts_with("1 quarantined claim"));
 }
