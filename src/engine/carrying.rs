@@ -57,7 +57,9 @@ pub(super) fn by_showing(
 ) -> Result<Carries> {
     let carries = by_event(item, records.marks(item.position)?);
     Ok(match item.observe().filter(|_| revealed) {
-        Some(observe) => carries | by_result(policy, observe, &item.exchange()?.body, false),
+        Some(observe) => {
+            carries | by_result(policy, observe, &item.exchange()?.body, false, carries.personal)
+        }
         None => carries,
     })
 }

@@ -49,7 +49,7 @@ impl Executor<'_> {
 
         let labels = seen::labels(policy, &observe);
         let origin = labels.shown_origin(&body, withheld);
-        let brings = by_result(policy, &observe, &body, withheld);
+        let brings = by_result(policy, &observe, &body, withheld, user.is_some());
         // A personal source's documents are that user's alone.
         let owner = user.map_or_else(
             || run.tenant.clone(),

@@ -2,7 +2,7 @@
 
 use super::seen::labels;
 use crate::model::Value;
-use crate::model::event::{Doubt, Event, Observe};
+use crate::model::event::{Event, Observe};
 use crate::model::note::Carries;
 use crate::model::state::Marks;
 use crate::model::value::Step;
@@ -14,6 +14,7 @@ pub(crate) fn by_result(
     observe: &Observe,
     body: &Value,
     withheld: bool,
+    has_user: bool,
 ) -> Carries {
     let Some(source) = policy.sources.get(&observe.source) else { return Carries::default() };
     let mut private = false;
@@ -29,11 +30,7 @@ pub(crate) fn by_result(
             private |= !is_blank && (observe.doubt.is_some() || is_private(source, steps));
         });
     }
-    Carries {
-        personal: source.personal && observe.doubt != Some(Doubt::NoUser),
-        private,
-        revoked: false,
-    }
+    Carries { personal: source.personal && has_user, private, revoked: false }
 }
 
 /// Doubt counts for privacy: a value on the way to a private field may hold it, and a list of

@@ -140,3 +140,14 @@ fn a_store_verifies_after_erasing_a_run_whose_personal_conclusion_was_revealed()
         }
     }
 }
+
+#[test]
+fn a_failed_call_to_a_personal_source_marks_no_run_that_has_no_user() {
+    let subject = Subject::new();
+    let [writer, reader] = [(); 2].map(|()| incident(&subject));
+    let error = writer.observe(Observation::new("chat", "timed out").failed()).unwrap().id;
+    writer.claim(Claim::pinned("lesson", json!({"cause": "the chat"})).cite(error)).unwrap();
+
+    assert_eq!(reader.recall(Query::pinned()).unwrap().claims.len(), 1);
+    subject.operator().verify(None).unwrap();
+}

@@ -54,6 +54,10 @@ impl Auditor<'_, '_> {
 
     fn carries(&mut self, event: &Event, run: Option<&RunState>) -> Result<Carries> {
         let (records, cache) = (self.executor.ledger.records(), &mut self.executor.cache);
+        let has_user = match run {
+            Some(run) => cache.context(records, run)?.scope.user.is_some(),
+            None => false,
+        };
         let mut policy = |hash: Id| cache.policy(records, hash);
         let brings = match (&event.header.act, run) {
             (Act::Begin { start, policy: hash, .. }, _) => {
@@ -64,6 +68,7 @@ impl Auditor<'_, '_> {
                 observe,
                 &event.exchange()?.body,
                 observe.withheld,
+                has_user,
             ),
             (Act::Reveal { item }, Some(run)) => {
                 revealed_then(records, policy(run.policy)?.declared(), run, *item, event)?.1
