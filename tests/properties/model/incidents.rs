@@ -9,10 +9,14 @@ use super::ops::{Act, Cure, Fetch, Fields, Limits, Op, Step, Word};
 
 impl Generator<'_, '_> {
     pub fn op_on_call(&mut self) -> Op {
-        let op = match self.choose.below(96) {
-            0..=2 => {
-                self.cure().map(if self.choose.one_in(3) { Op::Withdraw } else { Op::Prescribe })
-            }
+        // With one treatment, seldom upset and never prescribed, proofs have time to form.
+        let is_calm = self.theme.treatments.len() == 1;
+        let op = match self.choose.below(if is_calm { 256 } else { 96 }) {
+            0..=2 => self.cure().map(if is_calm || self.choose.one_in(3) {
+                Op::Withdraw
+            } else {
+                Op::Prescribe
+            }),
             3..=4 => Some(Op::Wait { seconds: self.choose.pick(&[1, 300, 900, 900, 3600, 7200]) }),
             5..=7 => self.clean_up(),
             8 => self.run().map(|run| self.treatment(run)),
