@@ -54,6 +54,10 @@ impl Auditor<'_, '_> {
 
     fn carries(&mut self, event: &Event, run: Option<&RunState>) -> Result<Carries> {
         let (records, cache) = (self.executor.ledger.records(), &mut self.executor.cache);
+        let has_user = match run {
+            Some(run) => cache.context(records, run)?.scope.user.is_some(),
+            None => false,
+        };
         let mut policy = |hash: Id| cache.policy(records, hash);
         let brings = match (&event.header.act, run) {
             (Act::Begin { start, policy: hash, .. }, _) => {
@@ -64,9 +68,10 @@ impl Auditor<'_, '_> {
                 observe,
                 &event.exchange()?.body,
                 observe.withheld,
+                has_user,
             ),
             (Act::Reveal { item }, Some(run)) => {
-                revealed(records, policy(run.policy)?.declared(), run, &*records.event(*item)?)?.1
+                revealed_then(records, policy(run.policy)?.declared(), run, *item, event)?.1
             }
             (Act::Recall { claims }, _) => {
                 claims.iter().try_fold(Carries::default(), |all, claim| {
@@ -128,6 +133,25 @@ impl Auditor<'_, '_> {
         };
         require(holds, "a note does not follow from its run")
     }
+}
+
+/// What a reveal brought. Whether two runs had one user cannot be computed once either is erased.
+pub(super) fn revealed_then(
+    records: Records<'_>,
+    policy: &Declarations,
+    run: &RunState,
+    item: Position,
+    reveal: &Event,
+) -> Result<(Origin, Carries)> {
+    let item = records.event(item)?;
+    let (origin, carries) = revealed(records, policy, run, &item)?;
+    for run in item.header.run.into_iter().chain([run.position]) {
+        if item.carries().personal && records.event(run)?.is_erased() {
+            let personal = reveal.carries().personal;
+            return Ok((reveal.header.origin, Carries { personal, ..carries }));
+        }
+    }
+    Ok((origin, carries))
 }
 
 fn is_attempt(
