@@ -18,7 +18,7 @@ fields = { cause = "text", remedy = "text" }
 [actions.failover_database]
 allow = "checked"
 require = [
-  { reading = "get_metrics", same = ["service"], field = "primary_up", equals = false, within = "1d" },
+  { reading = "get_metrics", same = ["service"], field = "primary_up", equals = false, within = "1d", reuse = true },
   { argument = "service", from = "trusted" },
 ]
 "#;
