@@ -39,6 +39,10 @@ pub fn rechain(entries: &mut [Json]) -> Option<Id> {
                 salt: u128::from_str_radix(salt, 16).ok()?,
                 json: Value::read_stored(&line["content"].to_string()).ok()?.to_json(),
             },
+            (None, Some(commitment)) if line["pruned"] == true => {
+                gaps.add_emptied(head.position.checked_add(1)?);
+                Body::Pruned { commitment }
+            }
             (None, Some(commitment)) => Body::Erased { commitment },
             (None, None) => Body::Empty,
         };

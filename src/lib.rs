@@ -58,7 +58,7 @@ pub use api::{ChangedDecision, RefusedRecord, Replay};
 pub use host::{Answer, MemoryTools, Permit, Step, ToolDefinition, ToolReply, Waiting};
 pub use model::{
     ClaimId, DEFAULT_TENANT, Decision, DecisionId, Error, ErrorKind, EvidenceHash, Failure, Handle,
-    Id, Kind, Memory, Number, Origin, Outcome, Quarantine, Reason, ReasonCode, Refusal,
+    Id, Kept, Kind, Memory, Number, Origin, Outcome, Quarantine, Reason, ReasonCode, Refusal,
     RefusalCode, Remedy, Result, RunId, Scope, Value, Verdict, limits,
 };
 pub use policy::{ChangeEffect, Policy, PolicyChange, PolicyWarning, WarningCode};

@@ -24,7 +24,7 @@ DEFAULT_TENANT: str
 
 _Call = tuple[str, str, str, str, object]
 _Filter = tuple[str | None, str | None, str | None, str | None, str | None]
-_Row = tuple[Memory, list[str]]
+_Row = tuple[Memory, list[str], bool]
 
 def answer(
     store: Store, run: str, decision: str, said: tuple[bool, str, str] | None
@@ -120,6 +120,7 @@ class Store:
         policies: list[Policy],
         create: bool,
         cache_size: int | None,
+        index_size: int | None,
         wait: float | None,
     ) -> Store: ...
     def execute(self, request: Request) -> Any: ...

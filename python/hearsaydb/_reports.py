@@ -66,6 +66,8 @@ class Folded:
 
     claim: Memory
     repeats: list[str]
+    """Up to 100, or to the limit if that is higher."""
+    more: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,8 +98,8 @@ class Review:
     """The unanswered `ask` decisions of open runs."""
     groups: list[ReviewGroup] = field(default_factory=list)
     """The claims by key, with repeats folded. The limit counts rows here, and not repeats."""
-    more: int = 0
-    """The rows that the limit left out of `groups`."""
+    more: bool = False
+    """Whether the limit left rows out of `groups`."""
     disputes: list[Dispute] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
     """The decisions of `approvals`, with all that is needed to answer them."""
@@ -180,5 +182,5 @@ def read_question(answer: dict[str, Any]) -> Question:
     return Question(**answer | typed)
 
 
-def read_folded(row: tuple[Memory, list[str]]) -> Folded:
-    return Folded(claim=row[0], repeats=row[1])
+def read_folded(row: tuple[Memory, list[str], bool]) -> Folded:
+    return Folded(claim=row[0], repeats=row[1], more=row[2])

@@ -34,6 +34,8 @@ class Store:
             Given a list, an existing store may have any of them, and a new one gets the first.
         create: Whether to create the file if there is none.
         cache_size: The bytes of the file to keep in memory. The default is 48 MiB.
+        index_size: The bytes to keep in memory of open runs and the indexes of their words. The
+            default is 256 MiB.
         wait: The seconds that a call waits for another thread or process that holds the store,
             before it raises a `StoreError` with the code `busy`. The default is 30.
     """
@@ -45,17 +47,18 @@ class Store:
         policy: _Named | Sequence[_Named] | None = None,
         create: bool = True,
         cache_size: int | None = None,
+        index_size: int | None = None,
         wait: float | None = None,
     ) -> None:
         self._path: str | None = os.fspath(path)
-        self._native = _native.Store(self._path, _load(policy), create, cache_size, wait)
+        self._native = _native.Store(self._path, _load(policy), create, cache_size, index_size, wait)
 
     @classmethod
     def in_memory(cls, *, policy: _Named | Sequence[_Named] | None = None) -> Store:
         """A store with no file, for tests and trials."""
         store = cls.__new__(cls)
         store._path = None
-        store._native = _native.Store(None, _load(policy), True, None, None)
+        store._native = _native.Store(None, _load(policy), True, None, None, None)
         return store
 
     @property

@@ -19,7 +19,7 @@ impl FromPyObject<'_, '_> for Json {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
-        Copier { bytes: 0, values: 0 }.copy(&object, 0).map(Self)
+        Copier { bytes: 0, values: 0, dicts: 0 }.copy(&object, 0).map(Self)
     }
 }
 
@@ -38,11 +38,16 @@ pub fn read<'py>(py: Python<'py>, json: &str) -> PyResult<Bound<'py, PyAny>> {
     LOADS.import(py, "hearsaydb._values", "loads")?.call1((json,))
 }
 
+/// The least memory that the copy of a dict takes, and that of any value.
+const DICT_BYTES: usize = 600;
+const VALUE_BYTES: usize = 24;
+
 /// Counts what it has copied, since a small Python value can refer to one list a billion times.
 /// The library then applies the exact limit of each call.
 struct Copier {
     bytes: usize,
     values: usize,
+    dicts: usize,
 }
 
 impl Copier {
@@ -52,7 +57,11 @@ impl Copier {
             let message = format!("a value holds itself, or is over {} deep", limits::NESTING);
             return Err(refuse(RefusalCode::TooDeep, message));
         }
-        if self.values > limits::VALUES || self.bytes > limits::DOCUMENT_BYTES {
+        let memory = self.dicts * DICT_BYTES + self.values * VALUE_BYTES;
+        if self.values > limits::VALUES
+            || self.bytes > limits::DOCUMENT_BYTES
+            || memory > limits::VALUE_MEMORY
+        {
             return Err(refuse(RefusalCode::TooLarge, "a value is too large to store"));
         }
         if let Some(value) = self.built_in(object, depth)? {
@@ -86,6 +95,7 @@ impl Copier {
         dict: &Bound<'_, PyDict>,
         depth: usize,
     ) -> PyResult<BTreeMap<String, Value>> {
+        self.dicts += usize::from(!dict.is_empty());
         let mut entries = BTreeMap::new();
         // A list of the items, since iterating over a dict panics if another thread changes it.
         for entry in dict.items() {

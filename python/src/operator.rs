@@ -10,14 +10,14 @@ use crate::memory::{self, Memory};
 use crate::policy::Policy;
 use crate::store::Store;
 
-/// A claim, and the ids of its repeats.
-type Row = (Memory, Vec<String>);
+/// A claim, the ids of its repeats, and whether there are more.
+type Row = (Memory, Vec<String>, bool);
 type Group = (String, String, String, Vec<Row>);
 /// Claims, groups and disputes, and the rest as JSON.
 type Review = (Vec<Memory>, Vec<Group>, Vec<(Memory, Row)>, String);
 
 fn row(folded: Folded) -> Row {
-    (Memory(folded.claim), folded.repeats.iter().map(ToString::to_string).collect())
+    (Memory(folded.claim), folded.repeats.iter().map(ToString::to_string).collect(), folded.more)
 }
 
 fn resolve_all(operator: &hearsaydb::Operator, ids: &[Text]) -> hearsaydb::Result<Vec<Id>> {

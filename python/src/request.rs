@@ -1,9 +1,11 @@
 //! Requests on their way to the library, and its responses on their way back.
 
 use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 
 use hearsaydb::{Id, Response, Value};
 use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::errors::raise;
@@ -13,20 +15,35 @@ use crate::memory::{self, Memory};
 
 /// A copy of a request's fields, so that a queued call keeps the values that it was given.
 #[pyclass(module = "hearsaydb._native", frozen)]
-pub struct Request(pub hearsaydb::Request);
+pub struct Request(Mutex<Option<hearsaydb::Request>>);
+
+impl Request {
+    fn holding(request: hearsaydb::Request) -> Self {
+        Self(Mutex::new(Some(request)))
+    }
+
+    /// It is sent once, so that a large result is never held twice.
+    pub fn take(&self) -> PyResult<hearsaydb::Request> {
+        let request = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        request.ok_or_else(|| PyValueError::new_err("the request has been sent"))
+    }
+}
 
 #[pymethods]
 impl Request {
     #[new]
     fn new(fields: BTreeMap<String, Json>) -> PyResult<Self> {
         let fields = fields.into_iter().map(|(key, value)| (key, value.0));
-        Value::Object(fields.collect()).try_into().map(Self).map_err(raise)
+        Value::Object(fields.collect()).try_into().map(Self::holding).map_err(raise)
     }
 
     #[staticmethod]
-    fn batch(requests: Vec<PyRef<'_, Self>>, request_id: Option<Text>) -> Self {
-        let batch = hearsaydb::Request::batch(requests.iter().map(|request| request.0.clone()));
-        Self(request_id.into_iter().fold(batch, |batch, id| batch.with_request_id(id.0)))
+    fn batch(requests: Vec<PyRef<'_, Self>>, request_id: Option<Text>) -> PyResult<Self> {
+        let requests = requests.iter().map(|request| request.take());
+        let batch = hearsaydb::Request::batch(requests.collect::<PyResult<Vec<_>>>()?);
+        Ok(Self::holding(
+            request_id.into_iter().fold(batch, |batch, id| batch.with_request_id(id.0)),
+        ))
     }
 }
 

@@ -63,6 +63,7 @@ impl Store {
         policies: Vec<PyRef<'_, Policy>>,
         create: bool,
         cache_size: Option<usize>,
+        index_size: Option<usize>,
         wait: Option<f64>,
     ) -> PyResult<Self> {
         let mut options = hearsaydb::Store::options().keep_waiting(has_no_signal);
@@ -78,6 +79,9 @@ impl Store {
         if let Some(bytes) = cache_size {
             options = options.cache_size(bytes);
         }
+        if let Some(bytes) = index_size {
+            options = options.index_size(bytes);
+        }
         let store = interruptible(py, || match path {
             None => options.in_memory(),
             Some(path) if create => options.open_or_create(path),
@@ -87,7 +91,8 @@ impl Store {
     }
 
     fn execute(&self, py: Python<'_>, request: &Request) -> PyResult<Py<PyAny>> {
-        reply(py, self.call(py, |store| store.execute(request.0.clone()))?)
+        let request = request.take()?;
+        reply(py, self.call(py, |store| store.execute(request))?)
     }
 
     /// It is refused unless the run is open.

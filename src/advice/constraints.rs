@@ -55,8 +55,12 @@ pub(super) fn lost(constraints: &[&str], summary: &str) -> Vec<Finding> {
 }
 
 fn statements(text: &str) -> Vec<Statement> {
-    let parts = prose::sentences(text).flat_map(joined_rules).flat_map(prose::statements);
-    parts.map(|(text, terms)| Statement { terms, retreat: retreat(text) }).collect()
+    let rules = prose::sentences(text).flat_map(joined_rules).flat_map(prose::sentences);
+    let statements = rules.flat_map(|rule| {
+        let retreat = retreat(rule);
+        prose::statements(rule).map(move |(_, terms)| Statement { terms, retreat })
+    });
+    statements.collect()
 }
 
 /// Splits "never A and never B unless C", so that the exception stays with its own rule.

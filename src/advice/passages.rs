@@ -1,7 +1,7 @@
 //! The sentences that a run was shown, indexed by their terms.
 
 use std::collections::{HashMap, HashSet};
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::prose::{self, Term};
 use crate::grounding::meaning::Key;
@@ -13,12 +13,22 @@ const POSTINGS: usize = 16;
 const CANDIDATES: usize = 16;
 
 /// Each voice has its own postings, so that untrusted text cannot crowd out the system's.
-type Entry = (Voice, Key, Option<Key>);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Entry([u32; 2]);
+
+impl Entry {
+    fn of(voice: Voice, term: Key, next: Option<Key>) -> Self {
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one((voice, term, next));
+        Self([hash as u32, (hash >> 32) as u32])
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Passages {
     sentences: Vec<Sentence>,
-    postings: HashMap<Entry, Vec<usize>>,
+    /// Most entries are in one sentence, which then needs no list.
+    first: HashMap<Entry, u32>,
+    postings: HashMap<Entry, Vec<u32>>,
     /// Hashes of the sentences, so that a document that is fetched again adds nothing.
     seen: HashSet<u64>,
     bytes: usize,
@@ -53,7 +63,7 @@ impl Passages {
 
     /// Roughly the bytes held.
     pub(crate) fn weight(&self) -> usize {
-        self.bytes + self.postings.capacity() * size_of::<(Entry, Vec<usize>)>()
+        self.bytes + self.first.capacity() * 15 + self.postings.capacity() * 90
     }
 
     fn add(&mut self, voice: Voice, text: &str, arguments: &HashSet<Vec<Term>>) {
@@ -65,9 +75,13 @@ impl Passages {
                 continues = false;
                 continue;
             }
-            let id = self.sentences.len();
+            let id = self.sentences.len() as u32;
             for entry in entries(voice, &terms) {
-                let postings = self.postings.entry(entry).or_default();
+                let first = *self.first.entry(entry).or_insert(id);
+                if first == id {
+                    continue;
+                }
+                let postings = self.postings.entry(entry).or_insert_with(|| vec![first]);
                 if postings.last() != Some(&id) {
                     if postings.len() == POSTINGS {
                         postings.remove(POSTINGS / 2);
@@ -75,7 +89,7 @@ impl Passages {
                     postings.push(id);
                 }
             }
-            self.bytes += size_of::<Sentence>() + terms.len() * (size_of::<Term>() + 32);
+            self.bytes += 2 * size_of::<Sentence>() + terms.len() * size_of::<Term>();
             self.sentences.push(Sentence { terms, continues });
             continues = true;
         }
@@ -83,13 +97,16 @@ impl Passages {
 
     /// Whether `voice` ever used the term.
     pub(super) fn used(&self, voice: Voice, key: Key) -> bool {
-        self.postings.contains_key(&(voice, key, None))
+        self.first.contains_key(&Entry::of(voice, key, None))
     }
 
     /// The sentences of `voice` that have most in common with `terms`.
     pub(super) fn like(&self, voice: Voice, terms: &[Term]) -> impl Iterator<Item = Passage<'_>> {
-        let postings = entries(voice, terms).filter_map(|entry| self.postings.get(&entry));
-        let mut ids: Vec<usize> = postings.flatten().copied().collect();
+        let postings = entries(voice, terms).filter_map(|entry| {
+            let only = || self.first.get(&entry).map(std::slice::from_ref);
+            self.postings.get(&entry).map(Vec::as_slice).or_else(only)
+        });
+        let mut ids: Vec<usize> = postings.flatten().map(|id| *id as usize).collect();
         ids.sort_unstable();
         let mut votes: Vec<_> =
             ids.chunk_by(|a, b| a == b).map(|run| (run.len(), run[0])).collect();
@@ -108,6 +125,6 @@ impl Passages {
 
 /// Pairs of neighbours stay rare long after the postings of single terms are full.
 fn entries(voice: Voice, terms: &[Term]) -> impl Iterator<Item = Entry> {
-    let pairs = terms.windows(2).map(move |pair| (voice, pair[0].key, Some(pair[1].key)));
-    terms.iter().map(move |term| (voice, term.key, None)).chain(pairs)
+    let pairs = terms.windows(2).map(move |pair| Entry::of(voice, pair[0].key, Some(pair[1].key)));
+    terms.iter().map(move |term| Entry::of(voice, term.key, None)).chain(pairs)
 }

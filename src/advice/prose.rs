@@ -9,6 +9,9 @@ use crate::grounding::scan::{self, Depth};
 /// A longer sentence is read as several, which bounds the cost of comparing two.
 const MOST_TERMS: usize = 64;
 
+/// A longer stretch with no end of a sentence is cut at a space, which bounds the memory to read it.
+const SENTENCE_BYTES: usize = 64 << 10;
+
 /// A content word's stem, or a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Term {
@@ -116,7 +119,8 @@ pub(super) fn sentences(text: &str) -> impl Iterator<Item = &str> {
                     rest[at + 1..].strip_prefix(['"', '”', '\'']).unwrap_or(&rest[at + 1..]);
                 after.starts_with(char::is_whitespace)
             }
-            _ => false,
+            ' ' => at >= SENTENCE_BYTES,
+            _ => at >= 2 * SENTENCE_BYTES,
         };
         let end = rest.char_indices().find(ends).map_or(rest.len(), |(at, c)| at + c.len_utf8());
         let (sentence, after) = rest.split_at(end);

@@ -13,6 +13,7 @@ use crate::policy::Policy;
 use crate::storage::{Held, NewFile, Opening, Patience, Storage};
 
 const DEFAULT_CACHE_BYTES: usize = 48 << 20;
+const DEFAULT_INDEX_BYTES: usize = 256 << 20;
 
 impl Store {
     /// To choose a policy, a cache size, a limit on waiting or a clock.
@@ -25,6 +26,7 @@ impl Store {
                 cache_bytes: DEFAULT_CACHE_BYTES,
                 patience: Patience::default(),
             },
+            index_bytes: DEFAULT_INDEX_BYTES,
             read_only: false,
             clock: Clock::default(),
         }
@@ -47,6 +49,7 @@ pub struct Options {
     policy: Option<Policy>,
     accepted: Vec<Policy>,
     pub(super) opening: Opening,
+    index_bytes: usize,
     read_only: bool,
     clock: Clock,
 }
@@ -85,6 +88,12 @@ impl Options {
     pub fn cache_size(mut self, bytes: usize) -> Self {
         self.opening.cache_bytes = bytes;
         self
+    }
+
+    /// The bytes to keep in memory of open runs and the indexes of their words. The default is
+    /// 256 MiB. Beyond it the longest idle run is dropped, and its next call reads it again.
+    pub fn index_size(self, bytes: usize) -> Self {
+        Self { index_bytes: bytes, ..self }
     }
 
     /// How long a call waits for another thread or process that holds the store, before it fails
@@ -186,6 +195,6 @@ impl Options {
     }
 
     pub(crate) fn store(&self, storage: Storage) -> Store {
-        Store { engine: Arc::new(Engine::new(storage, self.clock.clone())) }
+        Store { engine: Arc::new(Engine::new(storage, self.clock.clone(), self.index_bytes)) }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 
-use crate::engine::{Engine, Executor};
+use crate::engine::{Ahead, Engine, Executor};
 use crate::model::{
     ClaimId, Decision, Error, EvidenceHash, Failure, Handle, Memory, RefusalCode, Result, RunId,
     Scope,
@@ -173,7 +173,8 @@ impl Transaction<'_, '_> {
         if let Some(error) = &self.broken {
             return Err(error.clone().into());
         }
-        let result = self.executor.execute(Request::new(run, op), &mut Names::new());
+        let result =
+            self.executor.execute(Request::new(run, op), &mut Names::new(), Ahead::Nothing);
         if let Err(Failure::Error(error)) = &result {
             self.broken = Some(error.clone());
         }

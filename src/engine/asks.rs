@@ -34,9 +34,10 @@ pub(crate) fn check_waits(
     approvals::check_waits(decision, verdict, marks, run, is_overtaken, answered)
 }
 
-pub(crate) fn waits(records: Records<'_>, run: &RunState, decision: &Event) -> Result<bool> {
+pub(crate) fn waits(records: Records<'_>, run: &RunState, decision: &Event) -> Result<bool, Error> {
     match check_waits(records, run, decision, "answered") {
+        Ok(()) => Ok(true),
         Err(Failure::Refused(_)) => Ok(false),
-        checked => checked.map(|()| true),
+        Err(Failure::Error(error)) => Err(error),
     }
 }

@@ -11,7 +11,7 @@ use crate::model::memory::Topic;
 use crate::model::note::{Attempt, Note};
 use crate::model::state::{Marks, RunState};
 use crate::model::{Error, Id, Value, time};
-use crate::policy::{Reading, Worked};
+use crate::policy::{Declarations, Reading, Worked};
 use crate::rules::attempts::{self, Date, Trial, is_well};
 use crate::rules::gate::readings::target_of_action;
 use crate::rules::gate::{Facts, Proposal, Ruling};
@@ -26,6 +26,12 @@ pub(super) fn date_of(records: Records<'_>, reading: &Event) -> Result<Date> {
         Some(decision) => Ok(Date::of(&*records.event(decision)?)),
         None => Ok(Date::of(reading)),
     }
+}
+
+/// Whether a result of this source can say that a call worked.
+pub(super) fn judges_calls(policy: &Declarations, source: &str) -> bool {
+    let mut tests = policy.actions.values().filter_map(|action| action.worked.as_ref());
+    tests.any(|worked| worked.reading.source == source)
 }
 
 impl Context {
@@ -130,7 +136,7 @@ impl Executor<'_> {
         &mut self,
         run: &RunState,
         observe: &Observe,
-        content: &Exchange,
+        content: &Rc<Exchange>,
     ) -> Result<Vec<Note>> {
         let (records, now) = (self.ledger.records(), self.now());
         let policy = self.cache.policy(records, run.policy)?;
@@ -139,7 +145,7 @@ impl Executor<'_> {
             let worked = &policy.actions.get(action)?.worked.as_ref()?.reading;
             (worked.source == observe.source).then_some(worked)
         };
-        if !policy.actions.keys().any(|action| worked_of(action).is_some()) {
+        if !judges_calls(policy, &observe.source) {
             return Ok(Vec::new());
         }
         let trials = &self.cache.context(records, run)?.trials;
@@ -157,7 +163,7 @@ impl Executor<'_> {
         };
         let draft =
             Event::unchecked(self.ledger.head().position + 1, Id([0; 32]), header, Body::Empty)
-                .knowing(content.clone());
+                .knowing(Rc::<Exchange>::clone(content));
         let date = date_of(records, &draft)?;
         let seen = Seen::new(Rc::new(draft), false, Marks::default())?;
 

@@ -2,8 +2,8 @@
 //! followed, and each origin computed by the code that computed it the first time.
 //!
 //! Decisions and grounding are history, and are not judged again. The origin of erased content
-//! cannot be computed, so that is taken as recorded, and an erasure must then cover it, which
-//! revokes all that it could have affected.
+//! cannot be computed, so that is taken as recorded. An erasure must then cover it, which revokes
+//! all that it could have affected, or else the latest prune, which only ended runs lose content to.
 
 mod notes;
 #[cfg(test)]
@@ -11,6 +11,7 @@ mod tests;
 
 use crate::model::memory::Topic;
 use crate::protocol::inputs::Key;
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use self::notes::revealed_then;
@@ -35,6 +36,8 @@ pub(crate) struct Auditor<'s, 't> {
     /// What the latest prune event says that the gaps are.
     pruned: Id,
     erased: Vec<Position>,
+    /// The runs, open at this point of the log, that have content that was pruned.
+    emptied: HashSet<Position>,
     /// No event so far needs format 2, so the latest may have been written under the first rules.
     may_be_format_1: bool,
 }
@@ -46,7 +49,14 @@ fn require(holds: bool, what: &str) -> Result<()> {
 impl<'s, 't> Auditor<'s, 't> {
     pub(crate) fn new(executor: &'s mut Executor<'t>) -> Self {
         let gaps = GapHash::default();
-        Self { executor, pruned: gaps.finish(), gaps, erased: Vec::new(), may_be_format_1: true }
+        Self {
+            executor,
+            pruned: gaps.finish(),
+            gaps,
+            erased: Vec::new(),
+            emptied: HashSet::new(),
+            may_be_format_1: true,
+        }
     }
 
     pub(crate) fn entry(&mut self, entry: Entry) -> Result<(), Error> {
@@ -72,12 +82,13 @@ impl<'s, 't> Auditor<'s, 't> {
             self.gaps.finish() == self.pruned,
             "events are missing that no prune accounts for",
         )?;
+        require(self.emptied.is_empty(), "an open run has lost content to a prune")?;
         let records = self.executor.ledger.records();
         records.current_policy()?;
         self.erased.into_iter().try_for_each(|position| {
             let what =
                 format!("event {position} has lost its content, and no erasure accounts for it");
-            require(records.marks(position)?.erased, &what)
+            require(records.marks(position)?.erased || records.event(position)?.is_pruned(), &what)
         })
     }
 
@@ -99,6 +110,14 @@ impl<'s, 't> Auditor<'s, 't> {
         )?;
         event.check_content()?;
         self.erased.extend(event.is_erased().then_some(event.position));
+        if event.is_pruned() {
+            require(
+                header.run.is_some() || event.filing().is_some(),
+                "an operator's act was pruned",
+            )?;
+            self.gaps.add_emptied(event.position);
+            self.emptied.extend(header.run);
+        }
 
         let mut run = None;
         let origin = match (&header.act, header.run) {
@@ -125,6 +144,9 @@ impl<'s, 't> Auditor<'s, 't> {
 
         let Executor { ledger, cache, .. } = &mut *self.executor;
         ledger.apply(event, run.as_mut())?;
+        if let Some(ended) = run.as_ref().filter(|run| !run.open) {
+            self.emptied.remove(&ended.position);
+        }
         Ok(run.map_or(Ok(()), |run| cache.follow(ledger.records(), &run, event))?)
     }
 
@@ -247,7 +269,17 @@ impl<'s, 't> Auditor<'s, 't> {
             supersedes: None,
             disputes: None,
         };
-        let judged = self.executor.cache.context(records, run)?.judge(records, run, claim)?;
+        let mut judged = self.executor.cache.context(records, run)?.judge(records, run, claim)?;
+        // A claim that was pruned no longer says which documents it passed on.
+        for cited in &filing.evidence {
+            if self.erased.binary_search(cited).is_ok() && records.event(*cited)?.is_pruned() {
+                require(
+                    records.event(*cited)?.filing().is_some(),
+                    "a claim has lost its evidence",
+                )?;
+                judged.statement.documents.clone_from(&said.documents);
+            }
+        }
         let computed = (
             judged.provenance.kind,
             judged.provenance.cited_origin,
@@ -286,7 +318,8 @@ impl<'s, 't> Auditor<'s, 't> {
                         && (copy.fields == said.fields || event.is_edited())
                 });
                 require(
-                    original.filing().is_some() && (is_copy || event.is_erased()),
+                    original.filing().is_some()
+                        && (is_copy || event.is_erased() || original.is_pruned()),
                     "an endorsement is no copy",
                 )
             }

@@ -1,9 +1,11 @@
-//! What this process remembers between calls. All of it can be rebuilt from the file, and all of
-//! it is dropped when a transaction is undone.
+//! The contexts that one transaction has taken from the shelf. They go back once it has committed,
+//! and are dropped if it is undone.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::sync::Arc;
 
+use super::Shelf;
 use super::context::Context;
 use crate::ledger::Records;
 use crate::model::event::{Event, Position};
@@ -11,29 +13,61 @@ use crate::model::state::RunState;
 use crate::model::{Error, Id};
 use crate::policy::Policy;
 
-const CONTEXT_BYTES: usize = 24 << 20;
+/// For work that goes through the log once, such as `verify`.
+const PASSING_BYTES: usize = 24 << 20;
+/// Bounds the cost of a sweep.
 const CONTEXTS: usize = 1024;
-/// Calls between two checks of those bounds.
+/// Calls between two checks of the budget.
 const SWEEP_EVERY: u64 = 128;
 
-#[derive(Default)]
 pub(crate) struct Cache {
-    policies: HashMap<Id, Policy>,
+    shelf: Arc<Shelf>,
     /// By run id, with the call that last used each.
     contexts: HashMap<Id, (u64, Context)>,
     calls: u64,
 }
 
+impl Default for Cache {
+    fn default() -> Self {
+        Self::of(&Arc::new(Shelf::new(PASSING_BYTES)))
+    }
+}
+
 impl Cache {
-    pub(crate) fn policy(&mut self, records: Records<'_>, hash: Id) -> Result<Policy, Error> {
-        Ok(match self.policies.entry(hash) {
-            Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(new) => new.insert(records.policy(hash)?).clone(),
-        })
+    pub(super) fn of(shelf: &Arc<Shelf>) -> Self {
+        Self { shelf: Arc::clone(shelf), contexts: HashMap::new(), calls: 0 }
     }
 
-    pub(super) fn position_of(&self, run: Id) -> Option<Position> {
-        self.contexts.get(&run).map(|(_, context)| context.run)
+    pub(super) fn fetch(&mut self, run: Id) {
+        if let Entry::Vacant(new) = self.contexts.entry(run)
+            && let Some(context) = self.shelf.take(run)
+        {
+            new.insert((self.calls, context));
+        }
+    }
+
+    /// Only for contexts that hold nothing but what is on disk.
+    pub(super) fn put_back(self) {
+        self.contexts.into_iter().for_each(|(run, (_, context))| self.shelf.put(run, context));
+    }
+
+    pub(crate) fn policy(&self, records: Records<'_>, hash: Id) -> Result<Policy, Error> {
+        self.shelf.policy(records, hash)
+    }
+
+    pub(super) fn find_run(&self, records: Records<'_>, id: Id) -> Result<Option<RunState>, Error> {
+        let position: Option<Position> = match self.contexts.get(&id) {
+            Some((_, context)) => Some(context.run),
+            None => match self.shelf.position_of(id) {
+                Some(position) => Some(position),
+                None => records.find(id)?.map(|event| event.position),
+            },
+        };
+        Ok(position
+            .map(|position| records.try_run(position))
+            .transpose()?
+            .flatten()
+            .filter(|run| run.id == id))
     }
 
     /// The run's context, with whatever other processes have added to the run since the last call.
@@ -61,12 +95,15 @@ impl Cache {
         if self.calls.is_multiple_of(SWEEP_EVERY) {
             self.sweep();
         }
-        let policy = self.policy(records, run.policy)?;
-        let fresh = || Context::new(policy.clone(), run);
-        let (used, context) = self.contexts.entry(run.id).or_insert_with(|| (0, fresh()));
+        let fresh =
+            || self.shelf.policy(records, run.policy).map(|policy| Context::new(policy, run));
+        let (used, context) = match self.contexts.entry(run.id) {
+            Entry::Occupied(held) => held.into_mut(),
+            Entry::Vacant(new) => new.insert((0, self.shelf.take(run.id).map_or_else(fresh, Ok)?)),
+        };
         *used = self.calls;
         if context.revoked_at != run.revoked_at {
-            *context = fresh();
+            *context = fresh()?;
         }
         Ok(context)
     }
@@ -78,6 +115,7 @@ impl Cache {
         run: &RunState,
         event: &Event,
     ) -> Result<(), Error> {
+        self.fetch(run.id);
         if !run.open {
             self.contexts.remove(&run.id);
         }
@@ -98,7 +136,7 @@ impl Cache {
         let mut bytes = 0;
         let first_over = by_age.into_iter().enumerate().find(|&(newer, (_, weight))| {
             bytes += weight;
-            newer >= CONTEXTS || (newer >= 8 && bytes > CONTEXT_BYTES)
+            newer >= CONTEXTS || (newer >= 8 && bytes > self.shelf.budget)
         });
         if let Some((_, (oldest_dropped, _))) = first_over {
             self.contexts.retain(|_, (used, _)| *used > oldest_dropped);

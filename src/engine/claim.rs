@@ -9,9 +9,9 @@ use crate::rules::keys;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::Executor;
 use super::context::{Context, filing_key};
 use super::inputs::Input;
+use super::{Ahead, Executor};
 use crate::grounding::{Lexicon, has_amount_or_identifier};
 use crate::ledger::Records;
 use crate::model::content::{QuoteOf, Signature, Statement};
@@ -150,6 +150,21 @@ impl Context {
         Ok(Judged { provenance, evidence, lifetime, statement })
     }
 
+    /// Judges a claim, and tells whether it is ungrounded.
+    pub(super) fn vet(
+        &mut self,
+        records: Records<'_>,
+        run: &RunState,
+        claim: Claim,
+    ) -> Result<(Judged, bool)> {
+        let judged = self.judge(records, run, claim)?;
+        let fields = &judged.statement.fields;
+        let ungrounded = judged.provenance.kind == Kind::Inference
+            && has_amount_or_identifier(fields)
+            && self.is_ungrounded(records, fields, &judged.evidence)?;
+        Ok((judged, ungrounded))
+    }
+
     fn is_ungrounded(
         &mut self,
         records: Records<'_>,
@@ -190,14 +205,14 @@ impl Context {
 }
 
 impl Executor<'_> {
-    pub(crate) fn claim(&mut self, run: RunId, claim: Claim) -> Result<Memory> {
+    pub(crate) fn claim(&mut self, run: RunId, claim: Claim, ahead: Ahead) -> Result<Memory> {
         let mut run = self.open_run(run)?;
         let now = self.now();
         let records = self.ledger.records();
         let context = self.cache.context(records, &run)?;
         let named = (claim.supersedes.clone(), claim.disputes.clone());
-        let Judged { provenance, evidence, lifetime, statement } =
-            context.judge(records, &run, claim)?;
+        let (Judged { provenance, evidence, lifetime, statement }, ungrounded) =
+            ahead.found(&run).unwrap_or_else(|| context.vet(records, &run, claim))?;
         let Provenance { kind, origin, cited_origin } = provenance;
         let keys = &context.policy.declared().keys;
         keys::check_scope(keys, &context.scope, &statement.topic)?;
@@ -214,15 +229,8 @@ impl Executor<'_> {
             ..memory
         };
         let supersedes = old.as_ref().map(|old| old.position);
-        let mut filing = Filing {
-            kind,
-            cited_origin,
-            evidence,
-            supersedes,
-            lifetime,
-            ungrounded: false,
-            stale: false,
-        };
+        let mut filing =
+            Filing { kind, cited_origin, evidence, supersedes, lifetime, ungrounded, stale: false };
 
         if !context.filed.is_empty()
             && let Some(&filed) = context.filed.get(&filing_key(&statement.json(), &filing, disputes))
@@ -230,10 +238,6 @@ impl Executor<'_> {
             && !records.marks(filed)?.erased
         {
             return memory(&*records.event(filed)?, records.marks(filed)?, now).map(with_dispute);
-        }
-        if kind == Kind::Inference && has_amount_or_identifier(&statement.fields) {
-            filing.ungrounded =
-                context.is_ungrounded(records, &statement.fields, &filing.evidence)?;
         }
         filing.stale = documents::is_stale(records, &statement, kind, origin)?;
         if disputed.is_some() && run.origin != Origin::Trusted {

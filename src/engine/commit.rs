@@ -9,9 +9,9 @@ use std::mem;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
+use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 
-use crate::engine::{Cache, Executor};
+use crate::engine::{Cache, Executor, Shelf};
 use crate::ledger::{Ledger, Records};
 use crate::model::event::Head;
 use crate::model::time::Clock;
@@ -28,8 +28,7 @@ pub(crate) struct Engine {
     queued: AtomicUsize,
     /// A group lies open on the desk, so a queued thread may not give up: others count on it.
     handed_on: AtomicBool,
-    /// The last that a reader needed.
-    policy: Mutex<Option<Policy>>,
+    pub(super) shelf: Arc<Shelf>,
     pub storage: Storage,
     pub clock: Clock,
 }
@@ -37,7 +36,6 @@ pub(crate) struct Engine {
 #[derive(Default)]
 struct Desk {
     group: Option<Group>,
-    cache: Cache,
     /// The latest head that this process knows to be on disk.
     seen: Option<Head>,
 }
@@ -66,12 +64,12 @@ impl Drop for Outcome {
 }
 
 impl Engine {
-    pub(crate) fn new(storage: Storage, clock: Clock) -> Self {
+    pub(crate) fn new(storage: Storage, clock: Clock, index_bytes: usize) -> Self {
         Self {
             desk: ReentrantMutex::default(),
             queued: AtomicUsize::new(0),
             handed_on: AtomicBool::new(false),
-            policy: Mutex::default(),
+            shelf: Arc::new(Shelf::new(index_bytes)),
             storage,
             clock,
         }
@@ -79,12 +77,7 @@ impl Engine {
 
     /// The policy that new runs get, without parsing it for every lookup.
     pub(crate) fn current_policy(&self, records: Records<'_>) -> Result<Policy, Error> {
-        let hash = records.current_policy()?;
-        let known = self.policy.lock().clone().filter(|policy| policy.declared().hash == hash.0);
-        known.map_or_else(
-            || records.policy(hash).inspect(|read| *self.policy.lock() = Some(read.clone())),
-            Ok,
-        )
+        self.shelf.policy(records, records.current_policy()?)
     }
 
     /// Brings a file of an earlier format up to date, in one transaction.
@@ -161,17 +154,23 @@ impl Engine {
     pub(crate) fn maintain(&self, work: impl FnOnce(&Storage) -> Result<(), Error>) -> Result<()> {
         self.at_desk(|desk| {
             self.clear(desk);
-            desk.cache = Cache::default();
+            self.shelf.clear();
             Ok(work(&self.storage)?)
         })
     }
 
-    fn at_desk<T>(&self, work: impl FnOnce(&mut Desk) -> Result<T>) -> Result<T> {
-        // First, since a fork may have copied the mutex while another thread held it.
+    /// Before any lock is touched, since a fork may have copied one while another thread held it.
+    pub(super) fn check_caller(&self) -> Result<()> {
         self.storage.check_process()?;
-        if self.storage.path().is_some_and(Held::includes) {
+        if self.desk.is_owned_by_current_thread() || self.storage.path().is_some_and(Held::includes)
+        {
             return refuse_nested();
         }
+        Ok(())
+    }
+
+    fn at_desk<T>(&self, work: impl FnOnce(&mut Desk) -> Result<T>) -> Result<T> {
+        self.check_caller()?;
         let desk = self.queue()?;
         let Ok(mut desk) = desk.try_borrow_mut() else { return refuse_nested() };
         let result = work(&mut desk);
@@ -200,7 +199,7 @@ impl Engine {
 
     fn begin(&self, desk: &mut Desk) -> Result<Group> {
         let transaction = self.storage.write()?;
-        let cache = mem::take(&mut desk.cache);
+        let cache = Cache::of(&self.shelf);
         Ok(Group {
             transaction,
             cache,
@@ -242,7 +241,10 @@ impl Engine {
         let commit = || group.transaction.commit().and_then(|()| self.storage.check_place());
         let committed = if group.changed { commit() } else { Ok(()) };
         match committed {
-            Ok(()) => (desk.cache, desk.seen) = (group.cache, group.seen),
+            Ok(()) => {
+                desk.seen = group.seen;
+                group.cache.put_back();
+            }
             Err(_) => self.storage.note_failure(),
         }
         group.outcome.0.get_or_init(|| committed);

@@ -167,6 +167,6 @@ impl Context {
     }
 
     pub(super) fn weight(&self) -> usize {
-        1024 + 128 * self.events.len() + self.indexes.weight()
+        2048 + 128 * self.events.len() + self.indexes.weight()
     }
 }

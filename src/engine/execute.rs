@@ -1,63 +1,101 @@
 //! The one place where a request becomes a call.
 
-use super::{Engine, Executor};
-use crate::model::{Failure, RefusalCode, Result, RunId, limits};
+use super::ahead::{Scout, run_of};
+use super::{Ahead, Cache, Engine, Executor};
+use crate::model::{ErrorKind, Failure, RefusalCode, Result, RunId, limits};
 use crate::protocol::names::Names;
 use crate::protocol::operations::Op;
 use crate::protocol::{Request, Response};
 
 impl Engine {
-    pub(crate) fn execute(&self, request: Request, names: &mut Names) -> Result<Response> {
+    pub(crate) fn execute(&self, mut request: Request, names: &mut Names) -> Result<Response> {
+        self.check_caller()?;
+        request.resolve(names);
+        let runs = request.parts().iter().chain([&request]).filter_map(run_of);
+        let _turn = self.shelf.turn(runs.collect(), &self.storage.patience)?;
+        let ahead = self.ahead(&request)?;
         match request.op {
             // A batch can be refused after it has written, so it shares its commit with nobody.
-            Op::Batch(_) => self.write_alone(|executor| executor.execute(request, names)),
-            _ => self.write(|executor| executor.execute(request, names)),
+            Op::Batch(_) => self.write_alone(|executor| executor.execute(request, names, ahead)),
+            _ => self.write(|executor| executor.execute(request, names, ahead)),
+        }
+    }
+
+    fn ahead(&self, request: &Request) -> Result<Ahead> {
+        // Before the snapshot is taken, so that none of them is newer than it.
+        let mut cache = Cache::of(&self.shelf);
+        request.parts().iter().chain([request]).filter_map(run_of).for_each(|run| cache.fetch(run));
+        match self.read(|records| Scout::work(records, &mut cache, request)) {
+            Ok(ahead) => {
+                cache.put_back();
+                Ok(ahead)
+            }
+            Err(Failure::Error(busy)) if busy.kind() == ErrorKind::Busy => Err(busy.into()),
+            // The call itself will meet any other fault, and knows better what it means.
+            Err(_) => Ok(Ahead::Nothing),
         }
     }
 }
 
 impl Executor<'_> {
     /// Adds what the request and its parts name to `names`.
-    pub(crate) fn execute(&mut self, mut request: Request, names: &mut Names) -> Result<Response> {
+    pub(crate) fn execute(
+        &mut self,
+        mut request: Request,
+        names: &mut Names,
+        ahead: Ahead,
+    ) -> Result<Response> {
         request.resolve(names);
         let name = request.name.take();
         let response = match request.request_id.take() {
-            Some(id) => self.at_most_once(&id, request, names)?,
-            None => self.perform(request, names)?,
+            Some(id) => self.at_most_once(&id, request, names, ahead)?,
+            None => self.perform(request, names, ahead)?,
         };
         give_name(names, name, &response);
         Ok(response)
     }
 
-    pub(super) fn perform(&mut self, request: Request, names: &mut Names) -> Result<Response> {
+    pub(super) fn perform(
+        &mut self,
+        request: Request,
+        names: &mut Names,
+        ahead: Ahead,
+    ) -> Result<Response> {
         let run = request.run.map(|run| run.id(RefusalCode::UnknownRun).map(RunId)).transpose()?;
         let own = || run.ok_or_else(|| RefusalCode::Malformed.because("the request names no run"));
         Ok(match request.op {
             Op::Begin(begin) => Response::Begun(self.begin(run, begin)?),
-            Op::Observe(observation) => Response::Observed(self.observe(own()?, observation)?),
+            Op::Observe(observation) => {
+                Response::Observed(self.observe(own()?, observation, ahead)?)
+            }
             Op::Reveal(op) => Response::Revealed(self.reveal(own()?, &op.handle)?),
-            Op::Claim(claim) => Response::Claimed(self.claim(own()?, claim)?),
+            Op::Claim(claim) => Response::Claimed(self.claim(own()?, claim, ahead)?),
             Op::Recall(query) => Response::Recalled(self.recall(own()?, &query)?),
             Op::Authorize(op) => {
                 Response::Decided(self.authorize(own()?, &op.action, op.args.0?)?)
             }
-            Op::Ground(op) => Response::Grounded(self.ground(own()?, &op.text)?),
+            Op::Ground(op) => Response::Grounded(self.ground(own()?, &op.text, ahead)?),
             Op::Scratchpad(_) => Response::Scratchpad(self.scratchpad(own()?)?),
-            Op::Compact(op) => Response::Compacted(self.compact(own()?, &op.summary)?),
+            Op::Compact(op) => Response::Compacted(self.compact(own()?, &op.summary, ahead)?),
             Op::Restart(_) => Response::Restarted(self.restart(own()?)?),
             Op::Conclude(op) => Response::Concluded(self.conclude(own()?, &op.text)?),
             Op::Close(_) => Response::Closed(self.close(own()?)?),
-            Op::Batch(batch) => Response::Batch(self.batch(batch.requests, names)?),
+            Op::Batch(batch) => Response::Batch(self.batch(batch.requests, names, ahead)?),
         })
     }
 
-    fn batch(&mut self, requests: Vec<Request>, names: &mut Names) -> Result<Vec<Response>> {
+    fn batch(
+        &mut self,
+        requests: Vec<Request>,
+        names: &mut Names,
+        ahead: Ahead,
+    ) -> Result<Vec<Response>> {
         limits::check("the batch", requests.len(), limits::BATCH, "requests")?;
         let mut replies = Vec::with_capacity(requests.len());
-        for (number, request) in (1..).zip(requests) {
+        for ((number, request), ahead) in (1..).zip(requests).zip(ahead.parts()) {
             let reply = match request.op {
                 Op::Batch(_) => RefusalCode::Malformed.refuse("a batch cannot hold a batch"),
-                _ => self.execute(request, names),
+                _ => self.execute(request, names, ahead),
             };
             replies.push(reply.map_err(|failure| match failure {
                 Failure::Refused(refusal) => {

@@ -1,22 +1,37 @@
 //! Checking a model's reply against what its run was shown (rule 13).
 
 use super::claim::is_consequential;
-use super::{Executor, bounded};
+use super::context::Context;
+use super::{Ahead, Executor, bounded};
+use crate::ledger::Records;
 use crate::model::content::Said;
 use crate::model::event::Act;
 use crate::model::{Result, RunId};
-use crate::protocol::Grounding;
+use crate::protocol::{Grounding, Ungrounded};
+
+impl Context {
+    pub(super) fn check_reply(
+        &mut self,
+        records: Records<'_>,
+        text: &str,
+    ) -> Result<Vec<Ungrounded>> {
+        let mut found = self.lexicon(records)?.check(&text.into());
+        if crate::advice::quotes_a_rule(text) {
+            found.extend(self.passages(records)?.check_rules(text));
+        }
+        Ok(found)
+    }
+}
 
 impl Executor<'_> {
-    pub(crate) fn ground(&mut self, run: RunId, text: &str) -> Result<Grounding> {
+    pub(crate) fn ground(&mut self, run: RunId, text: &str, ahead: Ahead) -> Result<Grounding> {
         let mut run = self.open_run(run)?;
         let reply = bounded("the reply", text)?;
         let records = self.ledger.records();
-        let context = self.cache.context(records, &run)?;
-        let mut ungrounded = context.lexicon(records)?.check(&text.into());
-        if crate::advice::quotes_a_rule(text) {
-            ungrounded.extend(context.passages(records)?.check_rules(text));
-        }
+        let ungrounded = match ahead.found(&run) {
+            Some(found) => found,
+            None => self.cache.context(records, &run)?.check_reply(records, text)?,
+        };
         let fails_run = run.strict && ungrounded.iter().any(|value| is_consequential(value.kind));
         let flagged = ungrounded.iter().map(|flagged| flagged.value.clone()).collect();
         let content = Said { text: reply, ungrounded: Some(flagged) };

@@ -1,5 +1,6 @@
 //! The text that each event brought into a run, and whose words it was.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use crate::grounding::{Field, Heard, Voice};
@@ -164,12 +165,17 @@ impl Input {
     /// `None` for a model's own words.
     pub(super) fn heard<'a>(&'a self, policy: &Declarations) -> Option<Heard<'a>> {
         let mut heard = Heard { args: &Value::Null, fields: Vec::new(), keys: Vec::new() };
+        let (mut keys, mut above) = (HashSet::new(), Vec::new());
         let mut hear = |steps: &[Step<'a>], value: &'a Value, voice, is_named| {
             if !value.is_void() {
                 heard.fields.push(Field { name: Step::nearest_key(steps), value, voice, is_named });
             }
             if voice != Voice::Computed {
-                heard.keys.extend(steps.iter().filter_map(Step::key));
+                // The keys above one that the last leaf had were taken with it.
+                let is_same = |(old, new): &(&Step<'_>, &Step<'_>)| old == new;
+                let shared = above.iter().zip(steps).take_while(is_same).count();
+                keys.extend(steps[shared..].iter().filter_map(Step::key));
+                steps.clone_into(&mut above);
             }
         };
         match self {
@@ -186,8 +192,8 @@ impl Input {
             }
             Self::Said { .. } => return None,
         }
+        heard.keys.extend(keys);
         heard.keys.sort_unstable();
-        heard.keys.dedup();
         Some(heard)
     }
 }

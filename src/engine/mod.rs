@@ -3,6 +3,7 @@
 //! A call checks all that can refuse it, and only then appends its one event. So a refusal has
 //! written nothing, and calls of several threads can share a transaction.
 
+mod ahead;
 pub(crate) mod asks;
 mod attempts;
 mod audit;
@@ -27,6 +28,7 @@ pub(crate) mod remedies;
 mod restart;
 mod runs;
 mod scratchpad;
+mod shelf;
 mod sourcing;
 
 use crate::model::note::{Carries, Note};
@@ -41,11 +43,13 @@ use crate::model::{ErrorKind, Id, Origin, Result, RunId, limits};
 use crate::policy::Policy;
 use crate::rules::runs::require_open;
 
+pub(crate) use ahead::Ahead;
 pub(crate) use audit::Auditor;
 pub(crate) use cache::Cache;
 pub(crate) use claim::memory;
 pub(crate) use commit::{Engine, refuse_nested};
 pub(crate) use recall::Lookup;
+use shelf::Shelf;
 
 pub(crate) struct Executor<'t> {
     pub ledger: Ledger<'t>,
@@ -84,12 +88,7 @@ impl Executor<'_> {
     }
 
     pub(crate) fn open_run(&mut self, id: RunId) -> Result<RunState> {
-        let records = self.ledger.records();
-        let position = match self.cache.position_of(id.0) {
-            Some(position) => Some(position),
-            None => records.find(id.0)?.map(|event| event.position),
-        };
-        require_open(id, position.map(|position| records.try_run(position)).transpose()?.flatten())
+        require_open(id, self.cache.find_run(self.ledger.records(), id.0)?)
     }
 
     pub(crate) fn policy_of(&mut self, run: &RunState) -> Result<Policy> {
@@ -145,7 +144,7 @@ impl Executor<'_> {
         notes.extend(brings.note());
         let body = content.to_store().map_or(Ok(Body::Empty), salted)?;
         let header = Header { time: self.now(), run, previous, origin, act, notes };
-        Ok(Rc::new(Event::after(self.ledger.head(), header, body)?.knowing(content)))
+        Ok(Rc::new(Event::after(self.ledger.head(), header, body)?.knowing(Rc::new(content))))
     }
 }
 

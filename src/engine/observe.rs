@@ -1,12 +1,15 @@
 //! Observing and revealing (rules 1 to 3).
 
-use super::Executor;
+use std::rc::Rc;
+
+use super::{Ahead, Executor};
 use super::{Deed, carrying, documents};
 use crate::ledger::Records;
 use crate::model::content::{Exchange, Version};
 use crate::model::event::{Act, Event, Observe};
 use crate::model::note::Carries;
 use crate::model::state::{Marks, RunState};
+use crate::model::value::Room;
 use crate::model::{
     EvidenceHash, Failure, Handle, Origin, RefusalCode, Result, RunId, Value, text,
 };
@@ -20,7 +23,12 @@ use crate::rules::prompt;
 use crate::rules::seen::{self, Seen};
 
 impl Executor<'_> {
-    pub(crate) fn observe(&mut self, run: RunId, observation: Observation) -> Result<Observed> {
+    pub(crate) fn observe(
+        &mut self,
+        run: RunId,
+        observation: Observation,
+        ahead: Ahead,
+    ) -> Result<Observed> {
         let mut run = self.open_run(run)?;
         let Observation { source, body, args, error: failed, show, decision } = observation;
         let withheld = show == Some(Show::Trusted);
@@ -42,7 +50,11 @@ impl Executor<'_> {
             }
             _ => None,
         };
-        let doubt = read_result(declared, failed, is_revoked, user.is_some(), &mut body);
+        let read = |text: &str, format| {
+            let read_now = || Value::read_within(text, format, &mut Room::beside([&args]));
+            ahead.parsed(format).unwrap_or_else(read_now).ok()
+        };
+        let doubt = read_result(declared, failed, is_revoked, user.is_some(), &mut body, read);
         let decision = decision.map(|decision| decision.position);
         let mut observe =
             Observe { source, doubt, withheld, decision, caller, outdates: Vec::new() };
@@ -65,9 +77,10 @@ impl Executor<'_> {
             (content.documents, content.document_origin) = (vec![version], Some(named_by));
         }
 
+        let content = Rc::new(content);
         let verdicts = self.judge_attempts(&run, &observe, &content)?;
         let deed = Deed::from(Act::Observe(observe)).noting(verdicts).bringing(brings);
-        let event = self.append(&mut run, origin, deed, content)?;
+        let event = self.append(&mut run, origin, deed, Rc::unwrap_or_clone(content))?;
         let id = event.id;
         Ok(Observed {
             id: EvidenceHash(id),

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::mem;
 use std::rc::Rc;
 
-use super::Executor;
+use super::ahead::run_of;
 use super::execute::give_name;
+use super::{Ahead, Executor};
 use crate::model::content::Remembered;
 use crate::model::event::{Act, Event, Position};
 use crate::model::shape::Shape;
 use crate::model::state::{Marks, RunState};
-use crate::model::{Error, Id, RefusalCode, Result, Value, limits, text};
+use crate::model::{Error, Id, Result, Value, limits, text};
 use crate::protocol::names::Names;
 use crate::protocol::{Request, Response};
 use crate::rules::retries::{self, first_reply, may_be_result};
@@ -22,6 +23,7 @@ impl Executor<'_> {
         id: &str,
         request: Request,
         names: &mut Names,
+        ahead: Ahead,
     ) -> Result<Response> {
         text::check_name("the request id", id)?;
         let (id, fingerprint) = (Id(blake3::hash(id.as_bytes()).into()), request.fingerprint());
@@ -34,9 +36,8 @@ impl Executor<'_> {
         }
 
         let parts = request.parts().iter().chain([&request]);
-        let runs: Vec<_> =
-            parts.filter_map(|part| part.run.as_ref()?.id(RefusalCode::UnknownRun).ok()).collect();
-        let mut response = self.perform(request, names)?;
+        let runs: Vec<_> = parts.filter_map(run_of).collect();
+        let mut response = self.perform(request, names, ahead)?;
         let act = Act::Receipt { request: id, links: self.links(runs, &response)? };
         self.append_alone(act, Remembered { fingerprint, reply: to_keep(&mut response) })?;
         Ok(response)

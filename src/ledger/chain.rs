@@ -1,6 +1,6 @@
 //! The hashes that make the log a chain (rule 17).
 
-use crate::model::event::{Body, Event, Gap, Head, Header};
+use crate::model::event::{Body, Event, Gap, Head, Header, Position};
 use crate::model::{Error, Id};
 use crate::storage::codec;
 
@@ -15,7 +15,7 @@ impl Event {
     }
 }
 
-/// Binds a prune event to the gaps, or anyone could replace events with a gap of their own.
+/// Binds a prune event to all that has been pruned, or anyone could drop events or their content.
 #[derive(Clone, Default)]
 pub(crate) struct GapHash(blake3::Hasher);
 
@@ -23,6 +23,11 @@ impl GapHash {
     pub(crate) fn add(&mut self, gap: &Gap) {
         self.0.update(&gap.first.to_be_bytes()).update(&gap.last.to_be_bytes());
         self.0.update(&gap.id_before.0).update(&gap.id.0);
+    }
+
+    /// A position of 0 cannot start a gap, so it tells the two apart.
+    pub(crate) fn add_emptied(&mut self, position: Position) {
+        self.0.update(&[0; 8]).update(&position.to_be_bytes());
     }
 
     pub(crate) fn finish(&self) -> Id {

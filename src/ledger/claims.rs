@@ -24,8 +24,8 @@ use crate::storage::Table;
 pub(super) const LANE_BYTES: usize = 1 + 8 + 8 + 2;
 /// A time and a position.
 pub(super) const AGE_BYTES: usize = 16;
-/// A row's id and labels, before its type and fields.
-pub(super) const LABEL_BYTES: usize = 32 + 4;
+/// A row's id, labels and length of type, before its type and fields.
+pub(super) const LABEL_BYTES: usize = 32 + 4 + 4;
 
 const OPPONENTS: usize = 3;
 

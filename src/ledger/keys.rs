@@ -158,6 +158,11 @@ pub(crate) fn offspring(elder: Position) -> Key {
     Key::new(b'k').number(elder)
 }
 
+/// Every claim that recall could return, in lanes of their own, newest first.
+pub(crate) fn newest_claims() -> Key {
+    Key::new(b'l')
+}
+
 pub(crate) fn marks(event: Position) -> Key {
     Key::new(b'm').number(event)
 }

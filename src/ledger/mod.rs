@@ -6,6 +6,7 @@
 mod chain;
 mod claims;
 mod keys;
+mod newest;
 mod prune;
 mod reach;
 mod recent;
@@ -27,6 +28,7 @@ use crate::rules::revocation::{Hit, is_born_revoked, marks_after, restores, unco
 use crate::storage::{Table, View, Writer};
 
 pub(crate) use chain::GapHash;
+pub(crate) use prune::Plan;
 pub(crate) use reach::Reach;
 pub(crate) use records::Records;
 
@@ -79,6 +81,9 @@ impl<'t> Ledger<'t> {
         if let Some(run) = run {
             run.follow(event);
             self.put_run(run)?;
+            if !run.open {
+                self.mark_all(self.records().asks_of(run.position)?, |ask| ask.lapsed = true)?;
+            }
         }
         self.mark_others(event)?;
         if is_born_revoked(event) {
@@ -187,20 +192,24 @@ impl<'t> Ledger<'t> {
     }
 
     fn remark(&mut self, event: &Event, before: Marks, after: Marks) -> Result<()> {
-        self.recent.forget_events();
-        let old = rows::of(event, before)?;
-        let new = if after.erased {
-            let erased = event.erased();
-            self.put_event(&erased)?;
-            rows::of(&erased, after)?
-        } else {
-            rows::of(event, after)?
-        };
-        let [old, new] = [old, new].map(BTreeSet::from_iter);
-        old.difference(&new).try_for_each(|(key, value)| self.remove_row(key, value))?;
-        new.difference(&old).try_for_each(|(key, value)| self.put_row(key, value))?;
+        self.rewrite((event, before), after.erased.then(|| event.erased()), after)?;
         self.mark_all(restores(event, before, after), one_successor_less)?;
         self.mark_all(uncovers(event, before, after), one_copy_less)
+    }
+
+    /// Gives an event new marks, and perhaps takes its content, and has its rows follow.
+    fn rewrite(
+        &mut self,
+        (event, before): (&Event, Marks),
+        emptied: Option<Event>,
+        after: Marks,
+    ) -> Result<()> {
+        self.recent.forget_events();
+        emptied.iter().try_for_each(|emptied| self.put_event(emptied))?;
+        let old = BTreeSet::from_iter(rows::of(event, before)?);
+        let new = BTreeSet::from_iter(rows::of(emptied.as_ref().unwrap_or(event), after)?);
+        old.difference(&new).try_for_each(|(key, value)| self.remove_row(key, value))?;
+        new.difference(&old).try_for_each(|(key, value)| self.put_row(key, value))
     }
 
     fn put_row(&mut self, key: &[u8], value: &[u8]) -> Result<()> {

@@ -253,10 +253,6 @@ impl Records<'_> {
         Ok(!self.positions(&keys::source_revocations(source))?.is_empty())
     }
 
-    pub(crate) fn pending_asks(self) -> Result<Vec<Position>> {
-        self.positions(&keys::pending_asks())
-    }
-
     /// The decisions since `after` that added to a family's uses of an action.
     pub(crate) fn uses(
         self,

@@ -1,44 +1,57 @@
 //! Keeps the newest of a lane's equal claims apart from its repeats, so that a recall of distinct
 //! claims costs the same however often a lesson was filed.
 //!
-//! Each claim has a *twin* row, which lies beside those of its equals, newest first. The first of
-//! them leads, and the rows of the others lie in the lane of repeats.
+//! Each claim has a *twin* row, which lies beside those of its equals, by lane and then newest
+//! first. The first of a lane leads, and the rows of the others lie in the lane of repeats.
 
-use std::ops::ControlFlow::Break;
+use std::ops::ControlFlow::{Break, Continue};
 
 use super::claims::{AGE_BYTES, LABEL_BYTES, LANE_BYTES};
 use super::keys::{self, Key};
-use super::{Ledger, Result};
+use super::newest::{self, Age};
+use super::{Ledger, Records, Result};
+use crate::model::Memory;
+use crate::model::memory::Topic;
+use crate::model::time::Millis;
 use crate::storage::Table;
 
 /// In the place of a rank. It is worse than any, so twins come after their topic's claims, and a
 /// new claim mostly changes one page.
 pub(super) const TWINS: u8 = 0xf0;
 
-type Age = [u8; AGE_BYTES];
+/// The hashes of a claim's words and of its lane take the place of the rest of a lane.
+const WORDS_HASH: usize = 12;
+const LANE_HASH: usize = LANE_BYTES - 1 - WORDS_HASH;
 
-/// The keys of a group of equal claims.
-struct Equals {
-    /// Without its last byte, which tells a repeat.
-    lane: Key,
+fn twins(topic: Key, words: &[u8]) -> Key {
+    topic.bytes(&[TWINS]).bytes(&blake3::hash(words).as_bytes()[..WORDS_HASH])
+}
+
+/// The keys of a lane's equal claims.
+struct Equals<'k> {
+    topic: &'k [u8],
+    lane: [u8; LANE_BYTES],
     twins: Key,
 }
 
-impl Equals {
-    fn of(key: &[u8], value: &[u8]) -> Result<(Self, Age)> {
+impl<'k> Equals<'k> {
+    fn of(key: &'k [u8], value: &[u8]) -> Result<(Self, Age)> {
         let parts = || {
             let (rest, age) = key.split_last_chunk()?;
             let (topic, lane) = rest.split_last_chunk::<LANE_BYTES>()?;
-            let hash =
-                blake3::Hasher::new().update(lane).update(value.get(LABEL_BYTES..)?).finalize();
-            let twins = Key::of(topic).bytes(&[TWINS]).bytes(&hash.as_bytes()[..LANE_BYTES - 1]);
-            Some((Self { lane: Key::of(rest.split_last()?.1), twins }, *age))
+            let lane_hash = xxhash_rust::xxh3::xxh3_64(lane).to_be_bytes();
+            let twins =
+                twins(Key::of(topic), value.get(LABEL_BYTES..)?).bytes(&lane_hash[..LANE_HASH]);
+            Some((Self { topic, lane: *lane, twins }, *age))
         };
         parts().ok_or_else(keys::bad_key)
     }
 
-    fn row(&self, age: &Age, is_repeat: bool) -> Key {
-        self.lane.clone().bytes(&[is_repeat.into()]).bytes(age)
+    /// The keys of a claim under its topic, and among all claims.
+    fn rows(&self, age: &Age, is_repeat: bool) -> [Key; 2] {
+        let mut lane = self.lane;
+        lane[LANE_BYTES - 1] = is_repeat.into();
+        [Key::of(self.topic).bytes(&lane).bytes(age), newest::row(&lane, age)]
     }
 }
 
@@ -48,35 +61,88 @@ impl Ledger<'_> {
         let leader = self.leader(&equals)?;
         let is_repeat = leader.is_some_and(|leader| leader < age);
         if let Some(old) = leader.filter(|_| !is_repeat) {
-            self.move_row(&equals.row(&old, false), &equals.row(&old, true))?;
+            self.move_rows(&equals.rows(&old, false), &equals.rows(&old, true))?;
         }
-        self.writer.put(Table::State, &equals.row(&age, is_repeat), value)?;
+        self.put_rows(&equals.rows(&age, is_repeat), value)?;
         self.writer.put(Table::State, &equals.twins.bytes(&age), &[])
     }
 
     pub(super) fn remove_claim(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
         let (equals, age) = Equals::of(key, value)?;
         let was_repeat = self.leader(&equals)? != Some(age);
-        self.writer.remove(Table::State, &equals.row(&age, was_repeat))?;
+        self.remove_rows(&equals.rows(&age, was_repeat))?;
         self.writer.remove(Table::State, &equals.twins.clone().bytes(&age))?;
         match self.leader(&equals)?.filter(|_| !was_repeat) {
-            Some(next) => self.move_row(&equals.row(&next, true), &equals.row(&next, false)),
+            Some(next) => self.move_rows(&equals.rows(&next, true), &equals.rows(&next, false)),
             None => Ok(()),
         }
     }
 
-    fn leader(&self, equals: &Equals) -> Result<Option<Age>> {
-        let mut leader = None;
-        self.writer.view().scan(Table::State, &equals.twins, &equals.twins, |key, _| {
-            leader = key.last_chunk().copied();
-            Ok(Break(()))
-        })?;
-        Ok(leader)
+    fn leader(&self, equals: &Equals<'_>) -> Result<Option<Age>> {
+        self.records()
+            .first(&equals.twins, |key, _| key.last_chunk().copied().ok_or_else(keys::bad_key))
     }
 
-    fn move_row(&mut self, from: &Key, to: &Key) -> Result<()> {
-        let value = self.writer.view().get(Table::State, from, |value| Ok(value.to_vec()))?;
-        self.writer.remove(Table::State, from)?;
-        self.writer.put(Table::State, to, &value.ok_or_else(keys::bad_key)?)
+    fn put_rows(&mut self, [own, listed]: &[Key; 2], value: &[u8]) -> Result<()> {
+        self.writer.put(Table::State, own, value)?;
+        self.writer.put(Table::State, listed, &[])
+    }
+
+    fn remove_rows(&mut self, rows: &[Key; 2]) -> Result<()> {
+        rows.iter().try_for_each(|row| self.writer.remove(Table::State, row))
+    }
+
+    fn move_rows(&mut self, from: &[Key; 2], to: &[Key; 2]) -> Result<()> {
+        let value = self.writer.view().get(Table::State, &from[0], |value| Ok(value.to_vec()))?;
+        self.remove_rows(from)?;
+        self.put_rows(to, &value.ok_or_else(keys::bad_key)?)
+    }
+}
+
+impl Records<'_> {
+    /// Of the claims with these words under a topic: in each lane the newest, and up to `most` of
+    /// those that are quarantined.
+    pub(crate) fn equals(
+        self,
+        topic: &Topic,
+        words: &str,
+        most: usize,
+        now: Millis,
+    ) -> Result<Vec<Memory>> {
+        let (all, mut found) = (twins(keys::claims(topic), words.as_bytes()), Vec::new());
+        let mut start = all.clone();
+        loop {
+            let mut leader = None;
+            self.view.scan(Table::State, &all, &start, |key, _| {
+                leader = Some(Key::of(key));
+                Ok(Break(()))
+            })?;
+            let Some(leader) = leader else { return Ok(found) };
+            let lane = Key::of(leader.get(..all.len() + LANE_HASH).ok_or_else(keys::bad_key)?);
+            let memory = self.memory(!keys::position(&leader)?, now)?;
+            let from = match memory.quarantined() {
+                true => Some(leader.bytes(&[0])),
+                false => {
+                    let lifetime =
+                        self.event(memory.position)?.filing().and_then(|filing| filing.lifetime);
+                    lifetime
+                        .map(|lifetime| lane.clone().bytes(&newest::first_expired(lifetime, now)))
+                }
+            };
+            found.push(memory);
+            let enough = found.len().saturating_add(most);
+            if let Some(from) = from {
+                self.view.scan(Table::State, &lane, &from, |key, _| {
+                    if found.len() >= enough {
+                        return Ok(Break(()));
+                    }
+                    found.extend(
+                        Some(self.memory(!keys::position(key)?, now)?).filter(Memory::quarantined),
+                    );
+                    Ok(Continue(()))
+                })?;
+            }
+            start = lane.bytes(&[0xff; AGE_BYTES + 1]);
+        }
     }
 }

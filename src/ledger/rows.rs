@@ -38,10 +38,11 @@ pub(super) fn of(event: &Event, marks: Marks) -> Result<Vec<Row>, Error> {
             claim(event, marks, &mut rows)?
         }
         Act::Decide(decide) => {
-            if decide.verdict == Verdict::Ask && !marks.answered && !event.is_erased() {
-                rows.push(own(keys::pending_asks()));
+            if decide.verdict == Verdict::Ask && !marks.answered && !marks.lapsed {
+                let run = header.run.unwrap_or_default().to_be_bytes();
+                rows.push((keys::pending_asks().number(*position), run.into()));
             }
-            match &decide.uses {
+            match decide.uses.as_ref().filter(|_| !event.is_pruned()) {
                 Some(Uses { family, action, most }) if event.is_erased() => {
                     let row =
                         |index: u16| own(keys::erased_uses(*family, action).number(index.into()));
@@ -60,6 +61,8 @@ pub(super) fn of(event: &Event, marks: Marks) -> Result<Vec<Row>, Error> {
     }
     for note in &header.notes {
         match note {
+            // Pruning spares every call that can still count.
+            Note::Call { .. } | Note::Counted { .. } if event.is_pruned() => {}
             Note::Call { tenant } => rows.push(own(keys::calls(tenant, event.asked()?.target))),
             Note::Grounds(grounds) => {
                 rows.extend(grounds.iter().map(|at| own(keys::leaning_on(*at))))

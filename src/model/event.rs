@@ -73,7 +73,7 @@ pub(crate) enum Act {
     },
     Revoke(Subject),
     Erase(Subject),
-    /// `gaps` is the hash of all gaps that the log has after this event.
+    /// `gaps` is the hash of all gaps and all pruned content that the log has after this event.
     Prune {
         gaps: Id,
     },
@@ -214,6 +214,10 @@ pub(crate) enum Body {
     Erased {
         commitment: Id,
     },
+    /// Dropped for its age. Unlike an erasure, that revokes nothing.
+    Pruned {
+        commitment: Id,
+    },
 }
 
 impl Body {
@@ -225,7 +229,7 @@ impl Body {
                 .update(json.as_bytes())
                 .finalize()
                 .into()),
-            Self::Erased { commitment } => *commitment,
+            Self::Erased { commitment } | Self::Pruned { commitment } => *commitment,
         }
     }
 }
@@ -305,12 +309,21 @@ impl Event {
     }
 
     /// Spares parsing content that the caller has at hand.
-    pub(crate) fn knowing(self, content: impl Any) -> Self {
-        Self { content: OnceCell::from(Rc::new(content) as Rc<dyn Any>), ..self }
+    pub(crate) fn knowing(self, content: Rc<dyn Any>) -> Self {
+        Self { content: OnceCell::from(content), ..self }
     }
 
+    /// What was pruned stays so, since the latest prune event accounts for it.
     pub(crate) fn erased(&self) -> Self {
+        if self.is_pruned() {
+            return self.clone();
+        }
         let body = Body::Erased { commitment: self.body.commitment() };
+        Self::unchecked(self.position, self.id, self.header.clone(), body)
+    }
+
+    pub(crate) fn pruned(&self) -> Self {
+        let body = Body::Pruned { commitment: self.body.commitment() };
         Self::unchecked(self.position, self.id, self.header.clone(), body)
     }
 
@@ -337,8 +350,17 @@ impl Event {
         if self.header.notes.is_empty() { Row::Event(self) } else { Row::Noted(self) }
     }
 
+    /// Whether its content is gone, by an erasure or by a prune.
     pub(crate) fn is_erased(&self) -> bool {
-        matches!(self.body, Body::Erased { .. })
+        matches!(self.body, Body::Erased { .. } | Body::Pruned { .. })
+    }
+
+    pub(crate) fn is_pruned(&self) -> bool {
+        matches!(self.body, Body::Pruned { .. })
+    }
+
+    pub(crate) fn has_content(&self) -> bool {
+        matches!(self.body, Body::Kept { .. })
     }
 
     /// `None` if it was erased. Content of any other shape than `T` is damage.
@@ -347,7 +369,7 @@ impl Event {
             Error::damaged(format!("the content is malformed: {why}"))
         };
         let content = match (self.content.get(), &self.body) {
-            (_, Body::Erased { .. }) => return Ok(None),
+            (_, Body::Erased { .. } | Body::Pruned { .. }) => return Ok(None),
             (Some(known), _) => known,
             (None, Body::Empty) => return Err(malformed(&"there is none")),
             (None, Body::Kept { json, .. }) => {

@@ -29,6 +29,9 @@ pub const DOCUMENT_BYTES: usize = 64 * MIB;
 pub const NESTING: usize = 128;
 /// The values in one JSON document, containers included.
 pub const VALUES: usize = 4 * MIB;
+/// The memory that one JSON or YAML document takes once it is read. An object takes about 700
+/// bytes and any other value 64, so only a mass of very small ones comes near this.
+pub const VALUE_MEMORY: usize = 288 * MIB;
 /// The characters of one number, and the size of its exponent.
 pub const NUMBER_DIGITS: usize = 4096;
 /// The evidence that one claim cites, or that one verifier is given.

@@ -46,6 +46,8 @@ pub(crate) struct Marks {
     pub dismissed: bool,
     pub disputed: bool,
     pub declined: bool,
+    /// An `ask` whose run ended before anyone answered.
+    pub lapsed: bool,
     /// For an attempt, the reading that last said that it worked, unless a later one disagreed.
     pub worked: Option<Judged>,
     /// It is kept after a slow recovery, and counts again if that is revoked.

@@ -7,13 +7,19 @@ use crate::model::shape::{Misfit, Shape};
 use crate::model::{Id, Refusal, RefusalCode, Value, limits};
 
 macro_rules! admitted {
-    ($($name:ident),+) => {$(
+    ($($name:ident($what:literal, $limit:expr, $check:expr)),+) => {$(
         #[derive(Clone, Debug, PartialEq)]
         pub(crate) struct $name(pub Result<Value, Refusal>);
 
+        impl $name {
+            pub(crate) fn of(value: &impl Serialize) -> Self {
+                Self(Value::admit($what, value, $limit).and_then($check))
+            }
+        }
+
         impl Shape for $name {
             fn read(value: Value) -> Result<Self, Misfit> {
-                Ok(Self::of(&value))
+                Ok(Self(value.admitted($what, $limit).and_then($check)))
             }
 
             fn write(&self, out: &mut String) {
@@ -23,24 +29,17 @@ macro_rules! admitted {
     )+};
 }
 
-admitted!(Body, Arguments, Fields);
+admitted!(
+    Body("the observation", limits::OBSERVATION_BYTES, Ok),
+    Arguments("the call's arguments", limits::ARGUMENT_BYTES, by_name),
+    Fields("the claim", limits::CLAIM_BYTES, Ok)
+);
 
-impl Body {
-    pub(crate) fn of(body: &impl Serialize) -> Self {
-        Self(Value::admit("the observation", body, limits::OBSERVATION_BYTES))
-    }
-}
-
-impl Arguments {
-    pub(crate) fn of(args: &impl Serialize) -> Self {
-        match Value::admit("the call's arguments", args, limits::ARGUMENT_BYTES) {
-            Ok(Value::Null) => Self::default(),
-            admitted @ (Ok(Value::Object(_)) | Err(_)) => Self(admitted),
-            Ok(_) => {
-                let message = "a call's arguments must be an object, by name";
-                Self(Err(RefusalCode::Malformed.because(message)))
-            }
-        }
+fn by_name(args: Value) -> Result<Value, Refusal> {
+    match args {
+        Value::Null => Arguments::default().0,
+        Value::Object(_) => Ok(args),
+        _ => Err(RefusalCode::Malformed.because("a call's arguments must be an object, by name")),
     }
 }
 
@@ -51,10 +50,6 @@ impl Default for Arguments {
 }
 
 impl Fields {
-    pub(crate) fn of(fields: &impl Serialize) -> Self {
-        Self(Value::admit("the claim", fields, limits::CLAIM_BYTES))
-    }
-
     pub(super) fn resolve_quotes(&mut self, named: &impl Fn(&str) -> Option<Id>) {
         let Ok(Value::Object(fields)) = &mut self.0 else { return };
         for field in fields.values_mut() {

@@ -15,7 +15,11 @@ impl Version {
         body: &Value,
     ) -> Option<(Self, Origin)> {
         let (name, label) = labels.field(body, identifier)?;
-        let digest = |keep| hash(&labels.only(body, keep));
+        let digest = |keep| {
+            let mut json = String::new();
+            labels.write_only(body, keep, &mut json);
+            Id(blake3::hash(json.as_bytes()).into())
+        };
         let version = Self {
             document: hash(&Value::from_iter([tenant, source, name.scalar_text()?])),
             trusted_fields: digest(|label| label == Label::Trusted),

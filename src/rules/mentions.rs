@@ -11,12 +11,36 @@ use super::tokens::Wanted;
 use crate::model::value::Step;
 use crate::model::{Number, Value};
 
+/// Beyond this, it is quicker to index the arguments than to read them for each value.
+const FEW_QUESTIONS: usize = 8;
+const MOST_TRACES: usize = 1 << 20;
+
 /// Whether a tool that echoed, trimmed, re-cased, reformatted, decoded, cut up or put together
 /// the keys and values of `written` could have produced `wanted`.
 pub(crate) fn mentions(wanted: &Wanted<'_>, written: &Value) -> bool {
-    let texts = texts(written);
-    let is_in = |wanted: &String| has_its_parts(wanted, &texts) || has_its_value(wanted, &texts);
-    !texts.is_empty() && forms(wanted).iter().any(is_in)
+    Mentions::of(written, 1).include(wanted)
+}
+
+/// Arguments, read once for all the values that [`mentions`] is asked about.
+pub(crate) struct Mentions {
+    texts: Vec<String>,
+    traces: Option<HashSet<Trace>>,
+}
+
+impl Mentions {
+    pub(crate) fn of(written: &Value, questions: usize) -> Self {
+        let traces = (questions > FEW_QUESTIONS).then(|| traces(written, MOST_TRACES)).flatten();
+        Self { texts: texts(written), traces }
+    }
+
+    pub(crate) fn include(&self, wanted: &Wanted<'_>) -> bool {
+        let Self { texts, traces } = self;
+        let has_clue = |traces: &HashSet<Trace>| {
+            clues(wanted).iter().any(|clue| clue.iter().all(|trace| traces.contains(trace)))
+        };
+        let is_in = |wanted: &String| has_its_parts(wanted, texts) || has_its_value(wanted, texts);
+        !texts.is_empty() && traces.as_ref().is_none_or(has_clue) && forms(wanted).iter().any(is_in)
+    }
 }
 
 /// What an index keeps of arguments, to find those that may mention a value without reading all.
@@ -213,6 +237,7 @@ mod tests {
         let traces = traces(&written, usize::MAX).unwrap();
         let is_found = clues(&wanted).iter().any(|all| all.iter().all(|t| traces.contains(t)));
         let is_mentioned = mentions(&wanted, &written);
+        assert_eq!(Mentions::of(&written, usize::MAX).include(&wanted), is_mentioned);
         assert!(is_found || !is_mentioned, "an index would miss {wanted:?} in {written}");
         is_mentioned
     }

@@ -25,6 +25,7 @@ pub(crate) mod retries;
 pub(crate) mod revocation;
 pub(crate) mod runs;
 pub(crate) mod seen;
+pub(crate) mod sought;
 mod spelling;
 pub(crate) mod tokens;
 mod trust;

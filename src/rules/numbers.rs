@@ -12,6 +12,9 @@ use crate::model::{Number, Value};
 const MAGNITUDES: &str = "million milion miljo milyo milliar miliar miljar milyar billion bilion \
     biljo tisí tusen tusin tuhat tysi миллион миллиард мільйон мільярд тисяч";
 
+/// More numbers than this in a row are taken as one, so that they need not all be held.
+const LONGEST_ROW: usize = 4096;
+
 /// A stretch of text that is one number or one code, of which no part is a value.
 pub(super) struct Stretch {
     pub span: Range<usize>,
@@ -19,27 +22,29 @@ pub(super) struct Stretch {
     pub is_open: bool,
     /// A tool that is handed these very characters could take them for the wrong number.
     pub is_doubtful: bool,
-    value: Option<Number>,
+    pub value: Option<Number>,
 }
 
 /// The numbers that a field is, or that stand in its text.
 pub(super) fn numbers(field: &Value) -> impl Iterator<Item = Number> {
     let own = if let Value::Number(number) = field { Some(number.clone()) } else { None };
-    own.into_iter().chain(stretches(field.text()).into_iter().filter_map(|stretch| stretch.value))
+    own.into_iter().chain(stretches(field.text()).filter_map(|stretch| stretch.value))
 }
 
 /// In order, and never overlapping.
-pub(super) fn stretches(text: &str) -> Vec<Stretch> {
-    let mut stretches = Vec::new();
-    let mut row: Vec<Numeral> = Vec::new();
-    for numeral in Numeral::all(text) {
-        if !row.last().is_some_and(|last| is_beside(text, last, &numeral)) {
-            close(text, &mut row, &mut stretches);
+pub(super) fn stretches(text: &str) -> impl Iterator<Item = Stretch> {
+    let (mut numerals, mut row) = (Numeral::all(text).peekable(), Vec::new());
+    let rows = std::iter::from_fn(move || {
+        row.clear();
+        let mut next = numerals.next();
+        while let Some(last) = next {
+            next = numerals.next_if(|next| is_beside(text, &last, next));
+            row.truncate(LONGEST_ROW);
+            row.push(last);
         }
-        row.push(numeral);
-    }
-    close(text, &mut row, &mut stretches);
-    stretches
+        (!row.is_empty()).then(|| close(text, &row))
+    });
+    rows.flatten()
 }
 
 /// Whether two numbers stand in a row, with nothing but a space between.
@@ -52,19 +57,18 @@ fn is_beside(text: &str, last: &Numeral, next: &Numeral) -> bool {
 
 /// Takes a row of numbers as one if it may be: `06 12 34 56 78`, `+1 415 5550134`,
 /// `4111 1111 1111 1111`, `2 lakh 50 thousand`.
-fn close(text: &str, row: &mut Vec<Numeral>, stretches: &mut Vec<Stretch>) {
-    if let [first, .., last] = &row[..]
-        && (matches!(first.sign, Some((_, false)))
+fn close(text: &str, row: &[Numeral]) -> Vec<Stretch> {
+    if let [first, .., last] = row
+        && (row.len() > LONGEST_ROW
+            || matches!(first.sign, Some((_, false)))
             || row.iter().any(|numeral| is_code(numeral.figure))
             || row.iter().filter(|numeral| numeral.figure.len() == 4).count() > 2
             || row.iter().rev().skip(1).any(is_multiplied))
     {
         let span = first.core.start..last.core.end;
-        stretches.push(Stretch { span, is_open: true, is_doubtful: false, value: None });
-    } else {
-        stretches.extend(row.iter().map(|numeral| alone(text, numeral)));
+        return vec![Stretch { span, is_open: true, is_doubtful: false, value: None }];
     }
-    row.clear();
+    row.iter().map(|numeral| alone(text, numeral)).collect()
 }
 
 fn alone(text: &str, numeral: &Numeral) -> Stretch {

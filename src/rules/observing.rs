@@ -2,6 +2,7 @@
 
 use crate::model::event::{Act, Doubt, Event, Position};
 use crate::model::state::{Marks, RunState};
+use crate::model::value::Format;
 use crate::model::{Origin, Refusal, RefusalCode, Result, Value, Verdict};
 use crate::policy::Source;
 
@@ -13,6 +14,7 @@ pub(crate) fn read_result(
     source_revoked: bool,
     has_user: bool,
     body: &mut Value,
+    read: impl FnOnce(&str, Format) -> Option<Value>,
 ) -> Option<Doubt> {
     if failed {
         return Some(Doubt::Failed);
@@ -23,9 +25,9 @@ pub(crate) fn read_result(
     if source?.personal && !has_user {
         return Some(Doubt::NoUser);
     }
-    match Value::read(body.as_str()?, source?.format?) {
-        Ok(fields) => *body = fields,
-        Err(_) => return Some(Doubt::Unparsed),
+    match read(body.as_str()?, source?.format?) {
+        Some(fields) => *body = fields,
+        None => return Some(Doubt::Unparsed),
     }
     None
 }

@@ -1,7 +1,7 @@
 //! Origins, and how the fields of an observation get theirs (rules 1 to 3).
 
 use super::trust;
-use crate::model::value::{Path, Step};
+use crate::model::value::{Path, Step, write_string};
 use crate::model::{Origin, Value};
 use crate::policy::{Declarations, Source, is_host_voice};
 
@@ -104,41 +104,62 @@ impl<'a> Labels<'a> {
         worst
     }
 
-    /// The body with only the fields whose label passes `keep`. A container with no such field
-    /// is left out, name and all, or its presence would tell of what it holds.
-    pub(crate) fn only(&self, body: &Value, keep: fn(Label) -> bool) -> Value {
-        self.filter(body, &mut Vec::new(), keep).unwrap_or_else(|| Value::object([]))
+    /// Writes the body with only the fields whose label passes `keep`. A container with no such
+    /// field is left out, name and all, or its presence would tell of what it holds.
+    pub(crate) fn write_only(&self, body: &Value, keep: fn(Label) -> bool, out: &mut String) {
+        let start = out.len();
+        if !self.filter(body, &mut Vec::new(), keep, out) {
+            out.replace_range(start.., "{}");
+        }
     }
 
+    /// Whether anything is kept. If not, the caller takes back what was written.
     fn filter<'v>(
         &self,
         value: &'v Value,
         steps: &mut Vec<Step<'v>>,
         keep: fn(Label) -> bool,
-    ) -> Option<Value> {
-        let mut enter = |step, inner: &'v Value| {
+        out: &mut String,
+    ) -> bool {
+        let mut enter = |step, inner: &'v Value, out: &mut String| {
             steps.push(step);
-            let kept = self.filter(inner, steps, keep);
+            let is_kept = self.filter(inner, steps, keep, out);
             steps.pop();
-            kept
+            is_kept
         };
-        let kept = match value {
+        let start = out.len();
+        // Where the last field that is kept ends.
+        let mut end = start;
+        let close = match value {
             Value::Object(entries) if !entries.is_empty() => {
-                let kept = entries
-                    .iter()
-                    .filter_map(|(key, inner)| Some((key.clone(), enter(Step::Key(key), inner)?)));
-                Value::Object(kept.collect())
+                for (key, inner) in entries {
+                    out.push(if end == start { '{' } else { ',' });
+                    write_string(key, out);
+                    out.push(':');
+                    if enter(Step::Key(key), inner, out) {
+                        end = out.len();
+                    }
+                    out.truncate(end);
+                }
+                '}'
             }
             Value::Array(items) if !items.is_empty() => {
-                let mut kept: Vec<_> =
-                    items.iter().enumerate().map(|(i, item)| enter(Step::Index(i), item)).collect();
-                while kept.pop_if(|item| item.is_none()).is_some() {}
-                // Gaps become null, so that each item keeps the index by which it is quoted.
-                kept.into_iter().map(Option::unwrap_or_default).collect()
+                for (index, item) in items.iter().enumerate() {
+                    out.push(if index == 0 { '[' } else { ',' });
+                    let place = out.len();
+                    match enter(Step::Index(index), item, out) {
+                        true => end = out.len(),
+                        // So that each item keeps the index by which it is quoted.
+                        false => out.replace_range(place.., "null"),
+                    }
+                }
+                ']'
             }
-            leaf => return keep(self.label(steps, leaf)).then(|| leaf.clone()),
+            leaf => return keep(self.label(steps, leaf)).then(|| leaf.write(out)).is_some(),
         };
-        Some(kept).filter(|kept| !kept.is_void())
+        out.truncate(end);
+        out.push(close);
+        end != start
     }
 }
 

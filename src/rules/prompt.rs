@@ -8,7 +8,7 @@
 use std::time::SystemTime;
 
 use crate::model::value::quoted;
-use crate::model::{Id, Memory, Origin, Remedy, Value, time};
+use crate::model::{Id, Memory, Origin, Remedy, time};
 use crate::protocol::{Call, Scratchpad};
 
 pub(crate) struct Shown<'a> {
@@ -17,7 +17,7 @@ pub(crate) struct Shown<'a> {
     pub origin: Origin,
     pub failed: bool,
     pub withheld: bool,
-    pub body: &'a Value,
+    pub write_body: &'a dyn Fn(&mut String),
 }
 
 pub(crate) fn observation(shown: &Shown<'_>) -> String {
@@ -25,7 +25,7 @@ pub(crate) fn observation(shown: &Shown<'_>) -> String {
     let failed = if shown.failed { " call=\"failed\"" } else { "" };
     let source = quoted(shown.source);
     let mut text = format!("[observation {id} source={source} origin=\"{origin}\"{failed}]\n> ");
-    shown.body.write(&mut text);
+    (shown.write_body)(&mut text);
     if shown.withheld {
         text += &format!("\n[any other fields are withheld behind handle {id}]");
     }

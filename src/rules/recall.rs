@@ -14,6 +14,10 @@ pub(crate) fn rank(quarantined: bool, origin: Origin, kind: Kind) -> u8 {
     u8::from(quarantined) * QUARANTINED + origin as u8 * 2 + u8::from(kind == Kind::Inference)
 }
 
+pub(crate) fn is_quarantined_rank(rank: u8) -> bool {
+    rank >= QUARANTINED
+}
+
 /// What can be wrong with a claim, besides its origin.
 #[derive(Clone, Copy)]
 pub(crate) struct Flaws {

@@ -1,6 +1,5 @@
 //! An observation as one run saw it, in the light of any revocation since.
 
-use std::borrow::Cow;
 use std::rc::Rc;
 
 use crate::model::content::Exchange;
@@ -94,9 +93,9 @@ impl Seen {
     }
 
     pub(crate) fn text(&self, policy: &Declarations) -> String {
-        let body = match self.is_withheld() {
-            true => Cow::Owned(self.labels(policy).only(self.body(), |label| label.is_shown(true))),
-            false => Cow::Borrowed(self.body()),
+        let write_body = |out: &mut String| match self.is_withheld() {
+            true => self.labels(policy).write_only(self.body(), |label| label.is_shown(true), out),
+            false => self.body().write(out),
         };
         prompt::observation(&prompt::Shown {
             id: self.event.id,
@@ -104,7 +103,7 @@ impl Seen {
             origin: self.origin(),
             failed: self.observe.doubt == Some(Doubt::Failed),
             withheld: self.is_withheld(),
-            body: &body,
+            write_body: &write_body,
         })
     }
 }

@@ -4,7 +4,7 @@
 //! `15400`.
 
 use std::borrow::Cow;
-use std::cell::LazyCell;
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use unicode_normalization::{UnicodeNormalization, is_nfc, is_nfd};
@@ -40,15 +40,36 @@ pub(crate) fn stands_in(value: &str, text: &str) -> bool {
     if value == text {
         return !value.is_empty();
     }
-    // Accents may be composed or not. Other look-alikes, such as the kelvin sign, must be there.
-    let (value, text) = match is_nfc(value) || is_nfd(value) {
+    let (value, text) = match is_normal(value) {
         true => (composed(value), composed(text)),
         false => (value.into(), text.into()),
     };
-    let stretches = LazyCell::new(|| stretches(&text));
+    let tokens = Tokens::of(&text);
     let mut spans = text.match_indices(&*value).map(|(at, found)| at..at + found.len());
-    !value.is_empty()
-        && spans.any(|span| is_delimited(&text, span.clone()) && !misreads(&stretches, span))
+    !value.is_empty() && spans.any(|span| tokens.has(span))
+}
+
+/// Accents may be composed or not. Other look-alikes, such as the kelvin sign, must be in the text.
+pub(super) fn is_normal(value: &str) -> bool {
+    is_nfc(value) || is_nfd(value)
+}
+
+/// A text, and which of its parts stand as themselves.
+pub(super) struct Tokens<'t> {
+    text: &'t str,
+    stretches: OnceCell<Vec<Stretch>>,
+}
+
+impl<'t> Tokens<'t> {
+    pub(super) fn of(text: &'t str) -> Self {
+        Self { text, stretches: OnceCell::new() }
+    }
+
+    pub(super) fn has(&self, span: Range<usize>) -> bool {
+        let read =
+            || stretches(self.text).map(|stretch| Stretch { value: None, ..stretch }).collect();
+        is_delimited(self.text, span.clone()) && !misreads(self.stretches.get_or_init(read), span)
+    }
 }
 
 /// Whether `span` cuts a number, or is one that a tool could read wrongly: `"500"` is no more in

@@ -201,6 +201,16 @@ impl View<'_> {
         on_table!(self, table, |table| scan(table, prefix, start, true, &mut visit))
     }
 
+    /// As [`scan`](Self::scan), from the end of the prefix backwards. Keys have a position after it.
+    pub(crate) fn scan_back(
+        self,
+        table: Table,
+        prefix: &[u8],
+        mut visit: impl FnMut(&[u8], &[u8]) -> Flow,
+    ) -> Result<()> {
+        on_table!(self, table, |table| scan_back(table, prefix, &mut visit))
+    }
+
     /// The row with the greatest key.
     pub(crate) fn last<T>(
         self,
@@ -238,6 +248,31 @@ fn scan(
         }
         let inside = if by_prefix { key.starts_with(prefix) } else { key == prefix };
         if !inside || visit(key, value).map_err(Fault)?.is_break() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn scan_back(
+    table: &impl ReadableTable<Bytes, Bytes>,
+    prefix: &[u8],
+    visit: &mut impl FnMut(&[u8], &[u8]) -> Flow,
+) -> Guarded<()> {
+    let end = [prefix, &[0xff; 9]].concat();
+    let mut cursor = table.lower_bound(Bound::Included(&end[..]))?;
+    if let Some((key, value)) = cursor.peek_next()? {
+        unseal(key.value(), value.value()).map_err(Fault)?;
+        if key.value() < &end[..] {
+            return Err(Fault(out_of_order()));
+        }
+    }
+    while let Some((key, value)) = cursor.prev()? {
+        let (key, value) = (key.value(), unseal(key.value(), value.value()).map_err(Fault)?);
+        if key >= &end[..] {
+            return Err(Fault(out_of_order()));
+        }
+        if !key.starts_with(prefix) || visit(key, value).map_err(Fault)?.is_break() {
             break;
         }
     }

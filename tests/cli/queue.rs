@@ -52,7 +52,7 @@ fn review_groups_by_key_and_folds_repeats() {
     ];
     assert_in_order(&printed, &expected);
     assert!(!printed.contains(&ids[0][..12]), "{printed}");
-    assert!(shell.ok(&["review", "--limit", "1"]).contains("raise --limit for 3 rows more"));
+    assert!(shell.ok(&["review", "--limit", "1"]).contains("raise --limit for more"));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Real files, threads and processes: nothing acknowledged is lost, and nothing damaged is believed.
 
+mod ahead;
 mod damage;
 mod erase;
 mod files;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
-use hearsaydb::{Claim, ClaimId, Failure, Id, Query, Scope, Store, Target, json};
+use hearsaydb::{Claim, ClaimId, Failure, Id, Kept, Origin, Query, Scope, Store, Target, json};
 
 use crate::support::{Folder, code, lesson, primary_down, ticket};
 
@@ -94,4 +94,67 @@ fn a_store_that_is_pruned_in_cycles_stops_growing() {
     assert!(sizes.iter().all(|size| *size <= 2 * sizes[0]), "{sizes:?}");
     // The policy, and one record of each prune.
     assert_eq!(operator.verify(None).unwrap().events, 17);
+}
+
+fn exported(store: &Store) -> String {
+    let mut lines = Vec::new();
+    store.operator("test").export(&mut lines).unwrap();
+    String::from_utf8(lines).unwrap()
+}
+
+#[test]
+fn a_chain_of_lessons_keeps_its_links_and_only_its_latest_content() {
+    let folder = Folder::quick();
+    let (store, day) = with_calendar(&folder);
+    let operator = store.operator("test");
+    let (first_ticket, first_lesson) = closed_run_with_lesson(&store, "checkout");
+    let (mut latest, mut contents) = (first_lesson, Vec::new());
+    for month in 0..24 {
+        day.fetch_add(30, Ordering::Relaxed);
+        let run = store.begin(Scope::new()).unwrap();
+        run.recall(Query::new("checkout", "timeout").limit(1)).unwrap();
+        let seen = run.observe(primary_down()).unwrap().id;
+        latest = run
+            .claim(lesson("checkout", &"x".repeat(month + 1)).cite(seen).cite(latest))
+            .unwrap()
+            .id();
+        run.ground("a reply that nothing cites").unwrap();
+        run.close().unwrap();
+        let preview = operator.preview_prune(10 * DAY).unwrap();
+        let pruned = operator.prune(10 * DAY, "old").unwrap();
+        assert_eq!((preview.events, &preview.kept), (pruned.events, &pruned.kept));
+        let events = operator.verify(Some(pruned.head)).unwrap().events;
+        assert_eq!(pruned.kept.values().sum::<u64>() + u64::from(pruned.events > 0), events);
+        let export = exported(&store);
+        contents.push(
+            export
+                .lines()
+                .filter(|line| line.contains("\"salt\"") && !line.contains("\"prune\""))
+                .count(),
+        );
+    }
+    assert_eq!(contents[6], contents[23], "{contents:?}");
+    assert_eq!(exported(&store).matches("nothing cites").count(), 1);
+    let again = operator.prune(10 * DAY, "old").unwrap();
+    assert_eq!((again.events, again.kept[&Kept::Live], again.kept[&Kept::Cited]), (0, 2, 4));
+
+    let copy = Store::in_memory().unwrap();
+    copy.operator("test").import(exported(&store).as_bytes()).unwrap();
+    let replay = operator.replay(&store.policy().unwrap()).unwrap();
+    assert!(replay.refused.is_empty() && replay.erased == 0 && replay.pruned > 60, "{replay:?}");
+    for store in [store, copy] {
+        let operator = store.operator("test");
+        let record = operator.show(first_ticket).unwrap();
+        assert_eq!(
+            (record.origin, &record.flags[..]),
+            (Origin::Untrusted, &["pruned".to_owned()][..])
+        );
+        assert!(record.details["body"].is_null());
+        assert!(
+            format!("{:?}", operator.why(latest).unwrap()).contains(&format!("{first_ticket:?}"))
+        );
+        assert_eq!(code(operator.endorse(first_lesson, "late")), "unknown_id");
+        assert!(operator.erase(first_ticket, "false").unwrap().claims.contains(&latest));
+        operator.verify(None).unwrap();
+    }
 }

@@ -1,15 +1,19 @@
 //! Revoking, erasing and pruning (rules 16 and 17).
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Serialize;
 
 use super::{Operator, find, wrong_kind};
-use crate::ledger::{Reach, Records};
+use crate::ledger::{Plan, Reach, Records};
 use crate::model::event::{Act, Body, Subject};
 use crate::model::text::{self, suggestion};
 use crate::model::value::quoted;
-use crate::model::{ClaimId, DecisionId, Id, RefusalCode, Result, RunId, Value, Verdict, time};
+use crate::model::{
+    ClaimId, DecisionId, Id, Kept, RefusalCode, Result, RunId, Value, Verdict, time,
+};
+use crate::rules::remedies::proofs_needed;
 use crate::storage::Storage;
 
 /// What to revoke.
@@ -55,7 +59,7 @@ pub struct AllowedAction {
     pub id: DecisionId,
     /// The run that asked.
     pub run: RunId,
-    /// The action's name, or nothing if the decision was erased before.
+    /// The action's name, or nothing if the decision was erased or pruned before.
     pub action: String,
     /// Its arguments.
     pub args: Value,
@@ -65,10 +69,21 @@ pub struct AllowedAction {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Pruned {
-    /// The number of events dropped.
+    /// The number of events dropped, whole or but for their headers.
     pub events: u64,
+    /// Those among them whose headers stay.
+    pub emptied: u64,
+    /// The number of events that stay, for each reason.
+    pub kept: BTreeMap<Kept, u64>,
     /// The head of the chain. Save it: an earlier head may have been dropped.
     pub head: Id,
+}
+
+impl Pruned {
+    fn by(plan: Plan, head: Id) -> Self {
+        let (whole, emptied) = (plan.dropped.len() as u64, plan.emptied.len() as u64);
+        Self { events: whole + emptied, emptied, kept: plan.kept, head }
+    }
 }
 
 impl Operator {
@@ -115,21 +130,27 @@ impl Operator {
 
     /// The number of events that [`prune`](Self::prune) would drop. It changes nothing.
     pub fn prunable(&self, idle_for: Duration) -> Result<u64> {
-        self.engine.read(|records| Ok(self.doomed(records, idle_for)?.len() as u64))
+        Ok(self.preview_prune(idle_for)?.events)
     }
 
-    /// Drops the runs that have been closed for `idle_for` and whose claims are all expired,
-    /// superseded or revoked, unless something that stays rests on them. Later writes reuse the
-    /// space, and [`compact`](Self::compact) gives it back to the disk.
+    /// What [`prune`](Self::prune) would drop and keep. It changes nothing.
+    pub fn preview_prune(&self, idle_for: Duration) -> Result<Pruned> {
+        self.engine
+            .read(|records| Ok(Pruned::by(self.plan(records, idle_for)?, records.head()?.id)))
+    }
+
+    /// Drops the runs that have been closed for `idle_for`, but for what is [`Kept`]. Where something
+    /// that stays descends from a run, its records lose their content and keep their links. Later
+    /// writes reuse the space, and [`compact`](Self::compact) gives it back to the disk.
     pub fn prune(&self, idle_for: Duration, reason: &str) -> Result<Pruned> {
         let signature = self.signature(reason)?;
         self.engine.write_alone(|executor| {
-            let doomed = self.doomed(executor.ledger.records(), idle_for)?;
-            if !doomed.is_empty() {
-                let gaps = executor.ledger.prune(&doomed)?;
+            let plan = self.plan(executor.ledger.records(), idle_for)?;
+            if !plan.dropped.is_empty() || !plan.emptied.is_empty() {
+                let gaps = executor.ledger.prune(&plan)?;
                 executor.append_alone(Act::Prune { gaps }, signature)?;
             }
-            Ok(Pruned { events: doomed.len() as u64, head: executor.ledger.head().id })
+            Ok(Pruned::by(plan, executor.ledger.head().id))
         })
     }
 
@@ -139,9 +160,11 @@ impl Operator {
         self.engine.maintain(Storage::scrub)
     }
 
-    fn doomed(&self, records: Records<'_>, idle_for: Duration) -> Result<Vec<u64>> {
-        let now = self.engine.clock.now();
-        Ok(records.prunable(now.saturating_sub(time::millis(idle_for)), now)?)
+    fn plan(&self, records: Records<'_>, idle_for: Duration) -> Result<Plan> {
+        let (now, policy) = (self.engine.clock.now(), self.engine.current_policy(records)?);
+        let actions = policy.declared().actions.values();
+        let proofs = actions.map(|action| proofs_needed(Some(action))).max().unwrap_or(1);
+        Ok(records.plan_prune(now.saturating_sub(time::millis(idle_for)), now, proofs)?)
     }
 }
 

@@ -137,6 +137,9 @@ fn endorse(
 ) -> Result<Memory> {
     let (records, now) = (executor.ledger.records(), executor.now());
     let original = find_claim(records, id)?;
+    if original.is_pruned() {
+        return RefusalCode::UnknownId.refuse(format!("the claim {id:.12} has been pruned"));
+    }
     let marks = records.marks(original.position)?;
     let Some(said) = original.statement()?.filter(|_| !marks.revoked) else {
         return RefusalCode::Revoked

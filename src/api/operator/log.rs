@@ -1,6 +1,5 @@
 //! Finding records in the log.
 
-use std::collections::VecDeque;
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::SystemTime;
 
@@ -116,28 +115,36 @@ impl Operator {
     pub fn log(&self, filter: LogFilter) -> Result<Vec<Record>> {
         self.engine.read(|records| {
             let run = filter.run.map(|run| super::run_of(records, run)).transpose()?;
-            let run = run.map(|run| run.position);
-            let first =
-                filter.after.map_or(0, |after| after.saturating_add(1)).max(run.unwrap_or(0));
-            let mut found = VecDeque::new();
-            records.each_entry(first, |entry| {
-                if filter.after.is_some() && found.len() == filter.limit {
-                    return Ok(Break(()));
-                }
-                if let Entry::Event(event) = entry
-                    && (run.is_none() || event.header.run == run)
-                    && filter.admits(&event)?
+            let (now, mut found) = (self.engine.clock.now(), Vec::new());
+            let mut visit = |event: &Event| {
+                if found.len() < filter.limit
+                    && run.as_ref().is_none_or(|run| event.header.run == Some(run.position))
+                    && filter.admits(event)?
                 {
-                    found.push_back(event.position);
-                    found.drain(..found.len().saturating_sub(filter.limit));
+                    found.push(Record::of(records, event, now)?);
                 }
-                Ok(Continue(()))
-            })?;
-            let now = self.engine.clock.now();
-            found
-                .into_iter()
-                .map(|at| Ok(Record::of(records, &*records.event(at)?, now)?))
-                .collect()
+                Ok(if found.len() < filter.limit { Continue(()) } else { Break(()) })
+            };
+            match (filter.after, &run) {
+                (Some(after), _) => {
+                    let first =
+                        after.saturating_add(1).max(run.as_ref().map_or(0, |run| run.position));
+                    records.each_entry(first, |entry| match entry {
+                        Entry::Event(event) => visit(&event),
+                        Entry::Gap(_) => Ok(Continue(())),
+                    })?;
+                }
+                (None, Some(run)) => {
+                    for event in records.back_from(run.last) {
+                        if visit(&*event?)?.is_break() {
+                            break;
+                        }
+                    }
+                }
+                (None, None) => records.each_event_back(|event| visit(&event))?,
+            }
+            found.sort_unstable_by_key(|record| record.position);
+            Ok(found)
         })
     }
 }

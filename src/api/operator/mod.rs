@@ -2,6 +2,7 @@
 //! looks taints no run and waits for no writer.
 
 mod asks;
+mod claims;
 mod clean_up;
 mod curate;
 mod decide;
@@ -29,13 +30,14 @@ use crate::model::state::RunState;
 use crate::model::{Id, RefusalCode, Result, text};
 
 pub use asks::Question;
+pub use claims::ClaimFilter;
 pub use clean_up::{AllowedAction, Impact, Pruned, Target};
 pub use log::LogFilter;
 pub use overview::{RunSummary, Stats};
 pub use record::{Record, RecordKind};
 pub use remedies::{FiledRemedy, Treatment};
 pub use replay::{ChangedDecision, RefusedRecord, Replay};
-pub use review::{ClaimFilter, Dispute, Folded, Review, ReviewGroup};
+pub use review::{Dispute, Folded, Review, ReviewGroup};
 pub use trace::Mention;
 pub use verify::Verified;
 pub use why::{TaintedField, Why};

@@ -1,6 +1,7 @@
 //! The runs of a store, and counts of what it holds.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
+use std::ops::ControlFlow::{Break, Continue};
 use std::time::SystemTime;
 
 use serde::Serialize;
@@ -57,13 +58,15 @@ impl Operator {
     /// The latest `limit` runs, oldest first.
     pub fn runs(&self, open_only: bool, limit: usize) -> Result<Vec<RunSummary>> {
         self.engine.read(|records| {
-            let mut latest = VecDeque::new();
-            records.each_run(|run| {
+            let mut latest = Vec::new();
+            records.each_run_back(|run| {
+                if latest.len() == limit {
+                    return Ok(Break(()));
+                }
                 latest.extend(Some(run).filter(|run| run.open || !open_only));
-                latest.drain(..latest.len().saturating_sub(limit));
-                Ok(())
+                Ok(Continue(()))
             })?;
-            let summaries = latest.into_iter().map(|run| {
+            let summaries = latest.into_iter().rev().map(|run| {
                 let begin = records.event(run.position)?;
                 let scope = begin.scope()?;
                 Ok(RunSummary {

@@ -1,5 +1,6 @@
 //! An event as an operator reads it.
 
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use serde::Serialize;
@@ -123,7 +124,8 @@ impl Record {
             origin: is_run.map_or(event.header.origin, |run| run.origin),
             run: run.map(|run| RunId(run.id)),
             flags: flags(records, event, now)?,
-            summary: shortened(summary(records, event)?, 400),
+            // Of a copy, which takes its parsed content with it before `details` parses it again.
+            summary: shortened(summary(records, &event.clone())?, 400),
             details: details(records, event)?,
         })
     }
@@ -140,6 +142,7 @@ fn flags(records: Records<'_>, event: &Event, now: Millis) -> Result<Vec<String>
     let own = [
         (marks.revoked && memory.is_none(), "revoked"),
         (marks.erased, "erased"),
+        (event.is_pruned(), "pruned"),
         (marks.superseded > 0, "superseded"),
         (marks.endorsed, "endorsed"),
         (marks.dismissed, "dismissed"),
@@ -277,12 +280,15 @@ fn details(records: Records<'_>, event: &Event) -> Result<Value, Error> {
             "documents" | "document_origin" | "target" | "targets" | "fingerprint" | "reply"
         )
     };
-    let content = match &event.body {
-        Body::Kept { json, .. } => Value::read_stored(json).map_err(Error::damaged)?,
-        Body::Empty | Body::Erased { .. } => Value::Null,
+    let mut details = match &event.body {
+        Body::Kept { json, .. } => match Value::read_stored(json).map_err(Error::damaged)? {
+            Value::Object(entries) => entries,
+            _ => return Err(Error::damaged("the content is not an object")),
+        },
+        Body::Empty | Body::Erased { .. } | Body::Pruned { .. } => BTreeMap::new(),
     };
-    let own = content.entries().filter(|(key, _)| !is_internal(key));
+    details.retain(|key, _| !is_internal(key));
     let added = added.into_iter().filter(|(_, value)| !value.is_void());
-    let added = added.map(|(key, value)| (key.to_owned(), value));
-    Ok(Value::Object(own.map(|(key, value)| (key.clone(), value.clone())).chain(added).collect()))
+    details.extend(added.map(|(key, value)| (key.to_owned(), value)));
+    Ok(Value::Object(details))
 }

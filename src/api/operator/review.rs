@@ -1,85 +1,23 @@
-//! The claims that a store holds, and the queue of what waits for a person.
+//! The queue of what waits for a person.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow::{Break, Continue};
+use std::rc::Rc;
 
 use serde::Serialize;
 
-use crate::api::{Operator, Question, Record};
+use crate::api::{ClaimFilter, Operator, Question, Record};
 use crate::engine::asks::waits;
 use crate::ledger::Records;
+use crate::model::event::{Event, Position};
 use crate::model::memory::Topic;
-use crate::model::text::fold;
-use crate::model::{ClaimId, Error, Kind, Memory, Quarantine, Result};
-use crate::policy::{Keys, Names};
+use crate::model::time::Millis;
+use crate::model::{ClaimId, Error, Kind, Memory, Result};
+use crate::policy::Keys;
 
-/// Which claims [`Operator::claims`] and [`Operator::review_where`] give. Each call narrows it.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct ClaimFilter {
-    limit: usize,
-    tenant: Option<String>,
-    service: Option<String>,
-    fault_family: Option<String>,
-    claim_type: Option<String>,
-    reason: Option<Quarantine>,
-}
-
-impl ClaimFilter {
-    /// The latest `limit` that match.
-    pub fn latest(limit: usize) -> Self {
-        Self {
-            limit,
-            tenant: None,
-            service: None,
-            fault_family: None,
-            claim_type: None,
-            reason: None,
-        }
-    }
-
-    /// Only this tenant's.
-    pub fn tenant(self, tenant: &str) -> Self {
-        Self { tenant: Some(fold(tenant)), ..self }
-    }
-
-    /// Only those under this service, in any of its spellings.
-    pub fn service(self, service: impl Into<String>) -> Self {
-        Self { service: Some(service.into()), ..self }
-    }
-
-    /// Only those under this fault family, in any of its spellings.
-    pub fn fault_family(self, family: impl Into<String>) -> Self {
-        Self { fault_family: Some(family.into()), ..self }
-    }
-
-    /// Only those of this type.
-    pub fn of_type(self, claim_type: impl Into<String>) -> Self {
-        Self { claim_type: Some(claim_type.into()), ..self }
-    }
-
-    /// Only those that are quarantined for this reason.
-    pub fn quarantined_as(self, reason: Quarantine) -> Self {
-        Self { reason: Some(reason), ..self }
-    }
-
-    fn admits_key(&self, keys: &Keys, tenant: &str, key: Option<(&str, &str)>) -> bool {
-        let is = |names: &Names, wanted: &Option<String>, own: Option<&str>| {
-            wanted
-                .as_ref()
-                .is_none_or(|wanted| own.is_some_and(|own| names.name(wanted) == names.name(own)))
-        };
-        self.tenant.as_ref().is_none_or(|wanted| wanted == tenant)
-            && is(&keys.services, &self.service, key.map(|key| key.0))
-            && is(&keys.fault_families, &self.fault_family, key.map(|key| key.1))
-    }
-
-    fn admits(&self, keys: &Keys, memory: &Memory) -> bool {
-        self.admits_key(keys, memory.tenant(), Some((memory.service(), memory.fault_family())))
-            && self.claim_type.as_ref().is_none_or(|wanted| wanted == memory.claim_type())
-            && self.reason.is_none_or(|reason| memory.reasons().contains(&reason))
-    }
-}
+/// The repeats that a row lists, unless the limit is higher.
+const LISTED_REPEATS: usize = 100;
 
 /// What waits for an operator.
 #[derive(Clone, Debug, Serialize)]
@@ -91,8 +29,8 @@ pub struct Review {
     pub approvals: Vec<Record>,
     /// Those claims by key, with repeats folded. The limit counts rows here, and not repeats.
     pub groups: Vec<ReviewGroup>,
-    /// The rows that the limit left out of `groups`.
-    pub more: usize,
+    /// Whether the limit left rows out of `groups`.
+    pub more: bool,
     /// The disputes that nobody has settled, newest first.
     pub disputes: Vec<Dispute>,
     /// Those decisions, with all that is needed to answer them.
@@ -119,8 +57,10 @@ pub struct ReviewGroup {
 pub struct Folded {
     /// The newest.
     pub claim: Memory,
-    /// The others.
+    /// The others, newest first. Of quarantined claims, up to 100, or to the limit if that is higher.
     pub repeats: Vec<ClaimId>,
+    /// Whether there are more.
+    pub more: bool,
 }
 
 /// Two claims that contradict each other. Endorse the new one, or dismiss either.
@@ -134,32 +74,6 @@ pub struct Dispute {
 }
 
 impl Operator {
-    /// The claims that a recall could return, newest first, with personal ones and those that an
-    /// endorsed copy stands for.
-    pub fn claims(&self, filter: ClaimFilter) -> Result<Vec<Memory>> {
-        let now = self.engine.clock.now();
-        self.engine.read(|records| {
-            let (policy, mut latest) = (self.engine.current_policy(records)?, BTreeMap::new());
-            records.each_claim(now, |memory| {
-                if filter.admits(&policy.declared().keys, &memory) {
-                    latest.insert(memory.position, memory);
-                }
-                if latest.len() > filter.limit {
-                    latest.pop_first();
-                }
-                Ok(())
-            })?;
-            let with_disputes = |memory: Memory| {
-                let opponents = records.opponents(&memory, memory.user(), now)?;
-                Ok(Memory {
-                    disputed_with: opponents.iter().map(|(other, _)| other.id).collect(),
-                    ..memory
-                })
-            };
-            latest.into_values().rev().map(with_disputes).collect()
-        })
-    }
-
     /// The latest `limit` of each kind of thing that waits.
     pub fn review(&self, limit: usize) -> Result<Review> {
         self.review_where(ClaimFilter::latest(limit))
@@ -171,76 +85,19 @@ impl Operator {
         self.engine.read(|records| {
             let policy = self.engine.current_policy(records)?;
             let keys = &policy.declared().keys;
-            let waiting = self.waiting_claims(records, keys, &filter)?;
-            let claims = waiting.iter().take(filter.limit).cloned().collect();
-            let rows =
-                folded(waiting, |memory| (keys.renamed(&memory.topic), memory.words().to_owned()));
-            let more = rows.len().saturating_sub(filter.limit);
+            let (mut rows, mut claims, more) = waiting(records, keys, &filter, now)?;
+            claims.sort_unstable_by_key(newest_first);
+            claims.truncate(filter.limit);
+            rows.sort_unstable_by_key(|row| newest_first(&row.claim));
 
             let (mut approvals, mut questions) = (Vec::new(), Vec::new());
-            for position in records.pending_asks()?.into_iter().rev() {
-                if approvals.len() == filter.limit
-                    || filter.claim_type.is_some()
-                    || filter.reason.is_some()
-                {
-                    break;
-                }
-                let ask = records.event(position)?;
-                let run = match ask.header.run.map(|run| records.run(run)).transpose()? {
-                    Some(run) if run.open && waits(records, &run, &ask)? => run,
-                    _ => continue,
-                };
-                let (asked, scope) = (ask.asked()?, records.event(run.position)?.scope()?);
-                let key = asked.key.as_ref().map(|key| (&*key.service, &*key.fault_family));
-                if filter.admits_key(
-                    keys,
-                    &run.tenant,
-                    key.or(scope.service.as_deref().zip(scope.fault_family.as_deref())),
-                ) {
-                    approvals.push(Record::of(records, &ask, now)?);
-                    questions.push(self.question_of(records, &ask)?);
-                }
+            for ask in asks(records, keys, &filter)? {
+                approvals.push(Record::of(records, &ask, now)?);
+                questions.push(self.question_of(records, &ask)?);
             }
-            let groups = grouped(keys, rows.into_iter().take(filter.limit));
-            Ok(Review {
-                claims,
-                approvals,
-                groups,
-                more,
-                disputes: self.disputes(records, keys, &filter)?,
-                questions,
-            })
+            let (groups, disputes) = (grouped(keys, rows), self.disputes(records, keys, &filter)?);
+            Ok(Review { claims, approvals, groups, more, disputes, questions })
         })
-    }
-
-    /// Newest first. A repeat of what has been endorsed leaves nothing to decide.
-    fn waiting_claims(
-        &self,
-        records: Records<'_>,
-        keys: &Keys,
-        filter: &ClaimFilter,
-    ) -> Result<Vec<Memory>> {
-        let (mut waiting, mut settled) = (Vec::new(), HashSet::new());
-        let saying = |memory: &Memory| {
-            let Topic { tenant, service, fault_family, .. } = keys.renamed(&memory.topic);
-            [tenant, service, fault_family, memory.words().to_owned()]
-        };
-        records.each_claim(self.engine.clock.now(), |memory| {
-            if !memory.quarantined() {
-                settled.extend((memory.kind == Kind::Endorsed).then(|| saying(&memory)));
-                return Ok(());
-            }
-            let marks = records.marks(memory.position)?;
-            if marks.copies > 0 {
-                settled.insert(saying(&memory));
-            } else if !marks.endorsed && filter.admits(keys, &memory) {
-                waiting.push(memory);
-            }
-            Ok(())
-        })?;
-        waiting.retain(|memory| !settled.contains(&saying(memory)));
-        waiting.sort_unstable_by_key(|memory| Reverse(memory.position));
-        Ok(waiting)
     }
 
     fn disputes(
@@ -279,6 +136,88 @@ impl Operator {
     }
 }
 
+fn newest_first(memory: &Memory) -> Reverse<(Millis, Position)> {
+    Reverse((memory.time, memory.position))
+}
+
+/// The newest rows, the newest claims of each, and whether the limit left a row out.
+fn waiting(
+    records: Records<'_>,
+    keys: &Keys,
+    filter: &ClaimFilter,
+    now: Millis,
+) -> Result<(Vec<Folded>, Vec<Memory>, bool), Error> {
+    let (mut rows, mut claims, mut more, mut seen) =
+        (Vec::new(), Vec::new(), false, BTreeSet::new());
+    let most = filter.limit.max(LISTED_REPEATS);
+    filter.each((records, keys), true, now, |memory| {
+        let topic = keys.renamed(&memory.topic);
+        if !seen.insert((topic.clone(), memory.words().to_owned())) {
+            return Ok(Continue(()));
+        }
+        let mut equals =
+            undecided(records, keys, (topic, memory.words()), most.saturating_add(1), now)?;
+        equals.retain(|equal| filter.admits(keys, equal));
+        equals.sort_unstable_by_key(newest_first);
+        let Some((claim, repeats)) = equals.split_first() else { return Ok(Continue(())) };
+        more = rows.len() == filter.limit;
+        if more {
+            return Ok(Break(()));
+        }
+        let listed = repeats.iter().take(most).map(Memory::id).collect();
+        rows.push(Folded { claim: claim.clone(), repeats: listed, more: repeats.len() > most });
+        claims.extend(equals.into_iter().take(filter.limit));
+        Ok(Continue(()))
+    })?;
+    Ok((rows, claims, more))
+}
+
+/// The quarantined claims with these words. A repeat of what has been endorsed leaves nothing to decide.
+fn undecided(
+    records: Records<'_>,
+    keys: &Keys,
+    (topic, words): (Topic, &str),
+    most: usize,
+    now: Millis,
+) -> Result<Vec<Memory>, Error> {
+    let shared = topic.user.is_some().then(|| Topic { user: None, ..topic.clone() });
+    let mut waiting = Vec::new();
+    for spelling in shared.iter().chain([&topic]).flat_map(|topic| keys.spellings(topic)) {
+        for equal in records.equals(&spelling, words, most, now)? {
+            let marks = records.marks(equal.position)?;
+            let is_vouched_for = equal.kind == Kind::Endorsed && !equal.quarantined();
+            if is_vouched_for || (equal.quarantined() && marks.copies > 0) {
+                return Ok(Vec::new());
+            }
+            if equal.quarantined() && !marks.endorsed && spelling.user == topic.user {
+                waiting.push(equal);
+            }
+        }
+    }
+    Ok(waiting)
+}
+
+/// Newest first.
+fn asks(records: Records<'_>, keys: &Keys, filter: &ClaimFilter) -> Result<Vec<Rc<Event>>, Error> {
+    let mut asks = Vec::new();
+    records.each_ask_back(|position| {
+        if asks.len() == filter.limit || !filter.admits_asks() {
+            return Ok(Break(()));
+        }
+        let ask = records.event(position)?;
+        let run = match ask.header.run.map(|run| records.run(run)).transpose()? {
+            Some(run) if run.open && waits(records, &run, &ask)? => run,
+            _ => return Ok(Continue(())),
+        };
+        let (asked, scope) = (ask.asked()?, records.event(run.position)?.scope()?);
+        let key = asked.key.as_ref().map(|key| (&*key.service, &*key.fault_family));
+        let pinned = scope.service.as_deref().zip(scope.fault_family.as_deref());
+        asks.extend(filter.admits_key(keys, &run.tenant, key.or(pinned)).then_some(ask));
+        Ok(Continue(()))
+    })?;
+    Ok(asks)
+}
+
 /// One row for the claims that are the same by `sameness`, in the place of the first.
 fn folded<K: Ord>(claims: Vec<Memory>, sameness: impl Fn(&Memory) -> K) -> Vec<Folded> {
     let (mut rows, mut places) = (Vec::<Folded>::new(), BTreeMap::new());
@@ -286,13 +225,13 @@ fn folded<K: Ord>(claims: Vec<Memory>, sameness: impl Fn(&Memory) -> K) -> Vec<F
         let place = *places.entry(sameness(&claim)).or_insert(rows.len());
         match rows.get_mut(place) {
             Some(row) => row.repeats.push(claim.id),
-            None => rows.push(Folded { claim, repeats: Vec::new() }),
+            None => rows.push(Folded { claim, repeats: Vec::new(), more: false }),
         }
     }
     rows
 }
 
-fn grouped(keys: &Keys, rows: impl Iterator<Item = Folded>) -> Vec<ReviewGroup> {
+fn grouped(keys: &Keys, rows: Vec<Folded>) -> Vec<ReviewGroup> {
     let mut by_key: BTreeMap<_, Vec<Folded>> = BTreeMap::new();
     for row in rows {
         by_key.entry(Topic { user: None, ..keys.renamed(&row.claim.topic) }).or_default().push(row);

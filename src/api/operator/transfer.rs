@@ -43,6 +43,9 @@ struct EventLine<'a> {
     /// Only in place of erased content.
     #[serde(skip_serializing_if = "Option::is_none")]
     commitment: Option<Id>,
+    /// The content was pruned, and not erased.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pruned: bool,
 }
 
 impl Operator {
@@ -84,7 +87,7 @@ impl Operator {
             // The oldest version that can hold the log, so that an earlier release can import it.
             let mut version = 1;
             records.each_event(|event| {
-                version = version.max(event.format());
+                version = version.max(if event.is_pruned() { 2 } else { event.format() });
                 Ok(())
             })?;
             Ok((records.head()?, version))
@@ -232,10 +235,20 @@ fn invalid(place: &str, failure: Failure) -> Failure {
 impl<'a> EventLine<'a> {
     fn of(event: &'a Event) -> Result<Self, Error> {
         let (position, id, header) = (event.position, event.id, event.header.clone());
-        let mut line = Self { position, id, header, salt: None, content: None, commitment: None };
+        let mut line = Self {
+            position,
+            id,
+            header,
+            salt: None,
+            content: None,
+            commitment: None,
+            pruned: event.is_pruned(),
+        };
         match &event.body {
             Body::Empty => {}
-            Body::Erased { commitment } => line.commitment = Some(*commitment),
+            Body::Erased { commitment } | Body::Pruned { commitment } => {
+                line.commitment = Some(*commitment)
+            }
             Body::Kept { salt, json } => {
                 line.salt = Some(format!("{salt:032x}"));
                 line.content = Some(serde_json::from_str(json).map_err(Error::damaged)?);
@@ -247,6 +260,7 @@ impl<'a> EventLine<'a> {
     fn into_event(self) -> Result<Event> {
         let body = match (self.salt, self.content, self.commitment) {
             (None, None, None) => Body::Empty,
+            (None, None, Some(commitment)) if self.pruned => Body::Pruned { commitment },
             (None, None, Some(commitment)) => Body::Erased { commitment },
             (Some(salt), Some(content), None) => {
                 let salt = u128::from_str_radix(&salt, 16).map_err(Error::damaged)?;

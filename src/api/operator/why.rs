@@ -248,10 +248,9 @@ impl<'a> Walk<'a> {
     fn taints_of(&self, event: Rc<Event>) -> Result<Vec<Cause>, Error> {
         let cause = |position, revealed| Cause { relation: "", position, revealed };
         if event.observe().is_some() {
-            // A steered or computed value follows from a taint, and is not one itself.
             let marks = self.records.marks(event.position)?;
             let seen = Seen::new(event, false, marks)?;
-            let is_root_cause = marks.revoked || !self.untrusted_fields(&seen)?.is_empty();
+            let is_root_cause = marks.revoked || self.brings_taint(&seen)?;
             return Ok(Vec::from_iter(is_root_cause.then(|| cause(seen.event.position, false))));
         }
         let mut taints = Vec::new();
@@ -275,6 +274,12 @@ impl<'a> Walk<'a> {
             }
         }
         Ok(taints)
+    }
+
+    /// A steered or computed value follows from a taint, and is not one itself.
+    fn brings_taint(&self, seen: &Seen) -> Result<bool, Error> {
+        let was_untrusted = seen.event.is_pruned() && seen.event.header.origin == Origin::Untrusted;
+        Ok(was_untrusted || !self.untrusted_fields(seen)?.is_empty())
     }
 
     fn untrusted_fields(&self, seen: &Seen) -> Result<Vec<TaintedField>, Error> {

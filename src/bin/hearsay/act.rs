@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hearsaydb::{Id, Impact, Operator, Options, Policy, Store, Target, json};
+use hearsaydb::{Id, Impact, Kept, Operator, Options, Policy, Pruned, Store, Target, json};
 use serde::Serialize;
 
 use crate::fault::Fault;
@@ -82,17 +82,41 @@ fn impact_report(verb: &str, dry_run: bool, impact: Impact) -> Result<Report, Fa
 
 pub fn prune(operator: &Operator, args: &args::Prune) -> Result<Report, Fault> {
     if args.dry_run {
-        let events = operator.prunable(args.older_than)?;
-        return Report::new(
-            format!("would drop {}", count(events, "record")),
-            json!({"dry_run": true, "events": events}),
-        );
+        let plan = operator.preview_prune(args.older_than)?;
+        let Pruned { events, emptied, kept, .. } = &plan;
+        let reply = json!({"dry_run": true, "events": events, "emptied": emptied, "kept": kept});
+        return Report::new(format!("would drop {}", outcome(&plan)), reply);
     }
     confirm(args.yes, || {
         Ok(format!("Drop {} for good?", count(operator.prunable(args.older_than)?, "record")))
     })?;
     let pruned = operator.prune(args.older_than, &args.reason)?;
-    Report::new(format!("dropped {}\nhead {}", count(pruned.events, "record"), pruned.head), pruned)
+    Report::new(format!("dropped {}\nhead {}", outcome(&pruned), pruned.head), pruned)
+}
+
+fn outcome(pruned: &Pruned) -> String {
+    let mut text = count(pruned.events, "record");
+    if pruned.emptied > 0 {
+        text += &format!(", of which {} keep their links", pruned.emptied);
+    }
+    let mut table = Table::new(["KEPT", "BECAUSE"]);
+    for (why, records) in &pruned.kept {
+        let because = match why {
+            Kept::Open => "their runs are open",
+            Kept::Recent => "they are recent",
+            Kept::Live => "they are live claims",
+            Kept::Cited => "claims cite them, or open or recent runs were shown them",
+            Kept::Proof => "a remedy's proof or latest failure rests on them",
+            Kept::Counted => "they are calls that still count at the gate",
+            Kept::Version => "they are the newest versions of cited documents",
+            Kept::Scope => "they are the scopes of what stays",
+            Kept::Operator => "they are policies and operators' acts",
+            Kept::Links => "revocation and verify need their links; their content is gone",
+            other => other.as_str(),
+        };
+        table.row([records, &because]);
+    }
+    format!("{text}\n\n{table}")
 }
 
 pub fn compact(operator: &Operator) -> Result<Report, Fault> {

@@ -40,6 +40,9 @@ pub struct Cli {
     /// How much of the file to keep in memory
     #[arg(long, global = true, value_name = "MIB", help_heading = "Global options")]
     pub cache_mib: Option<usize>,
+    /// How much memory `apply` may keep for the indexes of open runs [default: 256]
+    #[arg(long, global = true, value_name = "MIB", help_heading = "Global options")]
+    pub index_mib: Option<usize>,
     /// How long to wait for another process that holds the store, such as 2s [default: 30s]
     #[arg(long, global = true, value_name = "DURATION", value_parser = duration, help_heading = "Global options")]
     pub wait: Option<Duration>,

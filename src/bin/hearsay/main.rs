@@ -120,6 +120,9 @@ impl Cli {
         if let Some(mib) = self.cache_mib {
             options = options.cache_size(mib.saturating_mul(1 << 20));
         }
+        if let Some(mib) = self.index_mib {
+            options = options.index_size(mib.saturating_mul(1 << 20));
+        }
         if let Some(limit) = self.wait {
             options = options.wait(limit);
         }

@@ -24,16 +24,16 @@ fn claims(review: &Review) -> String {
     if repeats > 0 {
         text += &format!(", in {}", count(rows, "row"));
     }
-    if review.more > 0 {
-        text += &format!(" (raise --limit for {} more)", count(review.more, "row"));
+    if review.more {
+        text += " (the latest; raise --limit for more)";
     }
     text += "\n";
     for group in &review.groups {
         let mut table = Table::new(["ID", "TIMES", "LATEST", "QUARANTINE", "TYPE", "FIELDS"]);
-        for Folded { claim, repeats, .. } in &group.rows {
+        for Folded { claim, repeats, more, .. } in &group.rows {
             table.row([
                 &short_id(claim.id()),
-                &(1 + repeats.len()),
+                &format!("{}{}", 1 + repeats.len(), if *more { "+" } else { "" }),
                 &date(claim.filed_at()),
                 &quarantine(claim),
                 &claim.claim_type(),

@@ -58,7 +58,7 @@ impl Auditor<'_, '_> {
             Some(run) => cache.context(records, run)?.scope.user.is_some(),
             None => false,
         };
-        let mut policy = |hash: Id| cache.policy(records, hash);
+        let policy = |hash: Id| cache.policy(records, hash);
         let brings = match (&event.header.act, run) {
             (Act::Begin { start, policy: hash, .. }, _) => {
                 carrying::at_start(records, policy(*hash)?.declared(), start)?
@@ -127,7 +127,8 @@ impl Auditor<'_, '_> {
                                 })
                         },
                     );
-                call.header.run == event.header.run && (says_so || event.is_erased())
+                call.header.run == event.header.run
+                    && (says_so || event.is_erased() || self.emptied.contains(&run.position))
             }
             _ => false,
         };

@@ -134,6 +134,9 @@ impl Log {
             match body {
                 Body::Empty => {}
                 Body::Erased { commitment } => line["commitment"] = json!(commitment),
+                Body::Pruned { commitment } => {
+                    (line["commitment"], line["pruned"]) = (json!(commitment), json!(true))
+                }
                 Body::Kept { salt, json } => {
                     line["salt"] = format!("{salt:032x}").into();
                     line["content"] = serde_json::from_str(&json).unwrap();
@@ -152,7 +155,7 @@ const WRONG_ORIGIN: &str = "but is recorded as trusted";
 const WRONG_CLAIM: &str = "not what its evidence gives";
 
 /// Each forgery, with words of the refusal that it must get.
-const FORGERIES: [(Forgery, &str); 27] = [
+const FORGERIES: [(Forgery, &str); 29] = [
     (|log| log.launder("ticket"), WRONG_ORIGIN),
     (|log| log.launder("steered"), WRONG_ORIGIN),
     (|log| log.launder("failed"), WRONG_ORIGIN),
@@ -205,6 +208,8 @@ const FORGERIES: [(Forgery, &str); 27] = [
         },
         "no erasure accounts for it",
     ),
+    (|log| *log.at("ticket") = log.at("ticket").pruned(), "no prune accounts for"),
+    (|log| *log.at("metrics") = log.at("metrics").pruned(), "has lost its evidence"),
 ];
 
 fn import(export: &str) -> crate::model::Result<Id> {

@@ -6,6 +6,7 @@
 mod number;
 mod parse;
 mod path;
+mod room;
 mod serialize;
 mod write;
 mod yaml;
@@ -19,6 +20,7 @@ use crate::model::{Refusal, RefusalCode, limits};
 
 pub use number::Number;
 pub(crate) use path::{Path, Step};
+pub(crate) use room::Room;
 pub(crate) use write::{quoted, write_string};
 
 /// A JSON value that keeps every number exactly as it was written.
@@ -94,11 +96,18 @@ impl Value {
     }
 
     pub(crate) fn read(text: &str, format: Format) -> Result<Self, Refusal> {
+        Self::read_within(text, format, &mut { Room::WHOLE })
+    }
+
+    pub(crate) fn read_within(
+        text: &str,
+        format: Format,
+        room: &mut Room,
+    ) -> Result<Self, Refusal> {
         let text = text.trim_start_matches('\u{feff}');
         match format {
-            Format::Json => parse::json_result(text),
-            Format::Python => parse::python(text),
-            Format::Yaml => yaml::parse(text),
+            Format::Json | Format::Python => parse::result(text, format == Format::Python, room),
+            Format::Yaml => yaml::parse(text, room),
         }
     }
 

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use super::room::{self, Room};
 use super::{Number, Value};
 use crate::model::{Refusal, RefusalCode, limits};
 
@@ -14,17 +15,15 @@ pub(super) fn json(text: &str, nesting: usize) -> Result<Value, Refusal> {
     Reader::new(text).document(nesting)
 }
 
-pub(super) fn json_result(text: &str) -> Result<Value, Refusal> {
-    Reader { in_result: true, ..Reader::new(text) }.document(limits::NESTING)
+/// A tool's result, as JSON or as a Python literal.
+pub(super) fn result(text: &str, python: bool, room: &mut Room) -> Result<Value, Refusal> {
+    let mut reader = Reader { python, in_result: true, room: *room, ..Reader::new(text) };
+    reader.document(limits::NESTING).inspect(|_| *room = reader.room)
 }
 
 /// What the store wrote must read back, even if it joined several values that were each in limits.
 pub(super) fn stored(text: &str) -> Result<Value, Refusal> {
-    Reader { values_left: usize::MAX, ..Reader::new(text) }.document(limits::DOCUMENT_NESTING)
-}
-
-pub(super) fn python(text: &str) -> Result<Value, Refusal> {
-    Reader { python: true, in_result: true, ..Reader::new(text) }.document(limits::NESTING)
+    Reader { room: Room::ENDLESS, ..Reader::new(text) }.document(limits::DOCUMENT_NESTING)
 }
 
 /// The length of the longest prefix in which no byte is `special`.
@@ -43,15 +42,15 @@ struct Reader<'a> {
     /// A tool that cuts its result to a length in UTF-16 may leave half of an emoji, which is read
     /// as U+FFFD. Elsewhere that is refused, or two tenants' names could become one.
     in_result: bool,
-    values_left: usize,
+    room: Room,
 }
 
 impl<'a> Reader<'a> {
     fn new(text: &'a str) -> Self {
-        Self { text, at: 0, python: false, in_result: false, values_left: limits::VALUES }
+        Self { text, at: 0, python: false, in_result: false, room: Room::WHOLE }
     }
 
-    fn document(mut self, nesting: usize) -> Result<Value, Refusal> {
+    fn document(&mut self, nesting: usize) -> Result<Value, Refusal> {
         let value = self.value(nesting)?;
         match self.peek() {
             None => Ok(value),
@@ -60,10 +59,8 @@ impl<'a> Reader<'a> {
     }
 
     fn value(&mut self, nesting: usize) -> Result<Value, Refusal> {
-        let too_many = || limits::too_large("the document", limits::VALUES, "values");
-        self.values_left = self.values_left.checked_sub(1).ok_or_else(too_many)?;
         let inner = || nesting.checked_sub(1).ok_or_else(|| limits::too_deep("the value"));
-        match self.peek() {
+        let value = match self.peek() {
             Some(b'{') => self.object(inner()?),
             Some(b'[') => self.list(b']', inner()?),
             Some(b'(') if self.python => self.list(b')', inner()?),
@@ -71,16 +68,18 @@ impl<'a> Reader<'a> {
             Some(b'\'') if self.python => self.string(b'\'').map(Value::String),
             Some(_) => self.word(),
             None => Err(self.fault("the text ends where a value should be")),
-        }
+        }?;
+        self.room.value(&value).map(|()| value)
     }
 
     fn list(&mut self, close: u8, nesting: usize) -> Result<Value, Refusal> {
         let mut items = Vec::new();
         self.at += 1;
         while self.has_next(close, items.is_empty())? {
+            self.room.item()?;
             items.push(self.value(nesting)?);
         }
-        Ok(Value::Array(items))
+        Ok(room::list(items))
     }
 
     fn object(&mut self, nesting: usize) -> Result<Value, Refusal> {
@@ -98,6 +97,7 @@ impl<'a> Reader<'a> {
             if !self.eat(b':') {
                 return Err(self.fault("expected `:` after the key"));
             }
+            self.room.entry(entries.len())?;
             let outer = self.in_result;
             self.in_result |= key == RESULT;
             entries.insert(key, self.value(nesting)?);

@@ -5,7 +5,7 @@ use std::fmt;
 use super::Value;
 
 /// One step from a container to something in it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Step<'a> {
     Key(&'a str),
     Index(usize),

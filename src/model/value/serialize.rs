@@ -6,40 +6,57 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::ser::{CompactFormatter, Formatter};
 use serde_json::value::RawValue;
 
-use super::{Value, parse};
+use super::{Room, Value, parse};
 use crate::model::{Refusal, RefusalCode, limits};
 
 impl Value {
     /// Converts a host's value, and stops as soon as it passes `limit` bytes or the nesting limit.
     pub(crate) fn admit(what: &str, value: &impl Serialize, limit: usize) -> Result<Self, Refusal> {
-        let mut json = Bounded { bytes: Vec::with_capacity(256), limit };
-        let mut serializer = serde_json::Serializer::with_formatter(&mut json, Nesting(0));
-        let malformed = |cause: &dyn std::fmt::Display| {
-            RefusalCode::Malformed.because(format!("{what} cannot be written as JSON: {cause}"))
-        };
-        value.serialize(&mut serializer).map_err(|cause| match cause.io_error_kind() {
-            Some(TOO_LARGE) => limits::too_large(what, limit, "bytes"),
-            Some(_) => limits::too_deep(what),
-            None => malformed(&cause),
-        })?;
-        parse::json(str::from_utf8(&json.bytes).map_err(|e| malformed(&e))?, limits::NESTING)
+        let mut json = Vec::with_capacity(256);
+        write_within(what, value, Bounded { out: &mut json, left: limit })?;
+        parse::json(
+            str::from_utf8(&json).map_err(|cause| malformed(what, &cause))?,
+            limits::NESTING,
+        )
     }
+
+    /// As [`admit`](Self::admit), without a second copy.
+    pub(crate) fn admitted(self, what: &str, limit: usize) -> Result<Self, Refusal> {
+        write_within(what, &self, Bounded { out: io::sink(), left: limit })?;
+        let mut room = Room::WHOLE;
+        room.hold(&self).map(|()| self)
+    }
+}
+
+fn write_within(
+    what: &str,
+    value: &impl Serialize,
+    out: Bounded<impl io::Write>,
+) -> Result<(), Refusal> {
+    let limit = out.left;
+    let mut serializer = serde_json::Serializer::with_formatter(out, Nesting(0));
+    value.serialize(&mut serializer).map_err(|cause| match cause.io_error_kind() {
+        Some(TOO_LARGE) => limits::too_large(what, limit, "bytes"),
+        Some(_) => limits::too_deep(what),
+        None => malformed(what, &cause),
+    })
+}
+
+fn malformed(what: &str, cause: &dyn std::fmt::Display) -> Refusal {
+    RefusalCode::Malformed.because(format!("{what} cannot be written as JSON: {cause}"))
 }
 
 const TOO_LARGE: io::ErrorKind = io::ErrorKind::FileTooLarge;
 
-struct Bounded {
-    bytes: Vec<u8>,
-    limit: usize,
+struct Bounded<W> {
+    out: W,
+    left: usize,
 }
 
-impl io::Write for Bounded {
+impl<W: io::Write> io::Write for Bounded<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.bytes.len() + bytes.len() > self.limit {
-            return Err(TOO_LARGE.into());
-        }
-        self.bytes.extend_from_slice(bytes);
-        Ok(bytes.len())
+        self.left = self.left.checked_sub(bytes.len()).ok_or(TOO_LARGE)?;
+        self.out.write_all(bytes).map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

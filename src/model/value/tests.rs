@@ -136,3 +136,21 @@ fn a_dot_in_a_key_is_not_a_step() {
     assert_eq!(get("list.00"), None);
     assert!(!Path::parse("a.b").unwrap().covers(&[Step::Key("a.b")]));
 }
+
+#[test]
+fn a_mass_of_small_values_is_refused_before_it_fills_memory() {
+    let fits = |text: &str, format, spare| {
+        let mut room = Room::WHOLE;
+        room.take(limits::VALUE_MEMORY - spare).unwrap();
+        Value::read_within(text, format, &mut room).map(drop).map_err(|refusal| refusal.code())
+    };
+    let objects = format!("[{}0]", r#"{"a": 1}, "#.repeat(1000));
+    for (format, enough) in
+        [(Format::Json, 800_000), (Format::Python, 800_000), (Format::Yaml, 2_800_000)]
+    {
+        assert_eq!(fits(&objects, format, enough), Ok(()));
+        assert_eq!(fits(&objects, format, 700_000), Err(RefusalCode::TooLarge));
+    }
+    let brackets = format!("[{}0]", "{a},".repeat(200_000));
+    assert_eq!(fits(&brackets, Format::Yaml, limits::VALUE_MEMORY), Err(RefusalCode::TooLarge));
+}

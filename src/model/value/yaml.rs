@@ -1,25 +1,54 @@
 //! One YAML document as a [`Value`], under the core schema and with merge keys.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 
-use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+use saphyr_parser::{BufferedInput, Event, Parser, ScalarStyle, Tag};
 
+use super::room::{self, Room};
 use super::{Number, Value};
 use crate::model::{Refusal, RefusalCode, limits};
 
 const MERGE: &str = "<<";
 
-pub(super) fn parse(text: &str) -> Result<Value, Refusal> {
+/// What the parser holds for each token that it has read ahead.
+const TOKEN_BYTES: usize = 160;
+const TOKENS_AHEAD: usize = 1 << 20;
+
+/// The most tokens that a character can start or end. The parser reads all of a `[…]` or `{…}`
+/// before it gives any of it, in case it is a key.
+fn tokens(c: char) -> usize {
+    match c {
+        ':' | '?' => 4,
+        ',' | '[' | ']' | '{' | '}' | '&' | '*' | '!' | '#' => 2,
+        '"' | '\'' => 1,
+        _ => 0,
+    }
+}
+
+pub(super) fn parse(text: &str, room: &mut Room) -> Result<Value, Refusal> {
     // The parser takes a NUL for the end of the text, and would drop what follows in silence.
     if text.contains('\0') {
         return Err(fault("it holds a NUL"));
     }
-    let events = Parser::new_from_str(text);
-    let mut reader = Reader { events, anchors: HashMap::new(), size: 0, copied: 0 };
+    let ahead = Cell::new(0);
+    let events = Parser::new_from_iter(text.chars().take_while(|&c| {
+        ahead.set(ahead.get() + tokens(c));
+        ahead.get() <= TOKENS_AHEAD
+    }));
+    let mut reader = Reader {
+        events,
+        ahead: &ahead,
+        most_ahead: 0,
+        room: *room,
+        anchors: HashMap::new(),
+        size: 0,
+        copied: 0,
+    };
     let mut document = Value::Null;
     loop {
         match reader.next()? {
-            Event::StreamEnd => return Ok(document),
+            Event::StreamEnd => break,
             Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd => {}
             event => match reader.node(event, 0)? {
                 // A `---` with nothing after it starts an empty document.
@@ -29,6 +58,8 @@ pub(super) fn parse(text: &str) -> Result<Value, Refusal> {
             },
         }
     }
+    *room = reader.room;
+    Ok(document)
 }
 
 struct Anchored {
@@ -36,8 +67,12 @@ struct Anchored {
     size: usize,
 }
 
-struct Reader<'a> {
-    events: Parser<'a, StrInput<'a>>,
+struct Reader<'a, T: Iterator<Item = char>> {
+    events: Parser<'a, BufferedInput<T>>,
+    /// The tokens that it may have read since the last event, and the most that ever were.
+    ahead: &'a Cell<usize>,
+    most_ahead: usize,
+    room: Room,
     anchors: HashMap<usize, Anchored>,
     /// Roughly the bytes of the value so far, with aliases expanded.
     size: usize,
@@ -45,9 +80,13 @@ struct Reader<'a> {
     copied: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a, T: Iterator<Item = char>> Reader<'a, T> {
     fn next(&mut self) -> Result<Event<'a>, Refusal> {
-        match self.events.next() {
+        let (next, ahead) = (self.events.next(), self.ahead.take());
+        limits::check("one YAML value in brackets or quotes", ahead, TOKENS_AHEAD, "tokens")?;
+        self.room.take(ahead.saturating_sub(self.most_ahead) * TOKEN_BYTES)?;
+        self.most_ahead = self.most_ahead.max(ahead);
+        match next {
             Some(Ok((event, _))) => Ok(event),
             Some(Err(cause)) => Err(fault(&format!("line {}", cause.marker().line()))),
             None => Err(fault("it ends early")),
@@ -71,9 +110,11 @@ impl<'a> Reader<'a> {
             Event::Alias(anchor) => (self.alias(anchor, depth)?, 0),
             _ => return Err(fault("a value is missing")),
         };
+        self.room.value(&value)?;
         if anchor != 0 {
             let size = self.size - start;
             self.copy(size)?;
+            self.room.hold(&value)?;
             self.anchors.insert(anchor, Anchored { value: value.clone(), size });
         }
         Ok(value)
@@ -87,7 +128,7 @@ impl<'a> Reader<'a> {
         if depth + height(value) > limits::NESTING {
             return Err(limits::too_deep("the value"));
         }
-        Ok(value.clone())
+        self.room.hold(value).map(|()| value.clone())
     }
 
     /// Aliases of aliases would otherwise grow a few lines into gigabytes.
@@ -100,9 +141,10 @@ impl<'a> Reader<'a> {
         let mut items = Vec::new();
         loop {
             match self.next()? {
-                Event::SequenceEnd => return Ok(Value::Array(items)),
+                Event::SequenceEnd => return Ok(room::list(items)),
                 event => items.push(self.node(event, depth)?),
             }
+            self.room.item()?;
         }
     }
 
@@ -115,11 +157,12 @@ impl<'a> Reader<'a> {
                 Event::MappingEnd => return Ok(Value::Object(entries)),
                 Event::Scalar(key, style, _, tag) => {
                     merges |= key == MERGE && is_typed(style, tag.as_deref());
-                    key.into_owned()
+                    String::from(&*key)
                 }
                 _ => return Err(fault("a key is not a scalar")),
             };
             self.size += key.len();
+            self.room.text(&key).and_then(|()| self.room.entry(entries.len()))?;
             let event = self.next()?;
             if entries.insert(key, self.node(event, depth)?).is_some() {
                 return Err(fault("a key occurs twice in one mapping"));

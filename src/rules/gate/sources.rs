@@ -1,6 +1,6 @@
 //! What in an argument needs a source, and what counts as one (rule 11).
 
-use std::cell::LazyCell;
+use std::collections::HashMap;
 
 use super::arguments::values;
 use crate::model::event::Position;
@@ -8,9 +8,9 @@ use crate::model::value::Step;
 use crate::model::{Origin, Value, limits};
 use crate::policy::{Argument, Declarations};
 use crate::rules::links::links_in;
-use crate::rules::mentions::mentions;
-use crate::rules::places::holds;
+use crate::rules::mentions::Mentions;
 use crate::rules::seen::Seen;
+use crate::rules::sought::Sought;
 use crate::rules::tokens::Wanted;
 
 /// One value or link, and the worst origin that will do for it.
@@ -46,33 +46,47 @@ pub(crate) fn demands<'v>(argument: &Argument, args: &'v Value) -> Option<Vec<De
     (demands.len() <= limits::SOURCED_VALUES).then_some(demands)
 }
 
-/// Whether the condition accepts a field of just this origin in `seen` as the source of `wanted`.
-/// An untrusted field may still be an echo of an earlier call, which is for the caller to ask.
-pub(crate) fn gives(
-    seen: &Seen,
-    wanted: &Wanted<'_>,
-    origin: Origin,
-    argument: &Argument,
-    policy: &Declarations,
-) -> bool {
-    if argument.sources.as_ref().is_some_and(|sources| !sources.contains(&seen.observe.source)) {
-        return false;
+/// The values of one argument that one observation can be a source for.
+#[derive(Default)]
+pub(crate) struct Offer {
+    /// For the number of each value and the origin of a field that holds it, whether the policy
+    /// vouches for such a field.
+    held: HashMap<(usize, Origin), bool>,
+    arguments: Option<Mentions>,
+}
+
+impl Offer {
+    pub(crate) fn of(
+        seen: &Seen,
+        sought: &Sought<'_>,
+        argument: &Argument,
+        policy: &Declarations,
+    ) -> Self {
+        let is_listed =
+            argument.sources.as_ref().map(|sources| sources.contains(&seen.observe.source));
+        if seen.marks.revoked || is_listed == Some(false) {
+            return Self::default();
+        }
+        let (labels, mut held) = (seen.labels(policy), HashMap::<_, bool>::new());
+        seen.places(policy, |steps, field, origin| {
+            if argument.fields.as_ref().is_none_or(|paths| paths.iter().any(|p| p.covers(steps))) {
+                sought.find_in(field, |number| {
+                    // By naming both the source and the field, the policy says that the tool looked it up.
+                    let is_vouched_for = origin != Origin::Untrusted
+                        && is_listed.is_some()
+                        && labels.is_named(steps);
+                    *held.entry((number, origin)).or_default() |= is_vouched_for;
+                });
+            }
+        });
+        let arguments = (!held.is_empty()).then(|| Mentions::of(seen.args(), held.len()));
+        Self { held, arguments }
     }
-    let labels = seen.labels(policy);
-    let is_echo = LazyCell::new(|| mentions(wanted, seen.args()));
-    let mut found = false;
-    seen.places(policy, |steps, field, its_origin| {
-        // By naming both the source and the field, the policy says that the tool looked it up.
-        let is_vouched_for =
-            || origin != Origin::Untrusted && argument.sources.is_some() && labels.is_named(steps);
-        found = found
-            || its_origin == origin
-                && argument
-                    .fields
-                    .as_ref()
-                    .is_none_or(|paths| paths.iter().any(|p| p.covers(steps)))
-                && holds(field, wanted)
-                && (is_vouched_for() || !*is_echo);
-    });
-    found
+
+    /// Whether the condition accepts a field of just this origin as the source of a value. An
+    /// untrusted field may still be an echo of an earlier call, which is for the caller to ask.
+    pub(crate) fn gives(&self, (number, wanted): (usize, &Wanted<'_>), origin: Origin) -> bool {
+        let is_echo = || self.arguments.as_ref().is_some_and(|arguments| arguments.include(wanted));
+        self.held.get(&(number, origin)).is_some_and(|&is_vouched_for| is_vouched_for || !is_echo())
+    }
 }

@@ -19,6 +19,16 @@ pub const STEPS: [(&str, Step); 14] = [
             let seen = tx.observe(run, Observation::new("get_metrics", json!({"p99_ms": 120})))?;
             let fields = json!({"p99_ms": seen.id().quote("p99_ms")});
             tx.claim(run, Claim::new("checkout", "latency", "baseline", fields))?;
+            // A prune drops the next run whole, and this one's reply but for its links.
+            let author = tx.begin(Scope::new())?;
+            let seen = tx.observe(author, Observation::new("user", "Search is slow."))?;
+            let lesson = json!({"cause": "load", "remedy": "wait"});
+            tx.claim(
+                author,
+                Claim::new("search", "timeout", "root_cause", lesson).cite(seen.id()),
+            )?;
+            tx.ground(author, "It is.")?;
+            tx.close(author)?;
             let idle = tx.begin(Scope::new())?;
             tx.close(idle)?;
             tx.begin(Scope::new()).map(drop)

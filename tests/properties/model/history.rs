@@ -27,6 +27,8 @@ pub struct Event {
     pub draws_on: Vec<Step>,
     /// The step that pruned it.
     pub pruned: Option<Step>,
+    /// The step that pruned its content, with or without the rest.
+    pub emptied: Option<Step>,
     /// The marks that it put into its run's context.
     pub marks: Marks,
 }
@@ -147,6 +149,7 @@ impl Event {
             brings: Trusted,
             draws_on: Vec::new(),
             pruned: None,
+            emptied: None,
             marks: Marks::default(),
         }
     }

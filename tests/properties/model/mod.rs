@@ -81,7 +81,7 @@ impl Trial {
         let (expected, actual) = (self.model.apply(&op), self.subject.apply(&op));
         self.record(op.clone(), &expected, actual);
         if let Op::Prune { idle_seconds } = op {
-            self.model.accept_prune(&self.subject.missing(), idle_seconds);
+            self.model.accept_prune(&self.subject.missing(), &self.subject.emptied(), idle_seconds);
         }
         self.turns.extend(self.model.turns(&op, &before));
         if !matches!(op, Op::Begin(_) | Op::In(..) | Op::Approve(_) | Op::Decline(_)) {

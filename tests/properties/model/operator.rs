@@ -12,6 +12,7 @@ use super::ops::{Filing, Outcome, Step, Word, refuse_if};
 impl Model {
     pub fn endorse(&self, claim: Step) -> Answer {
         let original = self.stored(claim).ok_or(vec![Code::WrongKind])?.clone();
+        refuse_if([(self.events[claim].emptied.is_some(), Code::UnknownId)])?;
         refuse_if([(self.is_revoked(claim), Code::Revoked)])?;
         let is_sound = original.kind == Kind::Endorsed && self.labelled(claim).reasons.is_empty();
         if let Some(copy) = self
@@ -127,11 +128,35 @@ impl Model {
 
     /// The rules say what a prune may drop and leave the rest to the store, so the model checks the
     /// store's choice and then follows it. Later answers show whether anything else changed.
-    pub fn accept_prune(&mut self, dropped: &BTreeSet<Step>, idle_seconds: u64) {
+    pub fn accept_prune(
+        &mut self,
+        dropped: &BTreeSet<Step>,
+        emptied: &BTreeSet<Step>,
+        idle_seconds: u64,
+    ) {
+        for (step, event) in self.kept().filter(|(_, event)| event.emptied.is_none()) {
+            assert!(
+                !emptied.contains(&step) || self.is_spent(step, idle_seconds),
+                "step {step} was emptied while in use"
+            );
+            let shown = event.run.filter(|run| self.is_open(*run)).map(|_| event.draws_on.clone());
+            let live = self.stored(step).filter(|_| {
+                self.is_live(step) && !self.labelled(step).reasons.contains(&Quarantine::Expired)
+            });
+            let mut needed = shown
+                .into_iter()
+                .flatten()
+                .chain(live.iter().flat_map(|claim| cited(&claim.filing)));
+            let lost = needed.find(|of| emptied.contains(of) && self.events[*of].emptied.is_none());
+            assert_eq!(lost, None, "step {step} needs content that was pruned");
+        }
         for (step, event) in self.kept() {
             let run = event.run.unwrap_or(step);
             if dropped.contains(&step) {
-                assert!(self.is_spent(step, idle_seconds), "step {step} was pruned while in use");
+                assert!(
+                    self.is_spent(step, idle_seconds) && !self.is_a_failure(step),
+                    "step {step} was pruned while in use"
+                );
             } else if !dropped.contains(&run) {
                 let mut rests_on = event.draws_on.clone();
                 rests_on.extend(self.stored(step).iter().flat_map(|claim| cited(&claim.filing)));
@@ -144,6 +169,9 @@ impl Model {
             if dropped.contains(&event.run.unwrap_or(step)) {
                 event.pruned.get_or_insert(prune);
             }
+            if event.pruned.is_some() || emptied.contains(&step) {
+                event.emptied.get_or_insert(prune);
+            }
         }
     }
 
@@ -154,8 +182,10 @@ impl Model {
         let is_live = self.stored(step).is_some()
             && self.is_live(step)
             && !self.labelled(step).reasons.contains(&Quarantine::Expired);
-        let has_failed =
-            self.cure_tried(step).is_some() && self.finding(step).is_some_and(|it| !it.worked);
-        !is_live && !has_failed && self.events[step].run.is_none_or(is_idle)
+        !is_live && self.events[step].run.is_none_or(is_idle)
+    }
+
+    fn is_a_failure(&self, step: Step) -> bool {
+        self.cure_tried(step).is_some() && self.finding(step).is_some_and(|it| !it.worked)
     }
 }

@@ -16,7 +16,7 @@ impl Model {
     }
 
     pub fn is_live(&self, claim: Step) -> bool {
-        !(self.events[claim].pruned.is_some()
+        !(self.events[claim].emptied.is_some()
             || self.is_revoked(claim)
             || self.is_dismissed(claim)
             || self.is_superseded(claim))

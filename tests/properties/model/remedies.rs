@@ -35,7 +35,7 @@ impl Model {
             .filter(|step| self.named(*step).as_ref() == Some(cure))
             .collect();
         let is_gone = |step: &Step, by| {
-            self.was_erased(*step, by) || self.events[*step].pruned.is_some_and(|at| at < by)
+            self.was_erased(*step, by) || self.events[*step].emptied.is_some_and(|at| at < by)
         };
         let is_fresh_start =
             |by: &Step| naming.iter().filter(|step| *step < by).all(|step| is_gone(step, *by));
@@ -114,7 +114,7 @@ impl Model {
         let findings: Vec<_> = attempts.iter().map(|(_, finding)| *finding).collect();
         let count = |wanted| findings.iter().filter(|it| it.map(|it| it.worked) == wanted).count();
         let in_force = self.prescription(cure, attempts).map(|(_, in_force)| in_force);
-        let is_kept = |step: &Step| self.events[*step].pruned.is_none() && !self.is_erased(*step);
+        let is_kept = |step: &Step| self.events[*step].emptied.is_none() && !self.is_erased(*step);
         let latest = (0..self.events.len())
             .filter(|step| self.named(*step).as_ref() == Some(cure))
             .rfind(is_kept);

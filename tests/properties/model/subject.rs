@@ -99,6 +99,14 @@ impl Subject {
         (0..self.ids.len()).filter(|step| self.ids[*step].is_some_and(is_missing)).collect()
     }
 
+    /// The steps that a prune left only their links.
+    pub fn emptied(&self) -> BTreeSet<Step> {
+        let is_emptied = |id: Id| {
+            self.operator().show(id).is_ok_and(|record| record.flags.contains(&"pruned".into()))
+        };
+        (0..self.ids.len()).filter(|step| self.ids[*step].is_some_and(is_emptied)).collect()
+    }
+
     fn call(&self, op: &Op) -> Result<Reply> {
         let (operator, done) = (self.operator(), Reply::Plain(Outcome::Done));
         Ok(match op {

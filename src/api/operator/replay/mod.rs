@@ -105,8 +105,11 @@ impl Operator {
 
 impl Replay {
     fn add(&mut self, records: Records<'_>, event: &Event, stage: &mut Stage) -> Result<()> {
-        self.erased += u64::from(event.is_erased());
+        self.pruned += u64::from(event.is_pruned());
+        self.erased += u64::from(event.is_erased() && !event.is_pruned());
         match stage.play(records, event) {
+            // What is left of a pruned run is played for its claims and proofs, and proves nothing.
+            Ok(_) | Err(Failure::Refused(_)) if stage.lacks_content(event) => {}
             Ok(Some(decision)) => self.compare(records, event, decision)?,
             Ok(None) => {
                 let is_run = matches!(event.header.act, Act::Begin { .. });

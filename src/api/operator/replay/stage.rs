@@ -1,6 +1,6 @@
 //! A store in memory, in which each recorded event is turned back into its request and made again.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -31,6 +31,8 @@ pub(super) struct Stage {
     /// The id here of each recorded event that was made again.
     made: HashMap<Position, Id>,
     verdicts: HashMap<Position, Verdict>,
+    /// The runs that have lost content to a prune.
+    emptied: HashSet<Position>,
 }
 
 impl Stage {
@@ -40,7 +42,19 @@ impl Stage {
         let clock = move || time::system_time(hand.load(Ordering::Relaxed));
         let store = Store::options().policy(policy.clone()).clock(clock).in_memory()?;
         let (operator, policy) = (store.operator(STAND_IN), policy.clone());
-        Ok(Self { store, operator, policy, now, made: HashMap::new(), verdicts: HashMap::new() })
+        Ok(Self {
+            store,
+            operator,
+            policy,
+            now,
+            made: HashMap::new(),
+            verdicts: HashMap::new(),
+            emptied: HashSet::new(),
+        })
+    }
+
+    pub(super) fn lacks_content(&self, event: &Event) -> bool {
+        event.header.run.is_some_and(|run| self.emptied.contains(&run))
     }
 
     pub(super) fn has(&self, position: Position) -> bool {
@@ -50,6 +64,12 @@ impl Stage {
     /// Gives the gate's answer, if the event put a call before it.
     pub(super) fn play(&mut self, records: Records<'_>, event: &Event) -> Result<Option<Decision>> {
         self.now.store(event.header.time, Ordering::Relaxed);
+        if event.is_pruned() {
+            self.emptied.extend(event.header.run);
+            let tainted = event.header.run.filter(|_| event.header.origin == Origin::Untrusted);
+            tainted.and_then(|run| self.run(run)).as_ref().map(stand_in).transpose()?;
+            return Ok(None);
+        }
         let made = match (&event.header.act, event.header.run) {
             (Act::Begin { tenant, strict, start, .. }, _) => {
                 let (tenant, strict) = (Some(tenant.clone()), *strict);
@@ -219,7 +239,8 @@ impl Stage {
     /// that they have here.
     fn recall(&self, records: Records<'_>, run: &Run, claims: &[Position]) -> Result<()> {
         for &claim in claims {
-            if records.event(claim)?.is_erased() {
+            let claim = records.event(claim)?;
+            if claim.is_erased() && !(claim.is_pruned() && claim.header.origin == Origin::Trusted) {
                 stand_in(run)?;
             }
         }

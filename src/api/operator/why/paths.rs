@@ -74,7 +74,7 @@ impl Walk<'_> {
             let source = match event.observe() {
                 Some(observe) => {
                     let seen = self.records.seen(cause.sight())?;
-                    let taints = marks.revoked || !self.untrusted_fields(&seen)?.is_empty();
+                    let taints = marks.revoked || self.brings_taint(&seen)?;
                     taints.then(|| format!("results of {}", quoted(&observe.source)))
                 }
                 None => (marks.revoked && !marks.reached).then(|| "revoked records".into()),

@@ -1,0 +1,139 @@
+//! The claims that a store holds.
+
+use std::ops::ControlFlow::{Break, Continue};
+
+use crate::api::Operator;
+use crate::ledger::Records;
+use crate::model::text::fold;
+use crate::model::time::Millis;
+use crate::model::{Error, Memory, Quarantine, Result};
+use crate::policy::{Keys, Names};
+use crate::storage::Flow;
+
+/// Which claims [`Operator::claims`] and [`Operator::review_where`] give. Each call narrows it.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ClaimFilter {
+    pub(super) limit: usize,
+    tenant: Option<String>,
+    service: Option<String>,
+    fault_family: Option<String>,
+    claim_type: Option<String>,
+    reason: Option<Quarantine>,
+}
+
+impl ClaimFilter {
+    /// The latest `limit` that match.
+    pub fn latest(limit: usize) -> Self {
+        Self {
+            limit,
+            tenant: None,
+            service: None,
+            fault_family: None,
+            claim_type: None,
+            reason: None,
+        }
+    }
+
+    /// Only this tenant's.
+    pub fn tenant(self, tenant: &str) -> Self {
+        Self { tenant: Some(fold(tenant)), ..self }
+    }
+
+    /// Only those under this service, in any of its spellings.
+    pub fn service(self, service: impl Into<String>) -> Self {
+        Self { service: Some(service.into()), ..self }
+    }
+
+    /// Only those under this fault family, in any of its spellings.
+    pub fn fault_family(self, family: impl Into<String>) -> Self {
+        Self { fault_family: Some(family.into()), ..self }
+    }
+
+    /// Only those of this type.
+    pub fn of_type(self, claim_type: impl Into<String>) -> Self {
+        Self { claim_type: Some(claim_type.into()), ..self }
+    }
+
+    /// Only those that are quarantined for this reason.
+    pub fn quarantined_as(self, reason: Quarantine) -> Self {
+        Self { reason: Some(reason), ..self }
+    }
+
+    pub(super) fn admits_key(&self, keys: &Keys, tenant: &str, key: Option<(&str, &str)>) -> bool {
+        let is = |names: &Names, wanted: &Option<String>, own: Option<&str>| {
+            wanted
+                .as_ref()
+                .is_none_or(|wanted| own.is_some_and(|own| names.name(wanted) == names.name(own)))
+        };
+        self.tenant.as_ref().is_none_or(|wanted| wanted == tenant)
+            && is(&keys.services, &self.service, key.map(|key| key.0))
+            && is(&keys.fault_families, &self.fault_family, key.map(|key| key.1))
+    }
+
+    pub(super) fn admits(&self, keys: &Keys, memory: &Memory) -> bool {
+        self.admits_key(keys, memory.tenant(), Some((memory.service(), memory.fault_family())))
+            && self.claim_type.as_ref().is_none_or(|wanted| wanted == memory.claim_type())
+            && self.reason.is_none_or(|reason| memory.reasons().contains(&reason))
+    }
+
+    /// An `ask` has no type, and is not quarantined.
+    pub(super) fn admits_asks(&self) -> bool {
+        self.claim_type.is_none() && self.reason.is_none()
+    }
+
+    /// Visits the claims that it admits, newest first. With `to_review`, only quarantined ones, and
+    /// perhaps not their repeats.
+    pub(super) fn each(
+        &self,
+        (records, keys): (Records<'_>, &Keys),
+        to_review: bool,
+        now: Millis,
+        mut visit: impl FnMut(Memory) -> Flow,
+    ) -> Result<(), Error> {
+        let admits =
+            |memory: &Memory| self.admits(keys, memory) && (!to_review || memory.quarantined());
+        let names = [&self.tenant, &self.service, &self.fault_family];
+        if self.admits_asks() && names.iter().all(|name| name.is_none()) {
+            return records.each_claim_back(to_review, now, |position| {
+                Some(records.memory(position, now)?)
+                    .filter(admits)
+                    .map_or(Ok(Continue(())), &mut visit)
+            });
+        }
+        // Few may match, and the rows that recall reads are far quicker to sift than the log.
+        let mut matching = Vec::new();
+        records.each_claim(now, |memory| {
+            matching.extend(admits(&memory).then_some((memory.time, memory.position)));
+            Ok(())
+        })?;
+        matching.sort_unstable();
+        for (_, position) in matching.into_iter().rev() {
+            if visit(records.memory(position, now)?)?.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Operator {
+    /// The claims that a recall could return, newest first, with personal ones and those that an
+    /// endorsed copy stands for.
+    pub fn claims(&self, filter: ClaimFilter) -> Result<Vec<Memory>> {
+        let now = self.engine.clock.now();
+        self.engine.read(|records| {
+            let (policy, mut latest) = (self.engine.current_policy(records)?, Vec::new());
+            filter.each((records, &policy.declared().keys), false, now, |memory| {
+                if latest.len() == filter.limit {
+                    return Ok(Break(()));
+                }
+                let opponents = records.opponents(&memory, memory.user(), now)?;
+                let disputed_with = opponents.iter().map(|(other, _)| other.id).collect();
+                latest.push(Memory { disputed_with, ..memory });
+                Ok(Continue(()))
+            })?;
+            Ok(latest)
+        })
+    }
+}
