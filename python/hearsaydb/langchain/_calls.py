@@ -1,5 +1,6 @@
 """One tool call, between LangChain's types and the gate."""
 
+import asyncio
 import functools
 import json
 from collections.abc import Callable, Iterator
@@ -15,8 +16,10 @@ from .._context import caller, holding
 from .._errors import Refused
 from .._gate import Gated
 from .._native import dumps
+from .._replies import Observed
 from .._tool import guards_of, waiving
 from ._messages import label, labelled, plain_text
+from ._reads import Outcome, Reads
 from ._thread import Thread
 
 Result = ToolMessage | Command[Any]
@@ -39,8 +42,15 @@ class Allowed:
     """
 
     def __init__(
-        self, thread: Thread, gated: Gated, request: ToolCallRequest, trusted_only: bool
+        self,
+        thread: Thread,
+        gated: Gated,
+        request: ToolCallRequest,
+        trusted_only: bool,
+        reads: Reads | None,
     ) -> None:
+        self._reads = reads
+        self._observed: Observed | None = None
         self._thread = thread
         self._gated = gated
         bodies = [getattr(request.tool, body, None) for body in _BODIES]
@@ -71,8 +81,15 @@ class Allowed:
     @contextmanager
     def running(self) -> Iterator[None]:
         run = self._thread.run
-        with run.active(), holding(caller, run), waiving(self._guards):
-            yield
+        if self._reads:
+            self._reads.start()
+        try:
+            with run.active(), holding(caller, run), waiving(self._guards):
+                yield
+        except BaseException:
+            if self._reads:
+                self._reads.stop()
+            raise
 
     def observe_exception(self, error: Exception) -> None:
         self._gated.observe_exception(error, trusted_only=self._trusted_only)
@@ -82,7 +99,27 @@ class Allowed:
 
         Any other message that the tool adds stays unsealed, and so taints the run.
         """
+        if self._reads and (outcome := self._outcome(self._reads, result)):
+            self._observed = self._reads.observe(outcome)
         return cast("Result", self._observe(result))
+
+    async def aobserve(self, result: Result) -> Result:
+        """As `observe`. It waits for other reads without a thread, which they may need."""
+        if self._reads and (outcome := self._outcome(self._reads, result)):
+            self._observed = await self._reads.aobserve(outcome)
+        return cast("Result", await asyncio.to_thread(self._observe, result))
+
+    def _outcome(self, reads: Reads, result: Result) -> Outcome | None:
+        """Only a plain answer shares the commit of the other reads."""
+        if isinstance(result, ToolMessage) and result.tool_call_id == self.request.tool_call["id"]:
+            failed = result.status == "error"
+            return Outcome(self._gated, self._body(result), failed, self._trusted_only)
+        reads.stop()
+        return None
+
+    def _body(self, message: ToolMessage) -> object:
+        text = plain_text(message.content)
+        return message.content if text is None else self._value(message, text)
 
     def _observe(self, result: object) -> object:
         if isinstance(result, list):
@@ -98,11 +135,13 @@ class Allowed:
 
     def _observe_message(self, message: ToolMessage) -> ToolMessage:
         text = plain_text(message.content)
-        observed, is_whole = self._gated.observe(
-            message.content if text is None else self._value(message, text),
-            failed=message.status == "error",
-            trusted_only=self._trusted_only,
-        )
+        if self._observed:
+            observed, is_whole = self._observed, True
+        else:
+            failed, body = message.status == "error", self._body(message)
+            observed, is_whole = self._gated.observe(
+                body, failed=failed, trusted_only=self._trusted_only
+            )
         keeps_media = text is None and is_whole and not self._trusted_only
         content = labelled(label(observed), message.content) if keeps_media else observed.text
         # A new message, since a provider may also send the model what is in the other attributes.

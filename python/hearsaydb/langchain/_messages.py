@@ -80,10 +80,8 @@ def with_label(thread: Thread, message: AnyMessage) -> AnyMessage:
     return message
 
 
-def record_reply(thread: Thread, reply: AIMessage) -> None:
+def record_provider_tools(thread: Thread, reply: AIMessage) -> None:
     # A tool that the provider runs, such as a web search, passes no gate and shows up only here.
     used = [block for block in reply.content_blocks if block["type"].startswith("server_tool")]
     if used:
         thread.observe(PROVIDER_TOOL, used, failed=True)
-    if reply.text:
-        thread.run.ground(valid_unicode(reply.text))

@@ -26,14 +26,14 @@ from typing_extensions import NotRequired
 
 from .._context import caller
 from .._errors import NoRun, Refused
-from .._gate import Gated, not_run
+from .._gate import Gated, not_run, valid_unicode
 from .._memory_tools import MemoryTool, memory_tools
 from .._native import Policy, dumps
 from .._replies import View
 from .._requests import Scope
 from .._run import Run
 from .._store import Store
-from . import _approvals, _messages
+from . import _approvals, _messages, _reads
 from ._arguments import arguments
 from ._calls import Allowed, Result, answer
 from ._thread import Recent, Thread, anchor
@@ -89,7 +89,7 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
         self._trusted_only = frozenset(trusted_only)
         self._trust_prompt_changes = trust_prompt_changes
         self._recorded: Recent[None] = Recent()
-        self._early: Recent[Gated] = Recent()
+        self._early: Recent[tuple[Gated, _reads.Reads]] = Recent()
         self._memory = _memory_tools(policy, memory, pinned=False)
         self._pinned_memory = _memory_tools(policy, memory, pinned=True)
         self.tools = [_offer(tool) for tool in self._memory.values()]
@@ -199,7 +199,7 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
         except Exception as error:
             await asyncio.to_thread(call.observe_exception, error)
             raise
-        return await asyncio.to_thread(call.observe, result)
+        return await call.aobserve(result)
 
     def _scope_of(self, runtime: Runtime[Any]) -> Scope:
         return (self._scope(runtime) if callable(self._scope) else self._scope) or Scope()
@@ -250,26 +250,40 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
         tools = {tool.name: tool for tool in request.tools if isinstance(tool, BaseTool)}
         for reply in response.result:
             if isinstance(reply, AIMessage):
-                _messages.record_reply(thread, reply)
-                if len(reply.tool_calls) > 1:
-                    self._authorize_reads(thread.run, reply.tool_calls, tools)
+                _messages.record_provider_tools(thread, reply)
+                self._record_reply(thread.run, reply, tools)
         sealed = replace(response, result=[thread.seal(message) for message in response.result])
         return ExtendedModelResponse(sealed, Command(update=update))
 
-    def _authorize_reads(self, run: Run, calls: list[ToolCall], tools: dict[str, BaseTool]) -> None:
-        """Authorizes parallel reads before any runs, so that the fastest cannot steer the others.
+    def _record_reply(self, run: Run, reply: AIMessage, tools: dict[str, BaseTool]) -> None:
+        """Grounds it, and authorizes its reads before any runs, so that none steers the others.
 
         A read has no uses to spend and no condition to go stale. An action has both, so it is
         judged only when it is about to run.
         """
-        policy = run.policy
-        reads = (set(policy.sources) - set(policy.actions) - set(self._memory)) & set(tools)
-        for call in calls:
-            if call["name"] in reads:
-                # `_gate` meets the same refusal, and tells the model.
-                with suppress(Refused):
+        policy, text = run.policy, valid_unicode(reply.text)
+        names = (set(policy.sources) - set(policy.actions) - set(self._memory)) & set(tools)
+        reads: dict[tuple[object, ...], tuple[str, dict[str, Any]]] = {}
+        for call in reply.tool_calls:
+            # Here and below, `_gate` meets the same refusal, and tells the model.
+            with suppress(Refused):
+                if call["name"] in names:
                     args = arguments(call, tools[call["name"]])
-                    self._early.put(_key(run, call, args), Gated.authorize(run, call["name"], args))
+                    reads[_key(run, call, args)] = call["name"], args
+        early: dict[tuple[object, ...], Gated] = {}
+        if reads:
+            with suppress(Refused):
+                gated = _reads.authorize(run, text, [*reads.values()])
+                early = dict(zip(reads, gated, strict=True))
+        if not early:
+            if text:
+                run.ground(text)
+            for key, (name, args) in reads.items():
+                with suppress(Refused):
+                    early[key] = Gated.authorize(run, name, args)
+        together = _reads.Reads(sum(one.decision.allowed for one in early.values()))
+        for key, one in early.items():
+            self._early.put(key, (one, together))
 
     def _gate(self, request: ToolCallRequest) -> Allowed | ToolMessage:
         thread, call = self._thread(request.state, get_runtime()), request.tool_call
@@ -283,11 +297,11 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
         try:
             args = arguments(call, request.tool)
             early = self._early.take(_key(thread.run, call, args))
-            gated = early or Gated.authorize(thread.run, call["name"], args)
+            gated, reads = early or (Gated.authorize(thread.run, call["name"], args), None)
         except Refused as refusal:
             return answer(thread, call, not_run(refusal))
         if gated.decision.allowed:
-            return Allowed(thread, gated, request, call["name"] in self._trusted_only)
+            return Allowed(thread, gated, request, call["name"] in self._trusted_only, reads)
         if gated.decision.verdict == "ask":
             return _approvals.postpone(thread, call, gated)
         return answer(thread, call, not_run(gated.decision))
