@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::time::Duration;
 
-use hearsaydb::{DEFAULT_TENANT, LogFilter, Store};
+use hearsaydb::{DEFAULT_TENANT, Store};
 
 use crate::data::{CLAIMS_PER_RUN, Data, Item};
 use crate::fixtures::{Fixtures, ITEMS_PER_TRANSACTION};
@@ -86,26 +86,36 @@ pub fn claim(harness: &mut Harness, fixtures: &Fixtures) {
 }
 
 pub fn incident(harness: &mut Harness, fixtures: &Fixtures) {
-    harness.compare("incident", "SQLite", None, || {
-        let (store, sqlite, mut data) =
-            (ours::open(&fixtures.usual()), fixtures.sqlite(), Data::new(4));
-        // Each call that changes anything appends one event and commits once.
-        let events = || store.operator("bench").log(LogFilter::latest(1)).unwrap()[0].position;
-        let before = events();
-        ours::incident(&store, &data.items(5));
-        println!("one incident makes {} commits", events() - before);
-        move |count| {
-            let items = data.items(count as usize * 5);
-            [
-                time(|| items.chunks(5).for_each(|items| ours::incident(&store, items))),
-                time(|| items.chunks(5).for_each(|items| sqlite.incident(items))),
-            ]
-        }
-    });
+    type Ours = fn(&Store, &[Item]);
+    type Theirs = fn(&Sqlite, &[Item]);
+    let rows: [(&str, Ours, &str, Theirs, Option<f64>); 3] = [
+        ("incident", ours::incident, "SQLite", Sqlite::incident, None),
+        ("incident: batches", ours::incident_in_batches, "SQLite", Sqlite::incident, Some(2.0)),
+        (
+            "incident: batches",
+            ours::incident_in_batches,
+            "SQLite in batches",
+            Sqlite::incident_in_batches,
+            None,
+        ),
+    ];
+    for (seed, (name, ours, against, theirs, target)) in (40..).zip(rows) {
+        harness.compare(name, against, target, || {
+            let (store, sqlite, mut data) =
+                (ours::open(&fixtures.usual()), fixtures.sqlite(), Data::new(seed));
+            move |count| {
+                let items = data.items(count as usize * 5);
+                [
+                    time(|| items.chunks(5).for_each(|items| ours(&store, items))),
+                    time(|| items.chunks(5).for_each(|items| theirs(&sqlite, items))),
+                ]
+            }
+        });
+    }
 }
 
 pub fn bulk(harness: &mut Harness, fixtures: &Fixtures) {
-    harness.compare("bulk", "SQLite", Some(1.5), || {
+    harness.compare("bulk", "SQLite", Some(1.1), || {
         // New files, which twenty samples fill to the usual size.
         let (store, sqlite) = (
             ours::open(&fixtures.path("bulk.hearsay")),

@@ -21,6 +21,10 @@ require = [
   { reading = "get_metrics", same = ["service"], field = "primary_up", equals = false, within = "1d", reuse = true },
   { argument = "service", from = "trusted" },
 ]
+
+[actions.archive]
+allow = "checked"
+require = [{ argument = "ids", from = "untrusted" }]
 "#;
 
 pub const CLAIMS_PER_RUN: usize = 10;

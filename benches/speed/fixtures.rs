@@ -79,7 +79,7 @@ impl Fixtures {
     }
 }
 
-fn load(path: &Path, claims: usize) {
+pub fn load(path: &Path, claims: usize) {
     let store = ours::open(path);
     each_batch(claims, |items| ours::load(&store, items));
 }
@@ -113,6 +113,7 @@ pub fn do_job() -> bool {
     match job.as_str() {
         "verify" => drop(ours::open(path).operator("bench").verify(None).unwrap()),
         "export" => drop(ours::open(path).operator("bench").export(std::io::sink()).unwrap()),
+        "call" => drop(ours::open(path).begin(hearsaydb::Scope::new()).unwrap()),
         "write" => {
             let (store, mut data) = (ours::open(path), Data::new(fastrand::u64(..)));
             for _ in 0..10_000 {

@@ -62,3 +62,22 @@ pub fn incident(store: &Store, items: &[Item]) {
     run.claim(claim(&items[0], seen[0])).unwrap();
     let _ = run.authorize("failover_database", items[0].args()).unwrap();
 }
+
+/// The same in three commits, as a host sends it between the turns of its model.
+pub fn incident_in_batches(store: &Store, items: &[Item]) {
+    let alert = store.transaction(|tx| {
+        let run = tx.begin(Scope::new())?;
+        Ok::<_, Failure>((run, tx.observe(run, observation(&items[0]))?.id()))
+    });
+    let (run, alert) = alert.unwrap();
+    let reads = store.transaction(|tx| {
+        items[1..].iter().try_for_each(|item| tx.observe(run, observation(item)).map(drop))?;
+        tx.recall(run, query(&items[0].key))
+    });
+    reads.unwrap().committed().unwrap();
+    let outcome = store.transaction(|tx| {
+        tx.claim(run, claim(&items[0], alert))?;
+        tx.authorize(run, "failover_database", items[0].args())
+    });
+    let _ = outcome.unwrap().committed().unwrap();
+}

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use hearsaydb::{Observation, Run, Scope, Store, Target, json};
+use hearsaydb::{ClaimFilter, LogFilter, Observation, Operator, Run, Scope, Store, Target, json};
 
 use crate::beside::durable_claims;
 use crate::data::{Data, Item, Key};
-use crate::fixtures::{Fixtures, kill_a_writer, peak_memory};
+use crate::fixtures::{Fixtures, kill_a_writer, load, peak_memory};
 use crate::harness::{Harness, time};
 use crate::ours;
 
@@ -71,6 +71,40 @@ pub fn open(harness: &mut Harness, fixtures: &Fixtures) {
                 time(|| opened = Some(Store::open(path).unwrap()))
             })
         }
+    });
+}
+
+pub fn latest(harness: &mut Harness, fixtures: &Fixtures) {
+    type List = fn(&Operator) -> usize;
+    let lists: [(&str, List); 4] = [
+        ("log", |operator| operator.log(LogFilter::latest(50)).unwrap().len()),
+        ("runs", |operator| operator.runs(false, 50).unwrap().len()),
+        ("review", |operator| operator.review(50).unwrap().claims.len()),
+        ("claims", |operator| operator.claims(ClaimFilter::latest(50)).unwrap().len()),
+    ];
+    for (name, list) in lists {
+        harness.compare(&format!("latest: {name}"), "the usual size", Some(1.5), || {
+            let operators = [fixtures.large(), fixtures.usual()]
+                .map(|path| ours::open(&path).operator("bench"));
+            move |count| {
+                operators
+                    .each_ref()
+                    .map(|operator| time(|| (0..count).for_each(|_| assert!(list(operator) > 0))))
+            }
+        });
+    }
+}
+
+pub fn start(harness: &mut Harness, fixtures: &Fixtures) {
+    harness.compare_single("start", "an empty store", 2.0, || {
+        let paths = [("60-mib", fixtures.claims * 24 / 100), ("empty", 0)].map(|(name, claims)| {
+            let path = fixtures.path(&format!("{name}.hearsay"));
+            load(&path, claims);
+            ours::open(&path).operator("bench").compact().unwrap();
+            println!("{name}: {} MiB", path.metadata().unwrap().len() >> 20);
+            path
+        });
+        move || paths.each_ref().map(|path| time(|| peak_memory("call", path)))
     });
 }
 

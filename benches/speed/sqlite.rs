@@ -123,22 +123,42 @@ impl Sqlite {
         let run = self.commit(|| self.begin());
         let seen: Vec<Hash> =
             items.iter().map(|item| self.commit(|| self.observe(run, item))).collect();
-        self.commit(|| {
-            for (claim, _, _, _, _, origin, ..) in self.lookup(&items[0].key) {
-                self.run("INSERT INTO shown VALUES (?, ?)", [claim, run]);
-                self.taint(run, origin);
-            }
-        });
+        self.commit(|| self.recall(run, &items[0]));
         self.commit(|| self.claim(run, &items[0], seen[0]));
-        self.commit(|| {
-            let args = json(items[0].args());
-            let sql = "SELECT body ->> 'primary_up' FROM observations
-                       WHERE run = ? AND source = 'get_metrics' AND args = ? ORDER BY seq DESC LIMIT 1";
-            let mut reading = self.0.prepare_cached(sql).unwrap();
-            let up: Option<bool> = reading.query_row(params![run, args], |row| row.get(0)).optional().unwrap();
-            let row = params![run, args, up == Some(false), now()];
-            self.run("INSERT INTO decisions VALUES (NULL, ?, 'failover_database', ?, ?, ?)", row);
+        self.commit(|| self.decide(run, &items[0]));
+    }
+
+    pub fn incident_in_batches(&self, items: &[Item]) {
+        let (run, alert) = self.commit(|| {
+            let run = self.begin();
+            (run, self.observe(run, &items[0]))
         });
+        self.commit(|| {
+            items[1..].iter().for_each(|item| _ = self.observe(run, item));
+            self.recall(run, &items[0]);
+        });
+        self.commit(|| {
+            self.claim(run, &items[0], alert);
+            self.decide(run, &items[0]);
+        });
+    }
+
+    fn recall(&self, run: i64, item: &Item) {
+        for (claim, _, _, _, _, origin, ..) in self.lookup(&item.key) {
+            self.run("INSERT INTO shown VALUES (?, ?)", [claim, run]);
+            self.taint(run, origin);
+        }
+    }
+
+    fn decide(&self, run: i64, item: &Item) {
+        let args = json(item.args());
+        let sql = "SELECT body ->> 'primary_up' FROM observations
+                   WHERE run = ? AND source = 'get_metrics' AND args = ? ORDER BY seq DESC LIMIT 1";
+        let mut reading = self.0.prepare_cached(sql).unwrap();
+        let up: Option<bool> =
+            reading.query_row(params![run, args], |row| row.get(0)).optional().unwrap();
+        let row = params![run, args, up == Some(false), now()];
+        self.run("INSERT INTO decisions VALUES (NULL, ?, 'failover_database', ?, ?, ?)", row);
     }
 
     pub fn vacuum_into(&self, path: &Path) {
