@@ -51,7 +51,9 @@ class Store:
         wait: float | None = None,
     ) -> None:
         self._path: str | None = os.fspath(path)
-        self._native = _native.Store(self._path, _load(policy), create, cache_size, index_size, wait)
+        self._native = _native.Store(
+            self._path, _load(policy), create, cache_size, index_size, wait
+        )
 
     @classmethod
     def in_memory(cls, *, policy: _Named | Sequence[_Named] | None = None) -> Store:

@@ -123,7 +123,8 @@ def test_a_misspelt_name_in_trusted_only_is_refused(make):
 
 @pytest.mark.parametrize("reads", [1, 4])
 def test_a_step_makes_two_commits_however_many_reads_it_has(make, store, monkeypatch, reads):
-    monkeypatch.setattr("hearsaydb.langchain._reads._WAIT_FOR_A_START", 0.4)
+    monkeypatch.setattr("hearsaydb.langchain._reads._WAIT_FOR_A_START", 20)
+    monkeypatch.setattr("hearsaydb.langchain._reads._LONGEST_WAIT", 20)
     commits = []
 
     class Counting:
@@ -142,6 +143,8 @@ def test_a_step_makes_two_commits_however_many_reads_it_has(make, store, monkeyp
         reply = calls(*[("get_metrics", {"service": f"s{n}"}) for n in range(reads)])
         return reply.model_copy(update={"content": "I will look."})
 
+    operator = store.operator("test")
+    monkeypatch.setattr(store, "operator", lambda _: operator)
     monkeypatch.setattr(store, "_native", Counting(store._native))
     agent, counted = make(), []
     agent.say("Look.", step, lambda _: counted.append(len(commits)) or AIMessage("Done."))
@@ -157,4 +160,5 @@ def test_a_read_that_cannot_be_stored_costs_the_others_nothing(make):
 
     agent = make(tools=[get_ticket])
     agent.say("Look.", calls(("get_ticket", CHECKOUT), ("get_metrics", CHECKOUT)))
-    assert "cannot be stored" in agent.results[0] and 'origin="trusted"' in agent.results[1]
+    assert "cannot be stored" in agent.results[0]
+    assert 'origin="trusted"' in agent.results[1]

@@ -115,7 +115,8 @@ def test_review_groups_folds_and_filters(store, run, operator):
     (group,) = operator.review(tenant="default", service="checkout-api").groups
     assert (group.tenant, group.service, group.fault_family) == ("default", *KEY)
     assert [(row.claim, row.repeats) for row in group.rows] == [(second, [first.id])]
-    assert operator.review(limit=1).more and not operator.review().more
+    assert operator.review(limit=1).more
+    assert not operator.review().more
     assert operator.review(fault_family="db-timeout").claims == [other]
     assert operator.claims(tenant="acme", quarantined_as="untrusted") == [foreign]
     assert operator.claims(quarantined_as="stale") == []

@@ -81,12 +81,13 @@ class Reads:
     async def aobserve(self, outcome: Outcome) -> Observed | None:
         since = time.monotonic()
         self.stop(outcome)
+        observed = asyncio.wrap_future(outcome.observed)
         try:
             while self._waits(outcome, since):
-                await asyncio.sleep(_WAIT_FOR_A_START / 10)
+                await asyncio.wait([observed], timeout=_WAIT_FOR_A_START / 4)
         finally:
             await asyncio.to_thread(self._record, outcome)
-        return await asyncio.shield(asyncio.wrap_future(outcome.observed))
+        return await asyncio.shield(observed)
 
     def _waits(self, outcome: Outcome, since: float) -> bool:
         now = time.monotonic()
