@@ -114,6 +114,8 @@ impl<'a> Scout<'a> {
             }
             Op::Claim(claim) if is_first => match context.vet(records, &run, claim.clone()) {
                 Err(Failure::Error(error)) => return Err(error.into()),
+                // It may cite a name that its batch has yet to give.
+                Err(_) if self.is_batch => return Ok(Ahead::Nothing),
                 vetted => Box::new(vetted),
             },
             op => {

@@ -159,6 +159,17 @@ impl Engine {
         })
     }
 
+    /// At the desk, since redb would let threads wait for each other with no bound.
+    pub(crate) fn check_pages(&self) -> Result<()> {
+        if self.storage.path().is_none_or(Held::includes) {
+            return Ok(self.storage.check_tables()?);
+        }
+        self.at_desk(|desk| {
+            self.clear(desk);
+            Ok(self.storage.check_pages()?)
+        })
+    }
+
     /// Before any lock is touched, since a fork may have copied one while another thread held it.
     pub(super) fn check_caller(&self) -> Result<()> {
         self.storage.check_process()?;

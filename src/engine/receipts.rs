@@ -96,12 +96,15 @@ impl Executor<'_> {
             }
             has_result = may_be_result(&event, &decision)?;
         }
-        retries::check_allow(&decision, &run, has_result, self.now())
+        retries::check_allow(&decision, &run, receipt, has_result, self.now())
     }
 
     fn with_run(&self, id: Id) -> Result<(Rc<Event>, RunState)> {
         let (records, lost) = (self.ledger.records(), || Error::damaged("a reply has no record"));
         let event = records.find(id)?.ok_or_else(lost)?;
+        if event.is_pruned() {
+            return Err(retries::reply_is_gone().into());
+        }
         let run = records.run(event.header.run.ok_or_else(lost)?)?;
         Ok((event, run))
     }

@@ -11,7 +11,7 @@ words! {
         Recent = "recent",
         /// It is a claim that is not expired, superseded, dismissed or revoked.
         Live = "live",
-        /// A claim that stays cites it, or an open or recent run was shown it.
+        /// A claim that stays cites or replaced it, or an open or recent run was shown it.
         Cited = "cited",
         /// A remedy's proof or latest failure rests on it.
         Proof = "proof",

@@ -12,7 +12,7 @@ use redb::{
 use super::patience::Patient;
 use super::place::Place;
 use super::tables::unseal;
-use super::{Fault, Guarded, Handle, Held, Patience, Result, Storage, Table, guard, probe};
+use super::{Fault, Guarded, Handle, Patience, Result, Storage, Table, guard, probe};
 use crate::model::{Error, ErrorKind};
 
 /// The version of everything that `docs/format.md` describes.
@@ -181,17 +181,16 @@ impl Storage {
 
     /// Checks redb's record of free pages too, which holds still only while writers wait.
     pub(crate) fn check_pages(&self) -> Result<()> {
-        let Some(path) = self.path().filter(|path| !Held::includes(path)) else {
-            return self.check_tables();
-        };
+        let Some(path) = self.path() else { return Ok(()) };
         let probe = || guard(|| probe::repair_in_memory(path, true).map(drop));
         if !self.is_sealed() {
             let _writers_wait = self.write()?;
             return probe();
         }
         // With no lock, a fault may only mean that a writer came between two reads.
+        let before = probe::header(path)?;
         probe().or_else(|fault| {
-            if !is_writable(path) {
+            if probe::header(path)? == before || !is_writable(path) {
                 return Err(fault);
             }
             let how = Opening {

@@ -8,6 +8,16 @@ use parking_lot::Mutex;
 use redb::{BackendError, Database, StorageBackend};
 
 use super::Guarded;
+use crate::model::Error;
+
+/// The start of the file, which every commit changes.
+pub(super) fn header(path: &Path) -> Result<Vec<u8>, Error> {
+    let mut header = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(512).read_to_end(&mut header))
+        .map_err(|cause| Error::io(format!("read {}", path.display()), cause))?;
+    Ok(header)
+}
 
 pub(super) fn repair_in_memory(path: &Path, check_pages: bool) -> Guarded<Database> {
     let file = File::open(path)?;

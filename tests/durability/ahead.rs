@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use hearsaydb::{Failure, Observation, Scope, Store, json};
+use hearsaydb::{Failure, Observation, Query, Run, Scope, Store, json};
 
-use crate::support::{Folder, code, race};
+use crate::support::{Folder, code, lesson, primary_down, race};
 
 const POLICY: &str = r#"
     sources.get_hosts = { format = "json", trusted = ["*"] }
@@ -72,4 +72,24 @@ fn a_check_is_made_again_if_its_run_moves_on_while_it_waits_for_the_lock() {
         });
         assert_eq!(reply.unwrap().join().unwrap().ungrounded.len(), 0);
     });
+}
+
+#[test]
+fn a_batch_may_cite_in_one_run_what_it_named_in_another() {
+    let store = Store::in_memory().unwrap();
+    let [(first, seen), (second, own)] = [(); 2].map(|()| {
+        let run = store.begin(Scope::new()).unwrap();
+        let seen = run.observe(primary_down()).unwrap().id;
+        (run, seen)
+    });
+    first.claim(lesson("checkout", "load").cite(seen)).unwrap();
+    let recalled = second.recall(Query::new("checkout", "timeout")).unwrap();
+    let claim = |run: &Run, name: &str, evidence| {
+        json!({"op": "claim", "run": run.id(), "as": name, "type": "root_cause", "service": "checkout",
+            "fault_family": "timeout", "fields": recalled.claims[0].fields::<serde_json::Value>().unwrap(), "evidence": evidence})
+    };
+    let requests =
+        [claim(&first, "again", json!([seen])), claim(&second, "new", json!([own, "again"]))];
+    let batch = json!({"op": "batch", "requests": requests});
+    assert_eq!(code(store.execute(batch.to_string().parse().unwrap())), "ok");
 }

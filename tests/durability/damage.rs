@@ -180,6 +180,11 @@ fn verify_finds_damage_to_any_live_page_and_no_copy_hides_it() {
     for (start, length) in sample.live_pages().into_iter().skip(1) {
         let mut image = sample.image.clone();
         image[start + length - 1] ^= 1;
+        fs::write(sample.folder.store(), &image).unwrap();
+        let looking = options().read_only().open(sample.folder.store());
+        assert!(looking.and_then(|store| store.operator("test").verify(None)).is_err());
+        assert!(fs::read(sample.folder.store()).unwrap() == image, "at {start}");
+
         let Ok(store) = sample.open(&image, false) else { continue };
         let (operator, elsewhere) = (store.operator("test"), Folder::quick());
         assert_eq!(code(operator.verify(None)), "damaged", "at {start}");

@@ -96,6 +96,59 @@ fn a_store_that_is_pruned_in_cycles_stops_growing() {
     assert_eq!(operator.verify(None).unwrap().events, 17);
 }
 
+#[test]
+fn a_superseded_claim_can_still_come_back() {
+    let folder = Folder::quick();
+    let (store, day) = with_calendar(&folder);
+    let operator = store.operator("test");
+    let (_, old) = closed_run_with_lesson(&store, "checkout");
+    day.fetch_add(40, Ordering::Relaxed);
+    let run = store.begin(Scope::new()).unwrap();
+    let seen = run.observe(primary_down()).unwrap().id;
+    let new = run.claim(lesson("checkout", "wrong").cite(seen).supersedes(old)).unwrap().id();
+    operator.prune(30 * DAY, "old").unwrap();
+    operator.revoke(Target::id(new), "wrong").unwrap();
+    let recalled = operator.lookup("default", Query::new("checkout", "timeout")).unwrap();
+    assert_eq!(Vec::from_iter(recalled.iter().map(|claim| claim.id())), [old]);
+    operator.verify(None).unwrap();
+}
+
+#[test]
+fn a_call_stays_while_the_current_policy_counts_it() {
+    let folder = Folder::quick();
+    let (store, day) = with_calendar(&folder);
+    let operator = store.operator("test");
+    let pays_once_per = |per: &str| {
+        let policy =
+            format!("actions.pay = {{ allow = 'always', rate = {{ uses = 1, per = '{per}' }} }}");
+        operator.set_policy(&policy.parse().unwrap(), "test").unwrap();
+        operator.prune(DAY, "old").unwrap();
+        let run = store.begin(Scope::new()).unwrap();
+        let is_allowed = run.authorize("pay", json!({})).unwrap().is_allowed();
+        run.close().unwrap();
+        day.fetch_add(10, Ordering::Relaxed);
+        is_allowed
+    };
+    assert_eq!(["1d", "30d", "2d"].map(pays_once_per), [true, false, true]);
+}
+
+#[test]
+fn a_request_id_of_an_open_run_stays_taken() {
+    let folder = Folder::quick();
+    let (store, day) = with_calendar(&folder);
+    let [old, open] = [(); 2].map(|()| store.begin(Scope::new()).unwrap().id());
+    let batch = json!({"op": "batch", "request_id": "once", "requests": [
+        {"op": "close", "run": old},
+        {"op": "authorize", "run": open, "action": "page_oncall"},
+    ]});
+    let send = || code(store.execute(batch.to_string().parse().unwrap()));
+    assert_eq!(send(), "ok");
+    day.fetch_add(40, Ordering::Relaxed);
+    store.operator("test").prune(30 * DAY, "old").unwrap();
+    assert_eq!(send(), "allow_spent");
+    store.operator("test").verify(None).unwrap();
+}
+
 fn exported(store: &Store) -> String {
     let mut lines = Vec::new();
     store.operator("test").export(&mut lines).unwrap();

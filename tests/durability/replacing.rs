@@ -43,6 +43,19 @@ fn a_host_fails_once_its_file_is_moved_deleted_or_overwritten() {
 
 #[cfg(unix)]
 #[test]
+fn a_host_fails_once_the_link_that_it_opened_leads_elsewhere() {
+    let folder = Folder::quick();
+    let point_at = |file| std::os::unix::fs::symlink(file, folder.file("link")).unwrap();
+    Store::create(folder.store()).unwrap().operator("test").backup(folder.file("backup")).unwrap();
+    point_at(folder.store());
+    let run = Store::open(folder.file("link")).unwrap().begin(Scope::new()).unwrap();
+    fs::remove_file(folder.file("link")).unwrap();
+    point_at(folder.file("backup"));
+    assert_eq!(code(run.authorize("delete_volume", ())), "replaced");
+}
+
+#[cfg(unix)]
+#[test]
 fn a_restore_closes_open_runs_stops_live_hosts_and_keeps_both_files() {
     let folder = Folder::quick();
     let (store, backup) = (Store::create(folder.store()).unwrap(), folder.file("backup"));

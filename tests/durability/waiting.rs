@@ -38,6 +38,7 @@ fn every_wait_ends_in_busy_and_the_next_call_works() {
         for store in [&holder, &other] {
             assert_eq!(race(3, |_| code(store.begin(Scope::new()))), ["busy"; 3]);
             assert_eq!(code(store.operator("test").compact()), "busy");
+            assert_eq!(code(store.operator("test").verify(None)), "busy");
             assert_eq!(whole_log(store).len(), 1);
         }
         assert_eq!(code(options.open(folder.store())), "busy");

@@ -96,7 +96,7 @@ fn a_request_id_is_for_one_request() {
 #[test]
 fn an_allow_is_given_again_only_while_the_call_cannot_have_run() {
     type Step = fn(&World, &Run, &Decision);
-    let steps: [(Step, bool); 8] = [
+    let steps: [(Step, bool); 9] = [
         (|world, _, _| world.pass(15 * MINUTE), true),
         (|world, _, _| world.pass(15 * MINUTE + 1), false),
         (|_, run, _| drop(run.call("page", json!({"to": "all"}), json!("sent"))), true),
@@ -108,6 +108,7 @@ fn an_allow_is_given_again_only_while_the_call_cannot_have_run() {
             true,
         ),
         (|world, run, _| drop(world.revoke(run.poison())), false),
+        (|_, run, _| run.close().unwrap(), false),
     ];
     fn paged(allowed: &Decision) -> Observation {
         Observation::new("page", "sent").args(json!({"to": "dba"})).allowed_by(allowed.id)

@@ -13,7 +13,6 @@ use crate::model::value::quoted;
 use crate::model::{
     ClaimId, DecisionId, Id, Kept, RefusalCode, Result, RunId, Value, Verdict, time,
 };
-use crate::rules::remedies::proofs_needed;
 use crate::storage::Storage;
 
 /// What to revoke.
@@ -161,10 +160,8 @@ impl Operator {
     }
 
     fn plan(&self, records: Records<'_>, idle_for: Duration) -> Result<Plan> {
-        let (now, policy) = (self.engine.clock.now(), self.engine.current_policy(records)?);
-        let actions = policy.declared().actions.values();
-        let proofs = actions.map(|action| proofs_needed(Some(action))).max().unwrap_or(1);
-        Ok(records.plan_prune(now.saturating_sub(time::millis(idle_for)), now, proofs)?)
+        let now = self.engine.clock.now();
+        Ok(records.plan_prune(now.saturating_sub(time::millis(idle_for)), now)?)
     }
 }
 

@@ -30,7 +30,7 @@ impl Operator {
     /// temporary room on disk for a second copy.
     pub fn verify(&self, saved_head: Option<Id>) -> Result<Verified> {
         let storage = &self.engine.storage;
-        storage.check_pages()?;
+        self.engine.check_pages()?;
         let snapshot = storage.read()?;
         let records = Records::from(snapshot.view());
 

@@ -152,7 +152,7 @@ pub enum Command {
         #[arg(long, short)]
         yes: bool,
     },
-    /// Drop old closed runs and expired claims that nothing rests on
+    /// Drop old closed runs and expired claims, but for what is still needed
     Prune(Prune),
     /// Rewrite the file, small and with no deleted byte in it
     Compact,

@@ -8,15 +8,20 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use crate::ledger::{Records, Result};
 use crate::model::event::{Act, Event, Position};
 use crate::model::note::Note;
-use crate::model::time::Millis;
+use crate::model::time::{self, Millis};
 use crate::model::{Id, Kept, Origin};
+use crate::policy::Declarations;
 use crate::rules::recall::is_expired;
+use crate::rules::remedies::proofs_needed;
 use crate::rules::retries::may_be_result;
 
 #[derive(Default)]
 pub(super) struct Needs {
     now: Millis,
+    /// The most approved successes that any condition asks for.
     proofs: usize,
+    /// The longest window of each action's `rate`.
+    windows: HashMap<String, Millis>,
     pub open_runs: BTreeSet<Position>,
     found: Vec<(Position, Kept)>,
     remedies: HashMap<Position, Latest>,
@@ -34,8 +39,21 @@ struct Latest {
 }
 
 impl Needs {
-    pub(super) fn new(now: Millis, proofs: usize) -> Self {
-        Self { now, proofs, ..Self::default() }
+    pub(super) fn new(now: Millis) -> Self {
+        Self { now, proofs: 1, ..Self::default() }
+    }
+
+    /// Keeps what the gate would read under this policy.
+    pub(super) fn serve(&mut self, policy: &Declarations) {
+        for (name, action) in &policy.actions {
+            self.proofs = self.proofs.max(proofs_needed(Some(action)));
+            let window = self.windows.entry(name.clone()).or_default();
+            *window = action.rate.map_or(0, |rate| time::millis(rate.per)).max(*window);
+        }
+    }
+
+    pub(super) fn cite(&mut self, position: Position) {
+        self.found.push((position, Kept::Cited));
     }
 
     pub(super) fn follow(&mut self, records: Records<'_>, event: &Event) -> Result<()> {
@@ -51,8 +69,10 @@ impl Needs {
         }
         for note in &event.header.notes {
             match note {
-                Note::Counted { until, .. } if *until >= self.now => {
-                    self.found.push((position, Kept::Counted))
+                Note::Counted { action, until, .. } => {
+                    let window = self.windows.get(action).copied().unwrap_or(0);
+                    let counts = event.header.time.saturating_add(window).max(*until) >= self.now;
+                    self.found.extend(counts.then_some((position, Kept::Counted)))
                 }
                 Note::Call { tenant } => self.call(tenant, event)?,
                 Note::Attempt(attempt) if event.has_content() => {
@@ -125,6 +145,10 @@ fn rests_on(records: Records<'_>, event: &Event, why: Kept) -> Result<Vec<(Posit
     let is_in_use = matches!(why, Kept::Open | Kept::Recent | Kept::Live);
     if is_in_use {
         needed.extend(event.draws_on().into_iter().map(|shown| (shown, Kept::Cited)));
+        // It comes back if its successor is revoked.
+        for old in event.supersedes() {
+            needed.extend(records.try_event(old)?.map(|_| (old, Kept::Cited)));
+        }
     }
     for &cited in event.filing().iter().flat_map(|filing| &filing.evidence) {
         if is_in_use || records.event(cited)?.observe().is_some() {

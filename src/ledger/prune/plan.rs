@@ -40,25 +40,37 @@ struct Survey {
 }
 
 impl Records<'_> {
-    /// `proofs` is the most approved successes that any condition asks for.
-    pub(crate) fn plan_prune(self, idle_since: Millis, now: Millis, proofs: usize) -> Result<Plan> {
-        let (mut survey, mut needs) = (Survey::default(), Needs::new(now, proofs));
+    pub(crate) fn plan_prune(self, idle_since: Millis, now: Millis) -> Result<Plan> {
+        let (mut survey, mut needs) = (Survey::default(), Needs::new(now));
+        let mut policies = HashSet::from([self.current_policy()?]);
         self.each_run(|run| {
             if run.open {
                 survey.young.insert(run.family, Kept::Open);
                 needs.open_runs.insert(run.position);
+                policies.insert(run.policy);
             }
             Ok(())
         })?;
+        for hash in policies {
+            needs.serve(self.policy(hash)?.declared());
+        }
         self.each_event(|event| {
             survey.follow(self, &event, event.header.time <= idle_since)?;
             needs.follow(self, &event)
         })?;
+        // A receipt tells of its links. Without it, a retry would be made as a new request.
+        for (_, is_old, links) in &mut survey.receipts {
+            for link in links.iter() {
+                *is_old &=
+                    !self.unit_at(*link)?.is_some_and(|unit| survey.young.contains_key(&unit));
+            }
+            links.iter().filter(|_| !*is_old).for_each(|link| needs.cite(*link));
+        }
         let young = survey.young.iter().flat_map(|(unit, why)| {
             survey.members.get(unit).into_iter().flatten().map(|(position, _)| (*position, *why))
         });
         let content = needs.finish(self, young.collect())?;
-        survey.into_plan(self, &content)
+        Ok(survey.into_plan(&content))
     }
 
     fn unit(self, event: &Event) -> Result<Option<Unit>> {
@@ -111,11 +123,7 @@ impl Survey {
     }
 
     /// `content` has the events whose content must stay, and why.
-    fn into_plan(
-        mut self,
-        records: Records<'_>,
-        content: &HashMap<Position, Kept>,
-    ) -> Result<Plan> {
+    fn into_plan(mut self, content: &HashMap<Position, Kept>) -> Plan {
         let mut plan = Plan::default();
         let mut keep = |why, count| *plan.kept.entry(why).or_default() += count;
         keep(Kept::Operator, self.operators_acts);
@@ -138,14 +146,8 @@ impl Survey {
         }
         plan.dropped.extend(self.members.into_values().flatten().map(|(position, _)| position));
 
-        // A receipt tells of its links, so it goes with any of them.
-        let going: HashSet<Position> = plan.dropped.iter().chain(&plan.emptied).copied().collect();
-        for (position, mut is_old, links) in self.receipts {
-            for link in &links {
-                is_old &=
-                    !records.unit_at(*link)?.is_some_and(|unit| self.young.contains_key(&unit));
-            }
-            if is_old || links.iter().any(|link| going.contains(link)) {
+        for (position, is_old, _) in self.receipts {
+            if is_old {
                 plan.dropped.push(position);
             } else {
                 keep(Kept::Recent, 1);
@@ -153,7 +155,7 @@ impl Survey {
         }
         plan.dropped.sort_unstable();
         plan.emptied.sort_unstable();
-        Ok(plan)
+        plan
     }
 }
 

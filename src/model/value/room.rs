@@ -60,7 +60,7 @@ impl Room {
     pub(super) fn entry(&mut self, index: usize) -> Result<(), Refusal> {
         self.take(match index {
             0 => NODE,
-            ..ENTRIES_IN_ONE_NODE => 0,
+            1..ENTRIES_IN_ONE_NODE => 0,
             ENTRIES_IN_ONE_NODE => 2 * NODE,
             _ => NODE / 5,
         })

@@ -11,7 +11,7 @@ use super::Operator;
 use crate::ledger::Records;
 use crate::model::event::{Act, Entry, Event};
 use crate::model::{
-    Decision, DecisionId, Failure, Id, Reason, Result, RunId, Value, Verdict, time,
+    Decision, DecisionId, Failure, Id, Reason, RefusalCode, Result, RunId, Value, Verdict, time,
 };
 use crate::policy::Policy;
 use stage::Stage;
@@ -110,6 +110,11 @@ impl Replay {
         match stage.play(records, event) {
             // What is left of a pruned run is played for its claims and proofs, and proves nothing.
             Ok(_) | Err(Failure::Refused(_)) if stage.lacks_content(event) => {}
+            // The calls that it withdraws may be gone.
+            Err(Failure::Refused(why))
+                if why.code() == RefusalCode::NotARemedy
+                    && matches!(event.header.act, Act::Withdraw { .. })
+                    && self.pruned > 0 => {}
             Ok(Some(decision)) => self.compare(records, event, decision)?,
             Ok(None) => {
                 let is_run = matches!(event.header.act, Act::Begin { .. });
