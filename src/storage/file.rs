@@ -81,12 +81,11 @@ impl Storage {
     ) -> Result<Self> {
         let cache_bytes = how.cache_bytes;
         Self::opened_by(path, how, move |path, check_pages, patience| {
-            let is_ready = look_before_writing(path, check_pages, patience)?;
+            look_before_writing(path, check_pages, patience)?;
             guard(|| {
                 let file = fs::File::options().read(true).write(true).open(path)?;
                 let file = Patient(backend(file), patience.clone());
-                let database =
-                    builder(cache_bytes, check_pages && !is_ready).create_with_backend(file)?;
+                let database = builder(cache_bytes, check_pages).create_with_backend(file)?;
                 check_format(&database).map(|_| Handle::Writable(database))
             })
         })
@@ -204,10 +203,10 @@ impl Storage {
 }
 
 /// redb writes to any file that it opens for writing, and one that is not ours must stay as it is.
-/// Gives whether it needs no repair, in which case its pages have had their check.
-fn look_before_writing(path: &Path, check_pages: bool, patience: &Patience) -> Result<bool> {
+/// A reader's check leaves out redb's record of free pages, so the writer must check again.
+fn look_before_writing(path: &Path, check_pages: bool, patience: &Patience) -> Result<()> {
     guard(|| match open_read_only(&builder(SMALL_CACHE, check_pages), path, patience) {
-        Ok(database) => check_format(&database).map(|_| true),
+        Ok(database) => check_format(&database).map(drop),
         // Its last writer was killed. A fault here may only mean that another process is
         // repairing it, so that is left for the real open to judge.
         Err(DatabaseError::RepairAborted) => {
@@ -215,7 +214,7 @@ fn look_before_writing(path: &Path, check_pages: bool, patience: &Patience) -> R
                 Err(e) if matches!(e.kind(), ErrorKind::NotAStore | ErrorKind::NewerFormat) => {
                     Err(Fault(e))
                 }
-                _ => Ok(false),
+                _ => Ok(()),
             }
         }
         Err(DatabaseError::UpgradeRequired(_)) => Err(not_a_store()),

@@ -184,6 +184,7 @@ fn verify_finds_damage_to_any_live_page_and_no_copy_hides_it() {
         let looking = options().read_only().open(sample.folder.store());
         assert!(looking.and_then(|store| store.operator("test").verify(None)).is_err());
         assert!(fs::read(sample.folder.store()).unwrap() == image, "at {start}");
+        assert_eq!(code(sample.open(&image, true)), "damaged", "at {start}");
 
         let Ok(store) = sample.open(&image, false) else { continue };
         let (operator, elsewhere) = (store.operator("test"), Folder::quick());
