@@ -159,6 +159,15 @@ fn the_queue_folds_repeats_and_dismissing_revokes_nothing() {
 }
 
 #[test]
+fn the_queue_lists_an_expired_claim_whose_repeat_is_sound() {
+    let world = World::new();
+    let old = world.clean().infer("the same").id();
+    world.pass(25 * HOUR);
+    world.clean().infer("the same");
+    assert_eq!(ids(&world.operator.review(10).unwrap().claims), [old]);
+}
+
+#[test]
 fn dismissing_a_claim_brings_back_the_one_that_it_superseded() {
     let world = World::new();
     let (old, run) = (world.clean().infer("old").id(), world.clean());

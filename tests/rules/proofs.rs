@@ -209,6 +209,11 @@ fn rule_20_pruning_keeps_the_success_that_keeps_a_proof_fresh() {
         world.treat(WELL).0.close().unwrap();
         world.pass(days * DAY);
     }
+    // The latest call stays in any case, since it names the remedy.
+    let unchecked = world.incident();
+    world.allow(&unchecked);
+    unchecked.close().unwrap();
+    world.pass(HOUR);
     world.operator.prune(Duration::from_secs(1), "a test").unwrap();
     assert!(world.is_open());
 }

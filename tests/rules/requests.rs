@@ -125,6 +125,17 @@ fn an_allow_is_given_again_only_while_the_call_cannot_have_run() {
 }
 
 #[test]
+fn a_batch_that_closed_its_own_run_is_given_its_allow_again() {
+    let world = World::new();
+    let batch = json!({"op": "batch", "request_id": "b", "requests": [
+        {"op": "begin", "as": "r"},
+        {"op": "authorize", "run": "r", "action": "page"},
+        {"op": "close", "run": "r"},
+    ]});
+    assert_eq!(send(&world, batch.clone()).unwrap(), send(&world, batch).unwrap());
+}
+
+#[test]
 fn a_remembered_reply_does_not_outlive_an_erasure() {
     let secret = "jo lives at 9 Elm Road";
     for erases_the_claim in [false, true] {

@@ -55,6 +55,7 @@ fn rule_11_a_piece_of_something_else_is_not_found() {
         (r#""prod""#, "prod-eu"),
         (r#""Jose""#, "Jose\u{301}"),
         (r#""京""#, "東京"),
+        (r#""AB12""#, "AB12⺀7"),
         (r#""845""#, "1,845"),
         (r#""""#, "anything"),
         ("540", "15400"),
@@ -66,6 +67,12 @@ fn rule_11_a_piece_of_something_else_is_not_found() {
     ] {
         assert!(!found(value, text), "{value} in {text}");
     }
+}
+
+#[test]
+fn rule_11_a_very_long_row_of_numbers_is_taken_as_one() {
+    let row = |length: usize| "1 ".repeat(length - 1) + "7";
+    assert!(found("7", &row(4096)) && !found("7", &row(4097)));
 }
 
 #[test]
