@@ -11,6 +11,8 @@ use crate::model::event::{Body, Event, Gap, Head};
 use crate::model::{Error, Id, Result, Value};
 use crate::storage::Table;
 
+const GAPS: &str = "/header/act/prune/gaps";
+
 /// Gives the entries of an export, after any edit, the positions and ids that chain them, and
 /// gives the head. `None` if one is not an entry.
 pub fn rechain(entries: &mut [Json]) -> Option<Id> {
@@ -19,7 +21,9 @@ pub fn rechain(entries: &mut [Json]) -> Option<Id> {
     }
     let (mut head, mut gaps) = (Head::EMPTY, GapHash::default());
     let mut renamed: Vec<(String, String)> = Vec::new();
-    for entry in entries {
+    // Only the latest prune accounts for the gaps as they are now.
+    let prune = entries.iter().rposition(|entry| entry["event"].pointer(GAPS).is_some());
+    for (index, entry) in entries.iter_mut().enumerate() {
         if let Some(old) = read::<Gap>(&entry["gap"]) {
             let gap = Gap { first: head.position.checked_add(1)?, id_before: head.id, ..old };
             gaps.add(&gap);
@@ -27,7 +31,7 @@ pub fn rechain(entries: &mut [Json]) -> Option<Id> {
             continue;
         }
         let line = entry.get_mut("event").filter(|line| line.is_object())?;
-        if let Some(hash) = line.pointer_mut("/header/act/prune/gaps") {
+        if let Some(hash) = line.pointer_mut(GAPS).filter(|_| prune == Some(index)) {
             *hash = json!(gaps.finish());
         }
         if let Some(quotes) = line.pointer_mut("/content/quotes") {

@@ -91,7 +91,7 @@ fn forge(export: &str, input: &mut Unstructured<'_>) -> arbitrary::Result<String
         *entries[index].pointer_mut(&pointer).unwrap() = value;
     }
     let head = fuzzing::rechain(&mut entries).ok_or(arbitrary::Error::IncorrectFormat)?;
-    entries.insert(0, json!({"hearsay_export": {"version": 1, "head": head}}));
+    entries.insert(0, json!({"hearsay_export": {"version": 2, "head": head}}));
     Ok(entries.iter().map(|entry| format!("{entry}\n")).collect())
 }
 
