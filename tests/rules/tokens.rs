@@ -55,7 +55,7 @@ fn rule_11_a_piece_of_something_else_is_not_found() {
         (r#""prod""#, "prod-eu"),
         (r#""Jose""#, "Jose\u{301}"),
         (r#""京""#, "東京"),
-        (r#""AB12""#, "AB12⺀7"),
+        (r#""AB12""#, "AB12๏7"),
         (r#""845""#, "1,845"),
         (r#""""#, "anything"),
         ("540", "15400"),
