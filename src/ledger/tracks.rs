@@ -170,10 +170,6 @@ impl Records<'_> {
         self.newest(&tenant.map_or_else(keys::all_remedies, keys::remedies_of), usize::MAX)
     }
 
-    pub(super) fn latest_success(self, remedy: Position) -> Result<Option<Position>> {
-        Ok(self.entries(remedy, Lane::Worked, 1)?.pop().map(|entry| entry.position))
-    }
-
     /// Whether any run of the tenant was allowed a call that has `worked` on the target, within a
     /// stretch of the log. An erased call might have been on any.
     pub(crate) fn has_call(

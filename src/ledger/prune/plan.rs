@@ -90,8 +90,7 @@ impl Records<'_> {
         let marks = self.marks(event.position)?;
         Ok(attempt.after_lapse
             || marks.failed.is_some()
-            || (marks.worked.is_some() && attempt.approved)
-            || self.latest_success(attempt.remedy)? == Some(event.position))
+            || (marks.worked.is_some() && attempt.approved))
     }
 }
 
