@@ -108,7 +108,8 @@ impl Engine {
     pub(crate) fn write<T>(&self, call: impl FnOnce(&mut Executor<'_>) -> Result<T>) -> Result<T> {
         let (result, outcome) = self.at_desk(|desk| {
             let mut group = desk.group.take().map_or_else(|| self.begin(desk), Ok)?;
-            let result = self.run(&mut group, call);
+            let is_kept = |result: &Result<T>| !matches!(result, Err(Failure::Error(_)));
+            let result = self.run(&mut group, call, is_kept).flatten();
             if let Err(Failure::Error(error)) = &result {
                 group.outcome.0.get_or_init(|| Err(error.clone()));
                 return Err(error.clone().into());
@@ -140,7 +141,7 @@ impl Engine {
             self.clear(desk);
             let mut group = self.begin(desk)?;
             held = self.storage.path().map(Held::new);
-            let result = self.run(&mut group, |executor| Ok(work(executor)))?;
+            let result = self.run(&mut group, work, Result::is_ok)?;
             if result.is_ok() {
                 let outcome = Arc::clone(&group.outcome.0);
                 self.finish(desk, group);
@@ -221,10 +222,12 @@ impl Engine {
         })
     }
 
+    /// Work that will be undone is not flushed, where a second error could hide the cause.
     fn run<T>(
         &self,
         group: &mut Group,
-        call: impl FnOnce(&mut Executor<'_>) -> Result<T>,
+        call: impl FnOnce(&mut Executor<'_>) -> T,
+        is_kept: fn(&T) -> bool,
     ) -> Result<T> {
         let ledger = Ledger::new(group.transaction.writer()?)?;
         let before = ledger.head();
@@ -235,10 +238,10 @@ impl Engine {
         let result = call(&mut executor);
         group.changed |= executor.ledger.head() != before;
         group.seen = Some(executor.ledger.head());
-        if !matches!(result, Err(Failure::Error(_))) {
+        if is_kept(&result) {
             executor.ledger.flush()?;
         }
-        result
+        Ok(result)
     }
 
     fn clear(&self, desk: &mut Desk) {

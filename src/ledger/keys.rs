@@ -50,6 +50,9 @@ impl Deref for Key {
 /// The two indexes whose rows have other rows that follow from them.
 pub(crate) const CLAIM: u8 = b'c';
 pub(crate) const TRACK: u8 = b'a';
+/// Two whose new rows mostly lie side by side.
+pub(crate) const EDGE: u8 = b'e';
+pub(crate) const OBSERVATION: u8 = b's';
 pub(crate) const END_OF_NAME: u8 = 0xfe;
 /// Enough of an id to make collisions rare. The event itself has the rest.
 pub(crate) const ID_PREFIX: usize = 8;
@@ -146,7 +149,7 @@ pub(crate) fn citations(document: Id, origin: Origin) -> Key {
 
 /// The events that drew on `item`: the context edges that revocation follows.
 pub(crate) fn edges(item: Position) -> Key {
-    Key::new(b'e').number(item)
+    Key::new(EDGE).number(item)
 }
 
 pub(crate) fn ids(prefix: &[u8]) -> Key {
@@ -184,7 +187,7 @@ pub(crate) fn runs() -> Key {
 }
 
 pub(crate) fn observations(source: &str) -> Key {
-    Key::new(b's').name(source)
+    Key::new(OBSERVATION).name(source)
 }
 
 /// The decisions that allowed a family an action that has a limit, or spends readings.

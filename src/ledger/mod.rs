@@ -52,11 +52,17 @@ impl<'t> Ledger<'t> {
 
     /// Writes what was held back, and gives the tables. It must come before a commit.
     pub(crate) fn flush(&mut self) -> Result<View<'_>> {
+        self.release_run()?;
+        self.writer.flush()?;
+        Ok(self.writer.view())
+    }
+
+    fn release_run(&mut self) -> Result<()> {
         if let Some(run) = self.recent.run.take() {
             let key = keys::runs().number(run.position);
-            self.writer.put_record(Table::State, &key, &run)?;
+            self.writer.append_record(Table::State, &key, &run)?;
         }
-        Ok(self.writer.view())
+        Ok(())
     }
 
     pub(crate) fn head(&self) -> Head {
@@ -218,6 +224,7 @@ impl<'t> Ledger<'t> {
             keys::TRACK => {
                 self.writer.put(Table::State, key, value).and_then(|()| self.retally(key, true))
             }
+            keys::EDGE | keys::OBSERVATION => self.writer.append(Table::State, key, value),
             _ => self.writer.put(Table::State, key, value),
         }
     }
@@ -237,12 +244,12 @@ impl<'t> Ledger<'t> {
     }
 
     fn put_entry(&mut self, position: Position, row: &Row<'_>) -> Result<()> {
-        self.writer.put_record(Table::Log, &position.to_be_bytes(), row)
+        self.writer.append_record(Table::Log, &position.to_be_bytes(), row)
     }
 
     fn put_run(&mut self, run: &RunState) -> Result<()> {
         if self.recent.run.as_ref().is_some_and(|held| held.position != run.position) {
-            self.flush()?;
+            self.release_run()?;
         }
         self.recent.run = Some(run.clone());
         Ok(())

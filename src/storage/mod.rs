@@ -10,6 +10,7 @@ mod file;
 mod held;
 mod new_file;
 mod patience;
+mod pending;
 mod place;
 mod probe;
 mod scrub;

@@ -1,16 +1,18 @@
 //! Checked reads and writes.
 
 use std::cell::OnceCell;
+use std::mem;
 use std::ops::{Bound, ControlFlow};
 
 use redb::{ReadOnlyTable, ReadableTable, TableDefinition};
 use serde::Serialize;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::pending::{Pending, Visit, merge};
 use super::{Fault, Guarded, Result, Storage, close, codec, guard};
 use crate::model::Error;
 
-type Bytes = &'static [u8];
+pub(super) type Bytes = &'static [u8];
 pub(super) type Definition = TableDefinition<'static, Bytes, Bytes>;
 
 /// What a scan's visitor answers: go on, stop, or fail.
@@ -99,7 +101,8 @@ impl WriteTransaction {
         guard(|| {
             let transaction = self.inner()?;
             let open = |table: Table| transaction.open_table(table.definition());
-            Ok(Writer { tables: [open(Table::Log)?, open(Table::State)?], sealed: Vec::new() })
+            let tables = [open(Table::Log)?, open(Table::State)?];
+            Ok(Writer { tables, pending: Default::default(), sealed: Vec::new() })
         })
     }
 
@@ -111,12 +114,13 @@ impl WriteTransaction {
 
 pub(crate) struct Writer<'t> {
     tables: [redb::Table<'t, Bytes, Bytes>; 2],
+    pending: [Pending; 2],
     sealed: Vec<u8>,
 }
 
 impl Writer<'_> {
     pub(crate) fn view(&self) -> View<'_> {
-        View(Tables::Write(&self.tables))
+        View(Tables::Write(&self.tables, &self.pending))
     }
 
     pub(crate) fn put(&mut self, table: Table, key: &[u8], value: &[u8]) -> Result<()> {
@@ -136,17 +140,50 @@ impl Writer<'_> {
         self.seal_and_put(table, key)
     }
 
+    /// As [`put`](Self::put), for a row that is likely to lie beside the last ones given to this.
+    /// It is lost without a [`flush`](Self::flush).
+    pub(crate) fn append(&mut self, table: Table, key: &[u8], value: &[u8]) -> Result<()> {
+        let pending = &mut self.pending[table as usize];
+        pending.add(key, value);
+        if !pending.is_full() {
+            return Ok(());
+        }
+        guard(|| pending.write_to(&mut self.tables[table as usize]))
+    }
+
+    pub(crate) fn append_record(
+        &mut self,
+        table: Table,
+        key: &[u8],
+        record: &impl Serialize,
+    ) -> Result<()> {
+        let mut value = mem::take(&mut self.sealed);
+        value.clear();
+        codec::encode_into(record, &mut value)?;
+        let appended = self.append(table, key, &value);
+        self.sealed = value;
+        appended
+    }
+
+    pub(crate) fn flush(&mut self) -> Result<()> {
+        let mut both = self.pending.iter_mut().zip(&mut self.tables);
+        guard(|| both.try_for_each(|(pending, table)| pending.write_to(table)))
+    }
+
     fn seal_and_put(&mut self, table: Table, key: &[u8]) -> Result<()> {
+        self.pending[table as usize].forget(key);
         self.sealed.extend_from_slice(&checksum(key, &self.sealed));
         guard(|| Ok(self.tables[table as usize].insert(key, &self.sealed[..]).map(drop)?))
     }
 
     pub(crate) fn remove(&mut self, table: Table, key: &[u8]) -> Result<()> {
+        self.pending[table as usize].forget(key);
         guard(|| Ok(self.tables[table as usize].remove(key).map(drop)?))
     }
 
     /// Removes everything but the format's version.
     pub(crate) fn clear(&mut self) -> Result<()> {
+        self.pending = Default::default();
         let keep = |key: &[u8], _: &[u8]| key == super::file::FORMAT_KEY;
         guard(|| self.tables.iter_mut().try_for_each(|table| Ok(table.retain(keep)?)))
     }
@@ -159,7 +196,7 @@ pub(crate) struct View<'a>(Tables<'a>);
 #[derive(Clone, Copy)]
 enum Tables<'a> {
     Read(&'a Snapshot),
-    Write(&'a [redb::Table<'a, Bytes, Bytes>; 2]),
+    Write(&'a [redb::Table<'a, Bytes, Bytes>; 2], &'a [Pending; 2]),
 }
 
 macro_rules! on_table {
@@ -169,7 +206,7 @@ macro_rules! on_table {
                 let $table = snapshot.table($which)?;
                 $call
             }
-            Tables::Write(tables) => {
+            Tables::Write(tables, _) => {
                 let $table = &tables[$which as usize];
                 $call
             }
@@ -177,13 +214,23 @@ macro_rules! on_table {
     };
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
+    fn pending(self, table: Table) -> Option<&'a Pending> {
+        match self.0 {
+            Tables::Read(_) => None,
+            Tables::Write(_, pending) => Some(&pending[table as usize]),
+        }
+    }
+
     pub(crate) fn get<T>(
         self,
         table: Table,
         key: &[u8],
         read: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Result<Option<T>> {
+        if let Some(value) = self.pending(table).and_then(|pending| pending.get(key)) {
+            return read(value).map(Some);
+        }
         on_table!(self, table, |table| match table.get(key)? {
             Some(value) => unseal(key, value.value()).and_then(read).map(Some).map_err(Fault),
             None => scan(table, key, key, false, &mut |_, _| Err(out_of_order())).map(|()| None),
@@ -198,7 +245,13 @@ impl View<'_> {
         start: &[u8],
         mut visit: impl FnMut(&[u8], &[u8]) -> Flow,
     ) -> Result<()> {
-        on_table!(self, table, |table| scan(table, prefix, start, true, &mut visit))
+        let stored = |visit: Visit<'_>| {
+            on_table!(self, table, |table| scan(table, prefix, start, true, visit))
+        };
+        match self.pending(table) {
+            Some(pending) => merge(pending.rows(prefix, start), |a, b| a < b, stored, &mut visit),
+            None => stored(&mut visit),
+        }
     }
 
     /// As [`scan`](Self::scan), from the end of the prefix backwards. Keys have a position after it.
@@ -208,7 +261,11 @@ impl View<'_> {
         prefix: &[u8],
         mut visit: impl FnMut(&[u8], &[u8]) -> Flow,
     ) -> Result<()> {
-        on_table!(self, table, |table| scan_back(table, prefix, &mut visit))
+        let stored =
+            |visit: Visit<'_>| on_table!(self, table, |table| scan_back(table, prefix, visit));
+        let pending =
+            self.pending(table).into_iter().flat_map(|pending| pending.rows(prefix, prefix));
+        merge(Vec::from_iter(pending).into_iter().rev(), |a, b| a > b, stored, &mut visit)
     }
 
     /// The row with the greatest key.
@@ -217,11 +274,12 @@ impl View<'_> {
         table: Table,
         read: impl FnOnce(&[u8], &[u8]) -> Result<T>,
     ) -> Result<Option<T>> {
-        on_table!(self, table, |table| {
-            let Some((key, value)) = table.last()? else { return Ok(None) };
-            let value = unseal(key.value(), value.value());
-            value.and_then(|value| read(key.value(), value)).map(Some).map_err(Fault)
-        })
+        let (mut read, mut last) = (Some(read), None);
+        self.scan_back(table, &[], |key, value| {
+            last = read.take().map(|read| read(key, value)).transpose()?;
+            Ok(ControlFlow::Break(()))
+        })?;
+        Ok(last)
     }
 }
 
@@ -232,7 +290,7 @@ fn scan(
     prefix: &[u8],
     start: &[u8],
     by_prefix: bool,
-    visit: &mut impl FnMut(&[u8], &[u8]) -> Flow,
+    visit: Visit<'_>,
 ) -> Guarded<()> {
     let mut cursor = table.lower_bound(Bound::Included(start))?;
     if let Some((key, value)) = cursor.peek_prev()? {
@@ -257,7 +315,7 @@ fn scan(
 fn scan_back(
     table: &impl ReadableTable<Bytes, Bytes>,
     prefix: &[u8],
-    visit: &mut impl FnMut(&[u8], &[u8]) -> Flow,
+    visit: Visit<'_>,
 ) -> Guarded<()> {
     let end = [prefix, &[0xff; 9]].concat();
     let mut cursor = table.lower_bound(Bound::Included(&end[..]))?;
@@ -283,7 +341,7 @@ fn out_of_order() -> Error {
     Error::damaged("records are out of order")
 }
 
-fn checksum(key: &[u8], value: &[u8]) -> [u8; 8] {
+pub(super) fn checksum(key: &[u8], value: &[u8]) -> [u8; 8] {
     xxh3_64_with_seed(value, xxh3_64(key)).to_le_bytes()
 }
 
