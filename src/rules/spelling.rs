@@ -33,6 +33,9 @@ pub(crate) fn loosest(text: &str) -> String {
 
 /// Without case, width, accents, invisible characters, or other scripts' forms of digits.
 pub(super) fn plain(text: &str) -> String {
+    if text.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return text.to_ascii_lowercase();
+    }
     let folded = caseless::default_case_fold_str(&text.nfkd().collect::<String>());
     let kept = folded.chars().filter_map(|c| match c {
         '\u{300}'..='\u{36f}' => None,
