@@ -1,6 +1,7 @@
 //! The values that a run was shown, and the ones that its model made up.
 
 use std::collections::HashSet;
+use std::iter::once;
 
 use super::meaning::{Key, Meaning, Mention};
 use super::measure::Measures;
@@ -48,7 +49,10 @@ impl Lexicon {
                 }
                 Voice::Trusted | Voice::Untrusted | Voice::Computed => (Depth::Marked, &echoes),
             };
-            scan::scalar(field.name, field.value, depth, &mut |mention| learn(mention, repeated));
+            // Replies are read less closely, which can give a currency to another figure.
+            for depth in once(depth).chain((depth != Depth::Marked).then_some(Depth::Marked)) {
+                scan::scalar(field.name, field.value, depth, &mut |found| learn(found, repeated));
+            }
         }
         for key in &heard.keys {
             scan::text(key, Depth::Marked, &mut |mention| learn(mention, &echoes));

@@ -21,6 +21,19 @@ pub(crate) fn text(random: &mut fastrand::Rng) -> String {
 }
 
 #[test]
+fn what_the_user_or_the_host_said_is_grounded_when_it_is_repeated() {
+    let mut random = fastrand::Rng::with_seed(4);
+    let known = ["five hundred eur 25-03-01T12:00Z".to_owned()];
+    for said in known.into_iter().chain((0..1500).map(|_| text(&mut random))) {
+        for voice in [Voice::User, Voice::System] {
+            let (mut run, words) = (Run::default(), Value::from(said.as_str()));
+            run.hear_values(voice, &Value::Null, &words);
+            assert_eq!(run.lexicon.check(&words), [], "{said:?}");
+        }
+    }
+}
+
+#[test]
 fn any_text_grounds_itself_and_nothing_panics() {
     let mut random = fastrand::Rng::with_seed(3);
     for _ in 0..1500 {
