@@ -203,11 +203,12 @@ impl Model {
             && (caller == Trusted || claim != Trusted);
         let has_changed =
             |(of, path): &(Step, Word)| *of == old && before.body.get(path) != after.body.get(path);
-        counts.then(|| match (quotes, claim) {
-            (Some(quotes), _) => quotes.iter().any(has_changed),
-            (_, Untrusted) => before.body != after.body,
+        let is_new_version = match claim {
+            Untrusted => before.body != after.body,
             _ => before.body.get("state") != after.body.get("state"),
-        })
+        };
+        let touches = quotes.as_ref().is_none_or(|quotes| quotes.iter().any(has_changed));
+        counts.then_some(is_new_version && touches)
     }
 
     pub fn is_stale(&self, id: Step, claim: &Stored) -> bool {
