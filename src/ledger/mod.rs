@@ -25,7 +25,7 @@ use crate::model::Error;
 use crate::model::event::{Act, Entry, Event, Gap, Head, Position, Row, Subject};
 use crate::model::state::{Judged, Marks, RunState};
 use crate::rules::revocation::{Hit, is_born_revoked, marks_after, restores, uncovers};
-use crate::storage::{Table, View, Writer};
+use crate::storage::{Table, View, Writer, codec};
 
 pub(crate) use chain::GapHash;
 pub(crate) use prune::Plan;
@@ -60,7 +60,7 @@ impl<'t> Ledger<'t> {
     fn release_run(&mut self) -> Result<()> {
         if let Some(run) = self.recent.run.take() {
             let key = keys::runs().number(run.position);
-            self.writer.append_record(Table::State, &key, &run)?;
+            self.writer.append(Table::State, &key, codec::encode(&run)?)?;
         }
         Ok(())
     }
@@ -224,7 +224,7 @@ impl<'t> Ledger<'t> {
             keys::TRACK => {
                 self.writer.put(Table::State, key, value).and_then(|()| self.retally(key, true))
             }
-            keys::EDGE | keys::OBSERVATION => self.writer.append(Table::State, key, value),
+            keys::EDGE | keys::OBSERVATION => self.writer.append(Table::State, key, value.into()),
             _ => self.writer.put(Table::State, key, value),
         }
     }
@@ -244,7 +244,7 @@ impl<'t> Ledger<'t> {
     }
 
     fn put_entry(&mut self, position: Position, row: &Row<'_>) -> Result<()> {
-        self.writer.append_record(Table::Log, &position.to_be_bytes(), row)
+        self.writer.append(Table::Log, &position.to_be_bytes(), codec::encode(row)?)
     }
 
     fn put_run(&mut self, run: &RunState) -> Result<()> {

@@ -85,7 +85,7 @@ impl Ledger<'_> {
 
     fn put_rows(&mut self, [own, listed]: &[Key; 2], value: &[u8]) -> Result<()> {
         self.writer.put(Table::State, own, value)?;
-        self.writer.append(Table::State, listed, &[])
+        self.writer.append(Table::State, listed, Vec::new())
     }
 
     fn remove_rows(&mut self, rows: &[Key; 2]) -> Result<()> {

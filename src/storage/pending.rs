@@ -14,7 +14,7 @@ use super::{Guarded, Result};
 pub(super) type Visit<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> Flow;
 
 /// A cursor rebuilds its page, which fewer rows do not repay.
-const SHORTEST_RUN: usize = 32;
+const FEWEST_FOR_A_CURSOR: usize = 32;
 const MOST_BYTES: usize = 256 << 10;
 
 #[derive(Default)]
@@ -24,12 +24,9 @@ pub(super) struct Pending {
 }
 
 impl Pending {
-    pub(super) fn add(&mut self, key: &[u8], value: &[u8]) {
-        // With room for its checksum.
-        let mut row = Vec::with_capacity(value.len() + 8);
-        row.extend_from_slice(value);
-        self.bytes += key.len() + row.capacity();
-        self.rows.insert(key.into(), row);
+    pub(super) fn add(&mut self, key: &[u8], value: Vec<u8>) {
+        self.bytes += key.len() + value.capacity();
+        self.rows.insert(key.into(), value);
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -63,7 +60,7 @@ impl Pending {
         while let [(key, value), after @ ..] = rest {
             table.insert(&key[..], &value[..])?;
             rest = after;
-            if rest.len() < SHORTEST_RUN {
+            if rest.len() < FEWEST_FOR_A_CURSOR {
                 continue;
             }
             let mut cursor = table.upper_bound_mut(Included(&key[..]))?;
@@ -154,7 +151,7 @@ mod tests {
                         writer.remove(Table::Log, &key).unwrap();
                         model.remove(&key[..]);
                     }
-                    _ => writer.append(Table::Log, &key, &value).unwrap(),
+                    _ => writer.append(Table::Log, &key, value).unwrap(),
                 }
                 let key = if rng.bool() { key } else { [rng.u8(..3), rng.u8(..)] };
                 check(writer.view(), &model, &key, rng.usize(1..12));

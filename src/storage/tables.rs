@@ -1,7 +1,6 @@
 //! Checked reads and writes.
 
 use std::cell::OnceCell;
-use std::mem;
 use std::ops::{Bound, ControlFlow};
 
 use redb::{ReadOnlyTable, ReadableTable, TableDefinition};
@@ -142,27 +141,13 @@ impl Writer<'_> {
 
     /// As [`put`](Self::put), for a row that is likely to lie beside the last ones given to this.
     /// It is lost without a [`flush`](Self::flush).
-    pub(crate) fn append(&mut self, table: Table, key: &[u8], value: &[u8]) -> Result<()> {
+    pub(crate) fn append(&mut self, table: Table, key: &[u8], value: Vec<u8>) -> Result<()> {
         let pending = &mut self.pending[table as usize];
         pending.add(key, value);
         if !pending.is_full() {
             return Ok(());
         }
         guard(|| pending.write_to(&mut self.tables[table as usize]))
-    }
-
-    pub(crate) fn append_record(
-        &mut self,
-        table: Table,
-        key: &[u8],
-        record: &impl Serialize,
-    ) -> Result<()> {
-        let mut value = mem::take(&mut self.sealed);
-        value.clear();
-        codec::encode_into(record, &mut value)?;
-        let appended = self.append(table, key, &value);
-        self.sealed = value;
-        appended
     }
 
     pub(crate) fn flush(&mut self) -> Result<()> {
@@ -272,11 +257,11 @@ impl<'a> View<'a> {
     pub(crate) fn last<T>(
         self,
         table: Table,
-        read: impl FnOnce(&[u8], &[u8]) -> Result<T>,
+        read: impl Fn(&[u8], &[u8]) -> Result<T>,
     ) -> Result<Option<T>> {
-        let (mut read, mut last) = (Some(read), None);
+        let mut last = None;
         self.scan_back(table, &[], |key, value| {
-            last = read.take().map(|read| read(key, value)).transpose()?;
+            last = Some(read(key, value)?);
             Ok(ControlFlow::Break(()))
         })?;
         Ok(last)
