@@ -1,4 +1,4 @@
-//! Histories on which the model or a fuzzer once caught the store, cut down to what matters.
+//! Histories on which the model or a fuzzer once found a fault, cut down to what matters.
 
 use std::time::Duration;
 
@@ -150,4 +150,24 @@ fn a_failed_call_to_a_personal_source_marks_no_run_that_has_no_user() {
 
     assert_eq!(reader.recall(Query::pinned()).unwrap().claims.len(), 1);
     subject.operator().verify(None).unwrap();
+}
+
+#[test]
+fn a_claim_that_a_prune_left_only_its_links_is_nobodys_rival() {
+    let subject = Subject::new();
+    let lesson = |run: &Run, cause: &str| {
+        Claim::pinned("lesson", json!({"cause": cause})).cite(read(run, "down"))
+    };
+    let earlier = incident(&subject);
+    let old = earlier.claim(lesson(&earlier, "the disk")).unwrap().id();
+    earlier.claim(lesson(&earlier, "the network")).unwrap();
+    earlier.close().unwrap();
+    subject.operator().dismiss([old], "a test").unwrap();
+    subject.operator().prune(Duration::ZERO, "a test").unwrap();
+    assert!(subject.operator().show(old).unwrap().flags.contains(&"pruned".into()));
+
+    let run = incident(&subject);
+    let new = lesson(&run, "the pool");
+    assert_eq!(run.claim(new.clone().disputes(old)).unwrap_err().code(), "cannot_dispute");
+    assert_eq!(run.claim(new.supersedes(old)).unwrap_err().code(), "cannot_supersede");
 }

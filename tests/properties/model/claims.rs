@@ -148,13 +148,15 @@ impl Model {
         }
     }
 
-    /// The claim that `new` names, if it is under the same key and no other user's.
+    /// The claim that `new` names, if it still has its content, is under the same key, and is no
+    /// other user's.
     fn rival(&self, new: &Stored, id: Step) -> Option<&Stored> {
         self.stored(id).filter(|old| {
             old.tenant == new.tenant
                 && is_same_key(old.filing.service, new.filing.service)
                 && (old.user.is_none() || old.user == new.user)
                 && !self.is_erased(id)
+                && self.events[id].emptied.is_none()
         })
     }
 
