@@ -36,7 +36,7 @@ pub(crate) struct Auditor<'s, 't> {
     /// What the latest prune event says that the gaps are.
     pruned: Id,
     erased: Vec<Position>,
-    /// The runs, open at this point of the log, that have content that was pruned.
+    /// The runs that have content that was pruned. Each must have ended, by an erasure if not by itself.
     emptied: HashSet<Position>,
     /// No event so far needs format 2, so the latest may have been written under the first rules.
     may_be_format_1: bool,
@@ -82,8 +82,10 @@ impl<'s, 't> Auditor<'s, 't> {
             self.gaps.finish() == self.pruned,
             "events are missing that no prune accounts for",
         )?;
-        require(self.emptied.is_empty(), "an open run has lost content to a prune")?;
         let records = self.executor.ledger.records();
+        for run in self.emptied {
+            require(!records.run(run)?.open, "an open run has lost content to a prune")?;
+        }
         records.current_policy()?;
         self.erased.into_iter().try_for_each(|position| {
             let what =
@@ -144,9 +146,6 @@ impl<'s, 't> Auditor<'s, 't> {
 
         let Executor { ledger, cache, .. } = &mut *self.executor;
         ledger.apply(event, run.as_mut())?;
-        if let Some(ended) = run.as_ref().filter(|run| !run.open) {
-            self.emptied.remove(&ended.position);
-        }
         Ok(run.map_or(Ok(()), |run| cache.follow(ledger.records(), &run, event))?)
     }
 

@@ -45,13 +45,17 @@ pub(super) fn is_stale(
     Ok(false)
 }
 
-/// The claim itself, or the one that it is a faithful copy of.
+/// The claim itself, or the one that it is a faithful copy of, at any remove.
 fn original(records: Records<'_>, claim: Position) -> Result<std::rc::Rc<Event>> {
-    let event = records.event(claim)?;
-    match event.header.act {
-        Act::Endorse { claim } if !event.is_edited() => records.event(claim),
-        _ => Ok(event),
+    let mut event = records.event(claim)?;
+    // Only a damaged log could link forwards, and so in a circle.
+    while let Act::Endorse { claim } = event.header.act
+        && !event.is_edited()
+        && claim < event.position
+    {
+        event = records.event(claim)?;
     }
+    Ok(event)
 }
 
 /// Whether every value that a fact quotes from the document is the same in `body`.

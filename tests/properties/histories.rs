@@ -39,7 +39,7 @@ const TIMES: usize = 2;
 #[test]
 fn the_store_agrees_with_a_naive_model() {
     let mut reached = BTreeMap::<String, usize>::new();
-    for seed in 0..56 {
+    for seed in (0..56).chain(model::TIDY.take(28)) {
         println!("seed {seed}");
         let bytes = [vec![seed], random_bytes(seed.into(), 2000)].concat();
         for outcome in outcomes(&model::check(&bytes)) {

@@ -171,3 +171,51 @@ fn a_claim_that_a_prune_left_only_its_links_is_nobodys_rival() {
     assert_eq!(run.claim(new.clone().disputes(old)).unwrap_err().code(), "cannot_dispute");
     assert_eq!(run.claim(new.supersedes(old)).unwrap_err().code(), "cannot_supersede");
 }
+
+#[test]
+fn a_store_verifies_after_pruning_a_run_that_an_erasure_closed() {
+    let subject = Subject::new();
+    let parent = incident(&subject);
+    let lesson = Claim::pinned("lesson", json!({"cause": "the disk"}));
+    parent.claim(lesson.cite(read(&parent, "down"))).unwrap();
+    let child = parent.child(Scope::new()).unwrap();
+    let asked = child.authorize("drop", json!({"service": "db"})).unwrap();
+    let approval = subject.operator().approve(asked.id, "a test").unwrap();
+    subject.operator().erase(child.id(), "a test").unwrap();
+    parent.close().unwrap();
+
+    subject.operator().prune(Duration::ZERO, "a test").unwrap();
+    assert!(subject.operator().show(approval).unwrap().flags.contains(&"pruned".into()));
+    subject.operator().verify(None).unwrap();
+}
+
+#[test]
+fn a_copy_of_a_copy_grows_stale_only_when_a_quoted_value_changes() {
+    for prunes in [false, true] {
+        let subject = Subject::new();
+        let operator = subject.operator();
+        let read = |run: &Run, state, note| {
+            let page = json!({"id": "a", "state": {"fix": state, "note": note}});
+            run.observe(Observation::new("runbook", page)).unwrap().id
+        };
+        let author = incident(&subject);
+        let fix = read(&author, "restart", "draft").quote("state.fix");
+        let mut claim = author.claim(Claim::pinned("profile", json!({"cause": fix}))).unwrap().id();
+        author.close().unwrap();
+        for _ in 0..2 {
+            operator.dismiss([claim], "a test").unwrap();
+            claim = operator.endorse(claim, "a test").unwrap().id();
+        }
+        if prunes {
+            operator.prune(Duration::ZERO, "a test").unwrap();
+        }
+
+        let reader = incident(&subject);
+        for (fix, reasons) in [("restart", &[][..]), ("resize", &[Quarantine::Stale][..])] {
+            read(&reader, fix, "agreed");
+            let claims = operator.lookup("default", Query::new("db", "timeout")).unwrap();
+            assert_eq!((claims[0].id(), claims[0].reasons()), (claim, reasons), "{prunes}");
+        }
+        operator.verify(None).unwrap();
+    }
+}

@@ -245,6 +245,19 @@ fn a_forgery_that_keeps_every_rule_is_given_away_only_by_a_saved_head() {
     assert_eq!(copy.verify(Some(saved)).unwrap_err().code(), "rolled_back");
 }
 
+#[test]
+fn a_forged_prune_cannot_account_for_the_content_of_an_open_run() {
+    let (_, mut log) = history().unwrap();
+    *log.at("after revocation") = log.at("after revocation").pruned();
+    let mut gaps = crate::ledger::GapHash::default();
+    gaps.add_emptied(log.at("after revocation").position);
+    let mut prune = log.at("revocation").clone();
+    prune.header.act = Act::Prune { gaps: gaps.finish() };
+    log.events.push(prune);
+    let failure = import(&log.export()).unwrap_err().to_string();
+    assert!(failure.contains("an open run has lost content"), "{failure}");
+}
+
 fn rows(store: &Store, table: Table) -> Vec<(Vec<u8>, Vec<u8>)> {
     let (snapshot, mut rows) = (store.engine.storage.read().unwrap(), Vec::new());
     let keep = |key: &[u8], value: &[u8]| {

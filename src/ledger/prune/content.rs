@@ -167,6 +167,8 @@ fn rests_on(records: Records<'_>, event: &Event, why: Kept) -> Result<Vec<(Posit
         // These are of its own run, all of which stays.
         _ if is_in_use => {}
         Act::Observe(observe) => needed.extend(observe.decision.map(|call| (call, why))),
+        // Only the original says what a copy quotes, and so what makes it stale.
+        Act::Endorse { claim } => needed.push((*claim, why)),
         Act::Approve { decision } => needed.push((*decision, why)),
         _ => needed.extend(trial(records, event)?.into_iter().map(|part| (part, why))),
     }

@@ -40,6 +40,8 @@ impl Model {
                     && !self.is_erased(*step)
             })
         });
+        let mut named = filing.supersedes.into_iter().chain(filing.disputes);
+        let twin = twin.filter(|_| named.all(|old| self.rival(&claim, old).is_some()));
         if let Some(twin) = twin {
             return Ok((Event::new(What::Nothing), Outcome::Filed(self.labelled(twin))));
         }
@@ -214,10 +216,11 @@ impl Model {
     }
 
     pub fn is_stale(&self, id: Step, claim: &Stored) -> bool {
-        // A revoked claim never comes back, so it stays as it was.
+        // A claim that is revoked or pruned never comes back, so it stays as it was.
         let revocation = self.spreads().find(|(_, spread)| spread.revoked.contains(&id));
         let end = revocation.map_or(self.events.len(), |(step, _)| step);
-        let end = if claim.marks.revoked { id } else { end };
+        let pruned = self.events.get(id).and_then(|event| event.emptied);
+        let end = if claim.marks.revoked { id } else { end.min(pruned.unwrap_or(end)) };
         let is_outdated = |old: &Step| {
             (id..end).any(|new| self.differs(*old, new, claim.origin, &claim.quotes) == Some(true))
         };

@@ -29,8 +29,18 @@ impl Model {
         let (verdict, faults) = self.verdict(run, action, args, grounds.is_some());
         let faults: BTreeSet<_> = faults.iter().map(|code| code.to_string()).collect();
         let grounds = grounds.filter(|_| verdict == Allow).unwrap_or_default();
-        let mut call =
-            Decided { action, args: args.clone(), verdict, faults, approval: None, key, grounds };
+        let after_lapse =
+            key.is_some_and(|key| self.has_lapsed(&cure(self.tenant(run), key, action, args)));
+        let mut call = Decided {
+            action,
+            args: args.clone(),
+            verdict,
+            faults,
+            approval: None,
+            key,
+            grounds,
+            after_lapse,
+        };
         call.approval = self.approval(run, &call).filter(|_| verdict == Ask);
         if call.approval.is_some() {
             call.verdict = Allow;

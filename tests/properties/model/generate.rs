@@ -29,11 +29,28 @@ pub struct Generator<'a, 'b> {
     /// The decisions from this step on are in an open transaction, which hides their ids.
     pub horizon: Step,
     pub theme: Theme,
+    /// It closes runs, curates claims and prunes often, so that many calls come after a prune.
+    pub tidies: bool,
 }
 
 impl Generator<'_, '_> {
     pub fn op(&mut self) -> Op {
-        self.unusual().unwrap_or_else(|| self.op_for_a_transaction())
+        self.tidying().or_else(|| self.unusual()).unwrap_or_else(|| self.op_for_a_transaction())
+    }
+
+    fn tidying(&mut self) -> Option<Op> {
+        if !self.tidies {
+            return None;
+        }
+        let is_claim = |_, event: &Event| matches!(event.what, What::Claim(_));
+        Some(match self.choose.below(128) {
+            0..=6 => Op::Prune { idle_seconds: self.choose.pick(&[0, 0, 600]) },
+            7..=14 => Op::In(self.run()?, Act::Close),
+            15..=17 => Op::Dismiss(self.find(is_claim)?),
+            18..=19 => Op::Endorse(self.find(is_claim)?),
+            20 => Op::Wait { seconds: 3600 },
+            _ => return None,
+        })
     }
 
     pub fn op_for_a_transaction(&mut self) -> Op {

@@ -62,6 +62,8 @@ pub struct Decided {
     pub key: Option<Key>,
     /// The prescription or the approved calls that met its `remedy` condition.
     pub grounds: Vec<Step>,
+    /// Its remedy's proof had lapsed when it was decided.
+    pub after_lapse: bool,
 }
 
 #[derive(Default)]

@@ -26,6 +26,8 @@ pub mod terms;
 mod themes;
 mod turns;
 
+use std::ops::Range;
+
 use choices::Choices;
 use generate::{FAMILIES, Generator, SERVICES, TENANTS};
 use hearsaydb::Store;
@@ -36,6 +38,8 @@ use terms::{query, tally};
 use themes::{THEMES, Theme};
 
 const REMEDIES_IN_A_RECALL: usize = 8;
+/// The first bytes of the histories that prune often.
+pub const TIDY: Range<u8> = 64..192;
 
 /// A history on which the model and the store have agreed so far.
 pub struct Trial {
@@ -46,10 +50,11 @@ pub struct Trial {
     pub turns: Vec<String>,
     model: Model,
     theme: Theme,
+    tidies: bool,
 }
 
 /// Plays the history that `bytes` choose, and panics at the first disagreement. The first byte
-/// chooses its theme.
+/// chooses its theme, and whether it is one of the `TIDY`.
 pub fn check(bytes: &[u8]) -> Trial {
     let mut choose = Choices(bytes);
     let mut trial = Trial {
@@ -58,6 +63,7 @@ pub fn check(bytes: &[u8]) -> Trial {
         turns: Vec::new(),
         model: Model::default(),
         theme: choose.pick(&THEMES),
+        tidies: bytes.first().is_some_and(|first| TIDY.contains(first)),
     };
     while choose.are_left() {
         if choose.one_in(if trial.theme.treatments.is_empty() { 16 } else { 64 }) {
@@ -73,8 +79,13 @@ pub fn check(bytes: &[u8]) -> Trial {
 
 impl Trial {
     fn call(&mut self, choose: &mut Choices<'_>) {
-        let mut generator =
-            Generator { model: &self.model, choose, horizon: self.calls.len(), theme: self.theme };
+        let mut generator = Generator {
+            model: &self.model,
+            choose,
+            horizon: self.calls.len(),
+            theme: self.theme,
+            tidies: self.tidies,
+        };
         let op =
             if self.theme.treatments.is_empty() { generator.op() } else { generator.op_on_call() };
         let before = self.model.standings(&op);
@@ -93,8 +104,14 @@ impl Trial {
         let (horizon, commit) = (self.calls.len(), choose.one_in(2));
         let (mut ops, mut expected) = (Vec::new(), Vec::new());
         for _ in 0..=choose.below(5) {
-            let op = Generator { model: &self.model, choose, horizon, theme: self.theme }
-                .op_for_a_transaction();
+            let op = Generator {
+                model: &self.model,
+                choose,
+                horizon,
+                theme: self.theme,
+                tidies: self.tidies,
+            }
+            .op_for_a_transaction();
             expected.push(self.model.apply(&op));
             ops.push(op);
         }

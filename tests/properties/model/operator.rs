@@ -176,9 +176,13 @@ impl Model {
     }
 
     fn is_spent(&self, step: Step, idle_seconds: u64) -> bool {
-        let is_idle = |run| {
-            !self.is_open(run) && self.of_run(run).all(|(_, e)| self.now - e.time >= idle_seconds)
+        // What leaves no record counts for nothing, which shows in a run that an erasure closed.
+        let is_old = |event: &Event| match event.what {
+            What::Nothing => true,
+            What::Recall if event.draws_on.is_empty() => true,
+            _ => self.now - event.time >= idle_seconds,
         };
+        let is_idle = |run| !self.is_open(run) && self.of_run(run).all(|(_, event)| is_old(event));
         let is_live = self.stored(step).is_some()
             && self.is_live(step)
             && !self.labelled(step).reasons.contains(&Quarantine::Expired);

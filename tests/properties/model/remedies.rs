@@ -72,21 +72,30 @@ impl Model {
         given.map(|(step, _)| step)
     }
 
-    /// The approved calls that worked, since the last failure, lapse or withdrawal.
+    /// The approved calls that worked, since the last failure, withdrawal, or call that met a lapse.
+    fn unbroken(&self, cure: &Cure, attempts: &[Attempt]) -> Vec<Step> {
+        let calls =
+            || attempts.iter().filter_map(|(step, it)| Some((*step, self.decided(*step)?, it)));
+        let lapse = calls().rfind(|(_, call, _)| call.after_lapse).map(|(step, ..)| step);
+        let reset = last_failure(attempts).max(self.last_withdrawal(cure)).max(lapse);
+        calls()
+            .filter(|(_, call, it)| call.approval.is_some() && it.is_some_and(|it| it.worked))
+            .filter_map(|(step, ..)| (reset <= Some(step)).then_some(step))
+            .collect()
+    }
+
+    fn worked_lately(&self, attempts: &[Attempt]) -> bool {
+        last_success(attempts)
+            .is_some_and(|(_, reading)| self.now - self.events[reading].time <= PROOF_SECONDS)
+    }
+
     fn proof(&self, cure: &Cure, attempts: &[Attempt]) -> Vec<Step> {
-        let reset = last_failure(attempts).max(self.last_withdrawal(cure));
-        let (mut proof, mut last_worked) = (Vec::new(), 0);
-        for &(step, finding) in attempts {
-            let Some(Finding { worked: true, reading }) = finding else { continue };
-            let time = self.events[reading].time;
-            if self.events[step].time.saturating_sub(last_worked) > PROOF_SECONDS {
-                proof.clear();
-            }
-            last_worked = time;
-            let is_approved = self.decided(step).is_some_and(|call| call.approval.is_some());
-            proof.extend((is_approved && reset < Some(step)).then_some(step));
-        }
-        if self.now - last_worked > PROOF_SECONDS { Vec::new() } else { proof }
+        if self.worked_lately(attempts) { self.unbroken(cure, attempts) } else { Vec::new() }
+    }
+
+    pub fn has_lapsed(&self, cure: &Cure) -> bool {
+        let attempts = &self.attempts(cure);
+        !self.worked_lately(attempts) && !self.unbroken(cure, attempts).is_empty()
     }
 
     /// The latest prescription that was not withdrawn, and whether it is in force.
@@ -135,7 +144,7 @@ impl Model {
             proven: self.proof(cure, attempts).len(),
             prescribed: in_force == Some(true),
             suspended: in_force == Some(false),
-            last_failed: findings.iter().flatten().last().is_some_and(|it| !it.worked),
+            last_failed: last_failure(attempts) > last_success(attempts).map(|(call, _)| call),
         }
     }
 
@@ -161,6 +170,12 @@ impl Model {
     }
 }
 
+/// The latest call that worked, and the reading that showed it.
+fn last_success(attempts: &[Attempt]) -> Option<(Step, Step)> {
+    attempts.iter().rev().find_map(|(call, it)| Some((*call, it.filter(|it| it.worked)?.reading)))
+}
+
+/// A failure dates from its reading, which may follow a later call.
 fn last_failure(attempts: &[Attempt]) -> Option<Step> {
     let findings = attempts.iter().filter_map(|(_, finding)| *finding);
     findings.filter(|it| !it.worked).map(|it| it.reading).max()

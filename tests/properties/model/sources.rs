@@ -13,7 +13,7 @@ impl Model {
         self.sights(run).into_iter().any(|sight| {
             self.origins_giving(sight, to, owners_only).into_iter().any(|origin| {
                 worst([origin, from]) == from
-                    && (origin != Untrusted || !self.was_made_up(run, to, sight.of))
+                    && (origin != Untrusted || !self.was_made_up(run, to, sight.of, owners_only))
             })
         })
     }
@@ -32,8 +32,9 @@ impl Model {
         self.places(sight).into_iter().filter(gives).map(|place| place.origin).collect()
     }
 
-    /// Whether the family wrote the value before `end`, and before another of its runs had it.
-    fn was_made_up(&self, run: Step, value: Word, end: Step) -> bool {
+    /// Whether the family wrote the value before `end`, and before another of its runs had it from
+    /// a place that the condition accepts.
+    fn was_made_up(&self, run: Step, value: Word, end: Step, owners_only: bool) -> bool {
         let is_kin = |other: Step| self.is_kin(other, run);
         let mut of_family = self.all().filter(|(_, event)| event.run.is_some_and(is_kin));
         let wrote = |(step, event): &(Step, &Event)| match (&event.what, self.is_erased(*step)) {
@@ -53,10 +54,11 @@ impl Model {
             return false;
         };
         let others = self.all().filter(|(step, event)| event.run == Some(*step) && *step != run);
-        !others
-            .filter(|(other, _)| is_kin(*other))
-            .flat_map(|(other, _)| self.sights(other))
-            .any(|sight| sight.of < written && !self.origins_giving(sight, value, false).is_empty())
+        !others.filter(|(other, _)| is_kin(*other)).flat_map(|(other, _)| self.sights(other)).any(
+            |sight| {
+                sight.of < written && !self.origins_giving(sight, value, owners_only).is_empty()
+            },
+        )
     }
 }
 
