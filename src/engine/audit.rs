@@ -239,7 +239,12 @@ impl<'s, 't> Auditor<'s, 't> {
                 })
             }
             Act::Decide(decide) => {
-                decide.basis.iter().try_for_each(|read| records.event(*read).map(drop))?;
+                // A prune keeps a family's events together, and might drop any other.
+                for &ground in decide.basis.iter().chain(&decide.approval) {
+                    let maker = records.event(ground)?.header.run.map(|run| records.run(run));
+                    let is_kin = maker.transpose()?.is_some_and(|maker| maker.family == run.family);
+                    require(is_kin, "a decision rests on what its family never had")?;
+                }
                 Ok(run.origin)
             }
             Act::Approve { decision } | Act::Decline { decision } => {

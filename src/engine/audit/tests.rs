@@ -7,7 +7,9 @@ use std::ops::ControlFlow::Continue;
 
 use crate::api::{Store, Target};
 use crate::json;
-use crate::model::event::{Act, Body, Doubt, Event, Filing, Head, Observe, Sight, Start, Subject};
+use crate::model::event::{
+    Act, Body, Decide, Doubt, Event, Filing, Head, Observe, Sight, Start, Subject,
+};
 use crate::model::state::RunState;
 use crate::model::{Id, Kind, Origin, Scope};
 use crate::protocol::{Claim, Observation, Query};
@@ -103,6 +105,11 @@ impl Log {
         observe
     }
 
+    fn decide(&mut self, name: &str) -> &mut Decide {
+        let Act::Decide(decide) = &mut self.at(name).header.act else { panic!("{name}") };
+        decide
+    }
+
     fn filing(&mut self, name: &str) -> &mut Filing {
         let Act::Claim(filing) = &mut self.at(name).header.act else { panic!("{name}") };
         filing
@@ -155,7 +162,7 @@ const WRONG_ORIGIN: &str = "but is recorded as trusted";
 const WRONG_CLAIM: &str = "not what its evidence gives";
 
 /// Each forgery, with words of the refusal that it must get.
-const FORGERIES: [(Forgery, &str); 29] = [
+const FORGERIES: [(Forgery, &str); 31] = [
     (|log| log.launder("ticket"), WRONG_ORIGIN),
     (|log| log.launder("steered"), WRONG_ORIGIN),
     (|log| log.launder("failed"), WRONG_ORIGIN),
@@ -198,6 +205,11 @@ const FORGERIES: [(Forgery, &str); 29] = [
     (
         |log| log.at("approval").header.act = Act::Approve { decision: log.at("ticket").position },
         "an approval has strayed",
+    ),
+    (|log| log.decide("decision").basis = vec![log.at("metrics").position], "its family never had"),
+    (
+        |log| log.decide("decision").approval = Some(log.at("metrics").position),
+        "its family never had",
     ),
     (|log| Log::rewrite(log.at("endorsement"), "the volume", "the disk"), "is no copy"),
     (|log| Log::rewrite(&mut log.events[0], "approval", "always"), "does not match its hash"),
