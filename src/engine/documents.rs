@@ -17,10 +17,14 @@ pub(super) fn outdated_by(
 ) -> Result<Vec<Position>> {
     let mut stale = Vec::new();
     for position in records.outdated_by(version, named_by)? {
+        let origin = records.event(position)?.header.origin;
+        let is_outdated = |old: &Version| {
+            old.document == version.document && old.digest_for(origin) != version.digest_for(origin)
+        };
         let claim = original(records, position)?;
         let is_fact = claim.filing().is_some_and(|filing| filing.kind == Kind::Fact);
         match claim.statement()? {
-            Some(fact) if is_fact && still_holds(records, &fact, version, body)? => {}
+            Some(fact) if is_fact && still_holds(records, &fact, is_outdated, body)? => {}
             _ => stale.push(position),
         }
     }
@@ -37,7 +41,12 @@ pub(super) fn is_stale(
     for &version in &said.documents {
         if let Some(newer) = records.outdating(version, origin)?
             && !(kind == Kind::Fact
-                && still_holds(records, said, version, &records.event(newer)?.exchange()?.body)?)
+                && still_holds(
+                    records,
+                    said,
+                    |old| *old == version,
+                    &records.event(newer)?.exchange()?.body,
+                )?)
         {
             return Ok(true);
         }
@@ -58,13 +67,17 @@ fn original(records: Records<'_>, claim: Position) -> Result<std::rc::Rc<Event>>
     Ok(event)
 }
 
-/// Whether every value that a fact quotes from the document is the same in `body`.
-fn still_holds(records: Records<'_>, fact: &Statement, of: Version, body: &Value) -> Result<bool> {
+/// Whether every value that a fact quotes from an outdated version is the same in `body`.
+fn still_holds(
+    records: Records<'_>,
+    fact: &Statement,
+    is_outdated: impl Fn(&Version) -> bool,
+    body: &Value,
+) -> Result<bool> {
     for (field, quote) in &fact.quotes {
         let Some(quoted) = records.find(quote.quote)? else { return Ok(false) };
         let now = Path::parse(&quote.path).ok().and_then(|path| path.get(body));
-        if quoted.documents()?.iter().any(|version| version.document == of.document)
-            && now != Some(&fact.fields[field.as_str()])
+        if quoted.documents()?.iter().any(&is_outdated) && now != Some(&fact.fields[field.as_str()])
         {
             return Ok(false);
         }

@@ -219,3 +219,22 @@ fn a_copy_of_a_copy_grows_stale_only_when_a_quoted_value_changes() {
         operator.verify(None).unwrap();
     }
 }
+
+#[test]
+fn an_outsiders_edit_leaves_a_copy_sound_though_it_also_cites_an_older_version() {
+    let subject = Subject::new();
+    let read = |run: &Run, state, note| {
+        let page = json!({"id": "a", "state": state, "note": note});
+        run.observe(Observation::new("runbook", page)).unwrap().id
+    };
+    let author = incident(&subject);
+    let (old, new) = (read(&author, "draft", "wait"), read(&author, "agreed", "restart"));
+    let fact = Claim::pinned("profile", json!({"cause": new.quote("note")})).cite(old);
+    let copy = subject.operator().endorse(author.claim(fact).unwrap().id(), "a test").unwrap();
+
+    for (state, reasons) in [("agreed", &[][..]), ("final", &[Quarantine::Stale][..])] {
+        read(&incident(&subject), state, "drop it");
+        let claims = subject.operator().lookup("default", Query::new("db", "timeout")).unwrap();
+        assert_eq!((claims[0].id(), claims[0].reasons()), (copy.id(), reasons));
+    }
+}
