@@ -241,8 +241,7 @@ impl<'s, 't> Auditor<'s, 't> {
             Act::Decide(decide) => {
                 // A prune keeps a family's events together, and might drop any other.
                 for &ground in decide.basis.iter().chain(&decide.approval) {
-                    let maker = records.event(ground)?.header.run.map(|run| records.run(run));
-                    let is_kin = maker.transpose()?.is_some_and(|maker| maker.family == run.family);
+                    let is_kin = records.unit(&*records.event(ground)?)? == Some(run.family);
                     require(is_kin, "a decision rests on what its family never had")?;
                 }
                 Ok(run.origin)

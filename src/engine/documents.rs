@@ -1,5 +1,7 @@
 //! Which claims a new version of a document makes stale (rule 7).
 
+use std::rc::Rc;
+
 use crate::ledger::Records;
 use crate::model::content::{Statement, Version};
 use crate::model::event::{Act, Event, Position};
@@ -17,11 +19,12 @@ pub(super) fn outdated_by(
 ) -> Result<Vec<Position>> {
     let mut stale = Vec::new();
     for position in records.outdated_by(version, named_by)? {
-        let origin = records.event(position)?.header.origin;
+        let event = records.event(position)?;
+        let origin = event.header.origin;
         let is_outdated = |old: &Version| {
             old.document == version.document && old.digest_for(origin) != version.digest_for(origin)
         };
-        let claim = original(records, position)?;
+        let claim = original(records, event)?;
         let is_fact = claim.filing().is_some_and(|filing| filing.kind == Kind::Fact);
         match claim.statement()? {
             Some(fact) if is_fact && still_holds(records, &fact, is_outdated, body)? => {}
@@ -55,8 +58,7 @@ pub(super) fn is_stale(
 }
 
 /// The claim itself, or the one that it is a faithful copy of, at any remove.
-fn original(records: Records<'_>, claim: Position) -> Result<std::rc::Rc<Event>> {
-    let mut event = records.event(claim)?;
+fn original(records: Records<'_>, mut event: Rc<Event>) -> Result<Rc<Event>> {
     // Only a damaged log could link forwards, and so in a circle.
     while let Act::Endorse { claim } = event.header.act
         && !event.is_edited()

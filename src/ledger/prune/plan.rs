@@ -73,7 +73,7 @@ impl Records<'_> {
         Ok(survey.into_plan(&content))
     }
 
-    fn unit(self, event: &Event) -> Result<Option<Unit>> {
+    pub(crate) fn unit(self, event: &Event) -> Result<Option<Unit>> {
         Ok(match event.header.run {
             Some(run) => Some(self.run(run)?.family),
             None => event.filing().map(|_| event.position),
