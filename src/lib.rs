@@ -33,8 +33,16 @@
 //! The `cli` feature, on by default, only builds the `hearsay` binary.
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, missing_debug_implementations)]
 
+// The command line names the library as any other user does.
+#[cfg(feature = "cli")]
+extern crate self as hearsaydb;
+
 mod advice;
 mod api;
+// For this project's own binaries. It is no part of the API, and changes without notice.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod engine;
 #[cfg(fuzzing)]
 #[doc(hidden)]

@@ -2,7 +2,7 @@
 #![no_main]
 
 #[expect(dead_code, reason = "only `hearsay replay` reads most fields")]
-#[path = "../../src/bin/hearsay/replay/transcript.rs"]
+#[path = "../../src/cli/replay/transcript.rs"]
 mod transcript;
 
 use std::sync::LazyLock;

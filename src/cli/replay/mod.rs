@@ -12,8 +12,8 @@ use std::process::ExitCode;
 
 use hearsaydb::{Policy, Replay, Scope};
 
-use crate::fault::Fault;
-use crate::input;
+use crate::cli::fault::Fault;
+use crate::cli::input;
 use files::Entry;
 use report::{Place, Report};
 use transcript::Transcript;

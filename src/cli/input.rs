@@ -8,7 +8,7 @@ use encoding_rs_io::DecodeReaderBytes;
 use hearsaydb::RefusalCode;
 use hearsaydb::limits::DOCUMENT_BYTES;
 
-use crate::fault::Fault;
+use crate::cli::fault::Fault;
 
 /// Opens a file, or standard input for `-`, as UTF-8 with no byte order mark.
 pub fn open(path: &Path) -> Result<Box<dyn BufRead>, Fault> {

@@ -2,10 +2,10 @@
 
 use hearsaydb::{Dispute, Folded, Memory, Operator, Review};
 
-use crate::asks;
-use crate::claims::{Filter, key_of, marks, quarantine};
-use crate::fault::Fault;
-use crate::term::{Report, Table, count, date, flags, key, short_id, shorten};
+use crate::cli::asks;
+use crate::cli::claims::{Filter, key_of, marks, quarantine};
+use crate::cli::fault::Fault;
+use crate::cli::term::{Report, Table, count, date, flags, key, short_id, shorten};
 
 /// Longer than in other lists, since these are read in order to be judged.
 const FIELDS: usize = 400;

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, Cursor, Read};
 
 use hearsaydb::{Policy, Replay, Result, Store};
 
-use crate::term::{count, plain, shorten, time};
+use crate::cli::term::{count, plain, shorten, time};
 
 const FIRST_KEY: &[u8] = b"{\"hearsay_export\"";
 

@@ -8,7 +8,7 @@ use hearsaydb::{DEFAULT_TENANT, Value};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-use crate::fault::Fault;
+use crate::cli::fault::Fault;
 
 /// The most characters of stored text in a table's cell.
 pub const CELL: usize = 120;
@@ -86,6 +86,7 @@ pub fn plain(text: &str) -> String {
     escape(text, |_| false)
 }
 
+/// Escapes control codes, but for line ends and tabs, and the marks that reorder text on a screen.
 pub fn plain_lines(text: &str) -> String {
     escape(text, |c| matches!(c, '\n' | '\t'))
 }

@@ -2,11 +2,11 @@
 
 use hearsaydb::{Failure, Id, Operator, Question, Record, Value, json};
 
-use crate::call::{SHORT, arguments};
-use crate::fault::Fault;
-use crate::remedies::track_record;
-use crate::term::{Report, confirm, count, key, name, plain, time};
-use crate::tree;
+use crate::cli::call::{SHORT, arguments};
+use crate::cli::fault::Fault;
+use crate::cli::remedies::track_record;
+use crate::cli::term::{Report, confirm, count, key, name, plain, time};
+use crate::cli::tree;
 
 pub fn approve(operator: &Operator, id: &str, reason: &str, yes: bool) -> Result<Report, Fault> {
     let asked = operator.show(operator.resolve(id)?)?;

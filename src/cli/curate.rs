@@ -7,10 +7,10 @@ use hearsaydb::{
 };
 use serde::Serialize;
 
-use crate::args::{NO_REASON, object};
-use crate::claims::{Filter, key_of};
-use crate::fault::Fault;
-use crate::term::{Report, confirm, count};
+use crate::cli::args::{NO_REASON, object};
+use crate::cli::claims::{Filter, key_of};
+use crate::cli::fault::Fault;
+use crate::cli::term::{Report, confirm, count};
 
 #[derive(clap::Args)]
 pub struct Endorse {

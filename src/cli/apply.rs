@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use hearsaydb::{Refusal, RefusalCode, Store, Value};
 
-use crate::fault::Fault;
-use crate::{input, term};
+use crate::cli::fault::Fault;
+use crate::cli::{input, term};
 
 pub fn run(store: Store, file: &Path) -> Result<ExitCode, Fault> {
     let mut reader = input::open(file)?;

@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use hearsaydb::Value;
 use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 
-use crate::term::name;
+use crate::cli::term::name;
 
 /// The most bytes of a line that can be read at a glance.
 pub const SHORT: usize = 100;

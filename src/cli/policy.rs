@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use hearsaydb::{ChangeEffect, Operator, Policy, Store, json};
 
-use crate::args::Cli;
-use crate::fault::Fault;
-use crate::term::{Report, count, plain};
+use crate::cli::args::Cli;
+use crate::cli::fault::Fault;
+use crate::cli::term::{Report, count, plain};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

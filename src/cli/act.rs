@@ -5,10 +5,10 @@ use std::path::Path;
 use hearsaydb::{Id, Impact, Kept, Operator, Options, Policy, Pruned, Store, Target, json};
 use serde::Serialize;
 
-use crate::fault::Fault;
-use crate::policy::describe;
-use crate::term::{PlainLines, Report, Table, confirm, count, short_id, shorten};
-use crate::{args, input};
+use crate::cli::fault::Fault;
+use crate::cli::policy::describe;
+use crate::cli::term::{PlainLines, Report, Table, confirm, count, short_id, shorten};
+use crate::cli::{args, input};
 
 pub fn init(path: &Path, policy: Option<&Path>) -> Result<Report, Fault> {
     let policy = policy.map(Policy::load).transpose()?.unwrap_or_default();
@@ -112,7 +112,6 @@ fn outcome(pruned: &Pruned) -> String {
             Kept::Scope => "they are the scopes of what stays",
             Kept::Operator => "they are policies and operators' acts",
             Kept::Links => "revocation and verify need their links; their content is gone",
-            other => other.as_str(),
         };
         table.row([records, &because]);
     }

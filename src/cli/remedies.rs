@@ -5,9 +5,9 @@ use hearsaydb::{
 };
 use serde::Serialize;
 
-use crate::args::object;
-use crate::fault::Fault;
-use crate::term::{Report, Table, date, key, name};
+use crate::cli::args::object;
+use crate::cli::fault::Fault;
+use crate::cli::term::{Report, Table, date, key, name};
 
 #[derive(clap::Args)]
 pub struct List {

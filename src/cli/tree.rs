@@ -2,9 +2,9 @@
 
 use hearsaydb::{Operator, Origin, RecordKind, Value, Why};
 
-use crate::args::TreeFormat;
-use crate::fault::Fault;
-use crate::term::{CELL, Report, flags, plain, shorten, time};
+use crate::cli::args::TreeFormat;
+use crate::cli::fault::Fault;
+use crate::cli::term::{CELL, Report, flags, plain, shorten, time};
 
 pub fn why(operator: &Operator, id: &str, format: TreeFormat) -> Result<Report, Fault> {
     let why = operator.why(operator.resolve(id)?)?;

@@ -5,10 +5,10 @@ use hearsaydb::{
 };
 use serde::Serialize;
 
-use crate::args::word;
-use crate::fault::Fault;
-use crate::remedies;
-use crate::term::{CELL, Report, Table, date, flags, key, short_id, shorten};
+use crate::cli::args::word;
+use crate::cli::fault::Fault;
+use crate::cli::remedies;
+use crate::cli::term::{CELL, Report, Table, date, flags, key, short_id, shorten};
 
 const MORE: &str = "there are more; raise --limit\n";
 

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use hearsaydb::{Error, ErrorKind, Failure, Refusal, RefusalCode, json};
 
-use crate::term;
+use crate::cli::term;
 
 #[derive(Debug)]
 pub struct Fault {

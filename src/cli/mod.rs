@@ -1,5 +1,5 @@
-//! The `hearsay` command: each subcommand is a thin call to the library.
-#![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+//! The `hearsay` command: each subcommand is a thin call to the library's public API. It is here,
+//! and not beside its `main`, because the Python wheel installs it too.
 
 mod act;
 mod apply;
@@ -19,6 +19,7 @@ mod review;
 mod term;
 mod tree;
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -29,7 +30,11 @@ use args::{Cli, Command};
 use fault::Fault;
 use term::Report;
 
-fn main() -> ExitCode {
+pub use args::duration;
+pub use term::plain_lines;
+
+/// Runs a command line, of which the first word is the program.
+pub fn main(words: impl IntoIterator<Item = OsString>) -> ExitCode {
     // redb may panic on a damaged page. The library turns that into an error, which says it better.
     let default_hook = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -37,7 +42,7 @@ fn main() -> ExitCode {
             default_hook(panic);
         }
     }));
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(words);
     run(&cli).unwrap_or_else(|fault| fault.report(cli.json))
 }
 
@@ -152,13 +157,13 @@ impl Cli {
     }
 
     fn operator(&self) -> Result<Operator, Fault> {
-        let login = || {
-            ["USER", "USERNAME"]
-                .iter()
-                .find_map(|key| std::env::var(key).ok().filter(|v| !v.is_empty()))
-        };
-        Ok(self
-            .store()?
-            .operator(self.by.clone().or_else(login).unwrap_or_else(|| "operator".into())))
+        Ok(self.store()?.operator(operator_name(self.by.as_deref())))
     }
+}
+
+/// Who acts, for the log: the name given, or else the login name.
+pub fn operator_name(given: Option<&str>) -> String {
+    let variable = |key| std::env::var(key).ok().filter(|name| !name.is_empty());
+    let login = || ["USER", "USERNAME"].into_iter().find_map(variable);
+    given.map(String::from).or_else(login).unwrap_or_else(|| "operator".into())
 }

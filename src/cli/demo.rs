@@ -4,10 +4,10 @@ use std::path::Path;
 
 use hearsaydb::{Claim, Decision, Observation, Origin, Query, Scope, Store, Verdict, json};
 
-use crate::fault::Fault;
-use crate::remedies;
-use crate::term::Report;
-use crate::tree::{tree, with_readings};
+use crate::cli::fault::Fault;
+use crate::cli::remedies;
+use crate::cli::term::Report;
+use crate::cli::tree::{tree, with_readings};
 
 pub fn run(path: Option<&Path>) -> Result<Report, Fault> {
     let store = path.map_or_else(Store::in_memory, Store::create)?;

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::export;
 use super::play::Outcome;
-use crate::term::{plain, print_json, print_lines};
+use crate::cli::term::{plain, print_json, print_lines};
 
 /// A job that ends sooner than this shows no progress.
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);

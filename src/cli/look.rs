@@ -5,9 +5,9 @@ use std::time::SystemTime;
 use hearsaydb::{DEFAULT_TENANT, LogFilter, Operator, Question, Record, RunId, Value, json};
 use serde::Serialize;
 
-use crate::fault::Fault;
-use crate::term::{CELL, Report, Table, flags, key, short_id, shorten, time};
-use crate::{args, asks};
+use crate::cli::fault::Fault;
+use crate::cli::term::{CELL, Report, Table, flags, key, short_id, shorten, time};
+use crate::cli::{args, asks};
 
 fn record_table(records: &[Record]) -> Table<7> {
     let mut table = Table::new(["#", "ID", "TIME", "RUN", "KIND", "ORIGIN", "WHAT"]);

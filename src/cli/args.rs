@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use hearsaydb::{Id, Origin, RecordKind, Value};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
-use crate::{claims, curate, remedies};
+use crate::cli::{claims, curate, remedies};
 
 pub const NO_REASON: &str = "no reason given";
 
@@ -67,7 +67,7 @@ pub enum Command {
         file: PathBuf,
     },
     /// Try a policy on recorded conversations or a store's export; needs no store
-    Replay(crate::replay::Args),
+    Replay(crate::cli::replay::Args),
     /// List the remedies and claims under a service and fault family
     Recall(claims::Recall),
     /// List the latest claims, under any key
@@ -140,7 +140,7 @@ pub enum Command {
     Withdraw(remedies::Withdraw),
     /// Check, compare, set or show a policy
     #[command(subcommand)]
-    Policy(crate::policy::Command),
+    Policy(crate::cli::policy::Command),
     /// Revoke an observation, claim, run or source, and all that had it in context
     Revoke(Revoke),
     /// Revoke a record, and remove it and all derived from it from the file's bytes
@@ -261,7 +261,8 @@ pub fn object(text: &str) -> Result<Value, String> {
     }
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
+/// Reads a length of time, such as `30m`.
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let span = text.to_lowercase().parse::<jiff::Span>().ok();
     span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok())
         .and_then(|duration| duration.try_into().ok())
