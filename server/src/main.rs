@@ -23,7 +23,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
 }
 
 fn main() -> ExitCode {
-    match run(Cli::parse()) {
+    match run(hearsaydb::cli::parse(std::env::args_os())) {
         Ok(()) => ExitCode::SUCCESS,
         Err(fault) => {
             eprintln!("error: {}", hearsaydb::cli::plain_lines(&format!("{fault:#}")));

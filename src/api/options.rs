@@ -10,7 +10,7 @@ use crate::model::content::Signature;
 use crate::model::time::Clock;
 use crate::model::{ErrorKind, Failure, Result};
 use crate::policy::Policy;
-use crate::storage::{Held, NewFile, Opening, Patience, Storage};
+use crate::storage::{Held, NewFile, Opening, Patience, Storage, url};
 
 const DEFAULT_CACHE_BYTES: usize = 48 << 20;
 const DEFAULT_INDEX_BYTES: usize = 256 << 20;
@@ -28,7 +28,7 @@ impl Store {
             },
             index_bytes: DEFAULT_INDEX_BYTES,
             read_only: false,
-            clock: Clock::default(),
+            clock: None,
         }
     }
 }
@@ -51,7 +51,7 @@ pub struct Options {
     pub(super) opening: Opening,
     index_bytes: usize,
     read_only: bool,
-    clock: Clock,
+    clock: Option<Clock>,
 }
 
 impl Options {
@@ -84,7 +84,7 @@ impl Options {
         self
     }
 
-    /// The bytes of the file to keep in memory. The default is 48 MiB.
+    /// The bytes of the file, or of a server's rows, to keep in memory. The default is 48 MiB.
     pub fn cache_size(mut self, bytes: usize) -> Self {
         self.opening.cache_bytes = bytes;
         self
@@ -127,15 +127,20 @@ impl Options {
     }
 
     /// The clock by which readings age and claims and approvals expire, for tests and simulations.
+    /// By default it is the system's, or on PostgreSQL the server's.
     pub fn clock(self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
-        Self { clock: Clock(Arc::new(now)), ..self }
+        Self { clock: Some(Clock(Arc::new(now))), ..self }
     }
 
     /// As [`Store::create`]. On Unix the file can be read by its owner only.
     pub fn create(&self, path: impl AsRef<Path>) -> Result<Store> {
-        let (file, storage) = NewFile::new(path.as_ref(), self.opening.cache_bytes)?;
-        drop(self.found(storage)?);
-        file.publish()?;
+        if let Some(url) = url(path.as_ref()) {
+            drop(self.found(Storage::to_found(url, &self.opening)?)?);
+        } else {
+            let (file, storage) = NewFile::new(path.as_ref(), self.opening.cache_bytes)?;
+            drop(self.found(storage)?);
+            file.publish()?;
+        }
         Self { policy: None, accepted: Vec::new(), ..self.clone() }.check_pages(false).open(path)
     }
 
@@ -157,7 +162,7 @@ impl Options {
             let message = format!(
                 "{} has the policy {:.12}, which was not given; compare with `hearsay policy diff`, \
                  and then accept both, or change it with `hearsay policy set`",
-                path.as_ref().display(),
+                store.name().unwrap_or_default(),
                 current.hash()
             );
             return Err(ErrorKind::PolicyMismatch.because(message).into());
@@ -165,8 +170,15 @@ impl Options {
         Ok(store)
     }
 
-    /// Opens the file, and first creates it if there is none. Processes may race to do so.
+    /// Opens the store, and first creates it if there is none. Processes may race to do so.
     pub fn open_or_create(&self, path: impl AsRef<Path>) -> Result<Store> {
+        // Most hosts of a server have no right to create one.
+        if url(path.as_ref()).is_some() {
+            match self.open(&path) {
+                Err(Failure::Error(error)) if error.kind() == ErrorKind::NotFound => {}
+                opened => return opened,
+            }
+        }
         match self.create(&path) {
             Err(Failure::Error(error)) if error.kind() == ErrorKind::AlreadyExists => {
                 self.open(path)
@@ -177,9 +189,7 @@ impl Options {
 
     /// As [`Store::in_memory`].
     pub fn in_memory(&self) -> Result<Store> {
-        let mut storage = Storage::in_memory(self.opening.cache_bytes)?;
-        storage.patience = self.opening.patience.fresh();
-        self.found(storage)
+        self.found(Storage::in_memory(&self.opening)?)
     }
 
     fn named(&self) -> impl Iterator<Item = &Policy> {
@@ -195,6 +205,7 @@ impl Options {
     }
 
     pub(crate) fn store(&self, storage: Storage) -> Store {
-        Store { engine: Arc::new(Engine::new(storage, self.clock.clone(), self.index_bytes)) }
+        let clock = self.clock.clone().unwrap_or_else(|| storage.clock());
+        Store { engine: Arc::new(Engine::new(storage, clock, self.index_bytes)) }
     }
 }

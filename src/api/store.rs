@@ -17,8 +17,10 @@ use crate::protocol::operations::Op;
 use crate::protocol::{Begun, Request, Response};
 use crate::rules::runs::require_open;
 
-/// A store, in a file or in memory. Clones share it, and any number of threads and processes may
-/// write to one file. Whatever a call changed is on disk when it returns.
+/// A store, in a file, in memory or on PostgreSQL. Clones share it, and any number of threads and
+/// processes may write to one. Whatever a call changed is on disk when it returns.
+///
+/// With the feature `postgres`, any path may be a URL such as `postgres://host/database?schema=name`.
 ///
 /// ```
 /// use hearsaydb::{Scope, Store};
@@ -74,9 +76,19 @@ impl Store {
         self.run_state(id).map(|_| self.handle(id))
     }
 
+    /// Where it is, for messages: a file's path, or a URL with no user or password in it.
+    ///
+    /// ```
+    /// assert_eq!(hearsaydb::Store::in_memory()?.name(), None);
+    /// # Ok::<(), hearsaydb::Failure>(())
+    /// ```
+    pub fn name(&self) -> Option<String> {
+        self.engine.storage.name().map(|name| name.display().to_string())
+    }
+
     /// The policy that new runs get.
     pub fn policy(&self) -> Result<Policy> {
-        self.engine.read(|records| Ok(records.policy(records.current_policy()?)?))
+        self.engine.glance(|records| Ok(self.engine.current_policy(records)?))
     }
 
     /// Makes several calls with one commit. If `work` gives an `Err`, none of them happened.
@@ -112,7 +124,7 @@ impl Store {
     }
 
     pub(crate) fn run_state(&self, id: RunId) -> Result<RunState> {
-        self.engine.read(|records| {
+        self.engine.glance(|records| {
             let run = records.find(id.0)?.map(|event| records.try_run(event.position));
             require_open(id, run.transpose()?.flatten())
         })
@@ -121,6 +133,6 @@ impl Store {
 
 impl fmt::Debug for Store {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Store").field("path", &self.engine.storage.path()).finish()
+        f.debug_struct("Store").field("path", &self.engine.storage.name()).finish()
     }
 }

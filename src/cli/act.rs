@@ -2,19 +2,19 @@
 
 use std::path::Path;
 
-use hearsaydb::{Id, Impact, Kept, Operator, Options, Policy, Pruned, Store, Target, json};
+use hearsaydb::{Id, Impact, Kept, Operator, Options, Policy, Pruned, Target, json};
 use serde::Serialize;
 
 use crate::cli::fault::Fault;
 use crate::cli::policy::describe;
-use crate::cli::term::{PlainLines, Report, Table, confirm, count, short_id, shorten};
+use crate::cli::term::{PlainLines, Report, Table, confirm, count, short_id, shorten, shown};
 use crate::cli::{args, input};
 
-pub fn init(path: &Path, policy: Option<&Path>) -> Result<Report, Fault> {
+pub fn init(options: Options, path: &Path, policy: Option<&Path>) -> Result<Report, Fault> {
     let policy = policy.map(Policy::load).transpose()?.unwrap_or_default();
-    Store::options().policy(policy.clone()).create(path)?;
+    options.policy(policy.clone()).create(path)?;
     Report::new(
-        format!("created {}, with {}", path.display(), describe(&policy)),
+        format!("created {}, with {}", shown(path), describe(&policy)),
         json!({"policy": policy.hash()}),
     )
 }
@@ -139,8 +139,8 @@ pub fn restore(options: &Options, backup: &Path, store: &Path, yes: bool) -> Res
     confirm(yes, || {
         Ok(format!(
             "Replace {} with {}? All that happened since, revocations too, is undone.",
-            store.display(),
-            backup.display()
+            shown(store),
+            shown(backup)
         ))
     })?;
     let restored = options.restore(backup, store)?;
@@ -150,7 +150,7 @@ pub fn restore(options: &Options, backup: &Path, store: &Path, yes: bool) -> Res
         .map(|old| format!("the old file is kept as {}\n", old.display()));
     let text = format!(
         "restored {}, and closed {}; hosts must open the store again\n{}head {}",
-        backup.display(),
+        shown(backup),
         count(restored.closed.len(), "open run"),
         kept.unwrap_or_default(),
         restored.head

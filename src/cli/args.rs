@@ -16,12 +16,13 @@ pub const NO_REASON: &str = "no reason given";
 #[command(name = "hearsay", version)]
 #[command(after_help = "An ID may be cut to a unique prefix. Start with `hearsay demo`.")]
 pub struct Cli {
-    /// The store's file
+    /// The store: a file, or a postgres:// URL
     #[arg(
         long,
         global = true,
-        value_name = "FILE",
+        value_name = "STORE",
         env = "HEARSAY_DB",
+        hide_env_values = true,
         help_heading = "Global options"
     )]
     pub db: Option<PathBuf>,

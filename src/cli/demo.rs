@@ -48,7 +48,7 @@ pub fn run(path: Option<&Path>) -> Result<Report, Fault> {
     let grounds = indent(&tree(&with_readings(&operator, operator.why(earned.id)?)?));
 
     let next = match path {
-        Some(path) => format!("Explore it: hearsay --db {} log", path.display()),
+        Some(path) => format!("Explore it: hearsay --db {} log", crate::cli::term::shown(path)),
         None => "To keep the store and explore it: hearsay --db demo.hearsay demo".into(),
     };
     let story = format!(

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use hearsaydb::{Error, ErrorKind, Failure, Refusal, RefusalCode, json};
 
 use crate::cli::term;
+use crate::storage::without_passwords;
 
 #[derive(Debug)]
 pub struct Fault {
@@ -23,7 +24,7 @@ impl Fault {
     }
 
     pub fn coded(code: &'static str, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), is_error: false }
+        Self { code, message: without_passwords(&message.into()), is_error: false }
     }
 
     pub fn io(doing: impl fmt::Display, cause: &io::Error) -> Self {

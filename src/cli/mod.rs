@@ -26,6 +26,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use hearsaydb::{ErrorKind, Failure, Operator, Options, Store};
 
+use crate::storage::without_passwords;
 use args::{Cli, Command};
 use fault::Fault;
 use term::Report;
@@ -42,8 +43,21 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> ExitCode {
             default_hook(panic);
         }
     }));
-    let cli = Cli::parse_from(words);
+    let cli: Cli = parse(words);
     run(&cli).unwrap_or_else(|fault| fault.report(cli.json))
+}
+
+/// As clap's own, whose complaint would repeat a misplaced URL with its password.
+pub fn parse<T: Parser>(words: impl IntoIterator<Item = OsString>) -> T {
+    T::try_parse_from(words).unwrap_or_else(|complaint| {
+        let text = complaint.to_string();
+        let safe = without_passwords(&text);
+        if safe == text {
+            complaint.exit()
+        }
+        eprint!("{}", term::plain_lines(&safe));
+        std::process::exit(complaint.exit_code())
+    })
 }
 
 fn run(cli: &Cli) -> Result<ExitCode, Fault> {
@@ -51,7 +65,7 @@ fn run(cli: &Cli) -> Result<ExitCode, Fault> {
         Command::Apply { file } => return apply::run(cli.store()?, file),
         Command::Replay(args) => return replay::run(args, cli.json),
         Command::Demo => demo::run(cli.db.as_deref())?,
-        Command::Init { policy } => act::init(cli.path(), policy.as_deref())?,
+        Command::Init { policy } => act::init(cli.options(), cli.path(), policy.as_deref())?,
         Command::Policy(command) => return policy::run(command, cli),
         Command::Recall(args) => claims::recall(&cli.operator()?, args)?,
         Command::Claims { filter, limit } => claims::list(&cli.operator()?, filter, *limit)?,
@@ -115,7 +129,7 @@ impl Command {
 impl Cli {
     fn path(&self) -> &Path {
         self.db.as_deref().unwrap_or_else(|| {
-            let message = "name the store with --db FILE, or in HEARSAY_DB";
+            let message = "name the store with --db FILE or --db URL, or in HEARSAY_DB";
             Self::command().error(clap::error::ErrorKind::MissingRequiredArgument, message).exit()
         })
     }

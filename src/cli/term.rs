@@ -112,6 +112,11 @@ pub fn shorten(text: &str, most: usize) -> String {
     }
 }
 
+/// A file's path, or a store's URL without its password.
+pub fn shown(path: &std::path::Path) -> String {
+    crate::storage::without_passwords(&path.to_string_lossy())
+}
+
 pub fn short_id(id: impl fmt::Display) -> String {
     format!("{id:.12}")
 }

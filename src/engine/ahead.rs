@@ -98,6 +98,10 @@ impl<'a> Scout<'a> {
         let records = self.records;
         let run = run_of(request).map(|id| self.cache.find_run(records, id)).transpose()?;
         let run = run.flatten().filter(|run| run.open);
+        // Otherwise a server's next call would take the run for cold again.
+        if let Some(run) = run.as_ref().filter(|_| records.remote().is_some()) {
+            self.cache.context(records, run)?;
+        }
         let is_first = run.as_ref().is_some_and(|run| self.changed.insert(run.id));
         let (run, context) = match (&request.op, run) {
             (Op::Observe(observation), run) => return self.observation(observation, run),
@@ -106,6 +110,9 @@ impl<'a> Scout<'a> {
             }
             (_, Some(run)) => (run.clone(), self.cache.context(records, &run)?),
         };
+        if !matches!(request.op, Op::Recall(_)) {
+            context.unscouted = 0;
+        }
         let is_due = |text: &str| is_first && text.len() <= limits::TEXT_BYTES;
         let found: Box<dyn Any> = match &request.op {
             Op::Ground(op) if is_due(&op.text) => Box::new(context.check_reply(records, &op.text)?),

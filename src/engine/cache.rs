@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use super::Shelf;
 use super::context::Context;
-use crate::ledger::Records;
+use crate::ledger::{Records, is_remembered};
 use crate::model::event::{Event, Position};
 use crate::model::state::RunState;
 use crate::model::{Error, Id};
 use crate::policy::Policy;
+use crate::storage::Wrong;
 
 /// For work that goes through the log once, such as `verify`.
 const PASSING_BYTES: usize = 24 << 20;
@@ -25,6 +26,16 @@ pub(crate) struct Cache {
     /// By run id, with the call that last used each.
     contexts: HashMap<Id, (u64, Context)>,
     calls: u64,
+    /// While a call may yet be undone, what it has done to the contexts.
+    pub(super) attempt: Option<Attempt>,
+}
+
+#[derive(Default)]
+pub(super) struct Attempt {
+    /// The runs that it appended to, whose contexts follow once it stands.
+    pub appended: HashMap<Id, RunState>,
+    /// A context was used after a write, and may have taken that in.
+    pub has_spoilt: bool,
 }
 
 impl Default for Cache {
@@ -35,7 +46,7 @@ impl Default for Cache {
 
 impl Cache {
     pub(super) fn of(shelf: &Arc<Shelf>) -> Self {
-        Self { shelf: Arc::clone(shelf), contexts: HashMap::new(), calls: 0 }
+        Self { shelf: Arc::clone(shelf), contexts: HashMap::new(), calls: 0, attempt: None }
     }
 
     pub(super) fn fetch(&mut self, run: Id) {
@@ -60,7 +71,7 @@ impl Cache {
             Some((_, context)) => Some(context.run),
             None => match self.shelf.position_of(id) {
                 Some(position) => Some(position),
-                None => records.find(id)?.map(|event| event.position),
+                None => records.find(id)?.inspect(|e| records.expect_run(e)).map(|e| e.position),
             },
         };
         Ok(position
@@ -91,6 +102,9 @@ impl Cache {
     }
 
     fn slot(&mut self, records: Records<'_>, run: &RunState) -> Result<&mut Context, Error> {
+        if let Some(attempt) = &mut self.attempt {
+            attempt.has_spoilt |= records.is_tentative();
+        }
         self.calls += 1;
         if self.calls.is_multiple_of(SWEEP_EVERY) {
             self.sweep();
@@ -116,6 +130,10 @@ impl Cache {
         event: &Event,
     ) -> Result<(), Error> {
         self.fetch(run.id);
+        if let Some(attempt) = &mut self.attempt {
+            attempt.appended.insert(run.id, run.clone());
+            return Ok(());
+        }
         if !run.open {
             self.contexts.remove(&run.id);
         }
@@ -124,6 +142,26 @@ impl Cache {
                 context.follow(records, event)
             }
             _ => Ok(()),
+        }
+    }
+
+    /// Has the contexts follow an attempt that stands.
+    pub(super) fn confirm(&mut self, records: Records<'_>) -> Result<(), Error> {
+        for (id, run) in self.attempt.take().unwrap_or_default().appended {
+            if !run.open {
+                self.contexts.remove(&id);
+            } else if self.contexts.contains_key(&id) {
+                self.context(records, &run)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// After an attempt that was undone, drops the contexts if they may hold anything untrue.
+    pub(super) fn retract(&mut self, wrong: &Wrong) {
+        let has_spoilt = self.attempt.take().is_some_and(|attempt| attempt.has_spoilt);
+        if has_spoilt || wrong.0.iter().copied().any(is_remembered) {
+            self.contexts.clear();
         }
     }
 

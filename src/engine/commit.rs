@@ -11,13 +11,13 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 
-use crate::engine::{Cache, Executor, Shelf};
+use crate::engine::{Cache, Executor, Shelf, guessing};
 use crate::ledger::{Ledger, Records};
 use crate::model::event::Head;
 use crate::model::time::Clock;
 use crate::model::{Error, ErrorKind, Failure, RefusalCode, Result};
 use crate::policy::Policy;
-use crate::storage::{Held, Storage, WriteTransaction, needs_reopening};
+use crate::storage::{Held, Loss, Storage, Want, WriteTransaction, needs_reopening};
 
 /// Bounds how long the first call of a group waits, and other processes with it.
 const GROUP_LIMIT: usize = 64;
@@ -82,13 +82,15 @@ impl Engine {
 
     /// Brings a file of an earlier format up to date, in one transaction.
     pub(crate) fn upgrade(&self) -> Result<(), Error> {
-        if !self.storage.read()?.view().is_outdated()? {
+        let Some(file) = self.storage.file() else { return Ok(()) };
+        if !file.read()?.view().is_outdated()? {
             return Ok(());
         }
-        let transaction = self.storage.write()?;
+        let transaction = file.write()?;
         if !transaction.upgrade()? {
             return Ok(());
         }
+        let transaction = WriteTransaction::Redb(transaction);
         let mut ledger = Ledger::new(transaction.writer()?)?;
         ledger.rebuild()?;
         ledger.flush()?;
@@ -98,16 +100,39 @@ impl Engine {
 
     pub(crate) fn read<T>(&self, call: impl FnOnce(Records<'_>) -> Result<T>) -> Result<T> {
         let result = call(self.storage.read()?.view().into());
-        if matches!(&result, Err(Failure::Error(error)) if error.kind() == ErrorKind::Io) {
-            self.storage.note_failure();
+        match &result {
+            Err(Failure::Error(error)) if error.kind() == ErrorKind::Io => {
+                self.storage.note_failure()
+            }
+            // Beginning a write deals with the loss, and gives the same error.
+            Err(Failure::Error(error)) if error.kind() == ErrorKind::RolledBack => {
+                _ = self.write_alone(|_| Ok::<_, Failure>(()));
+            }
+            _ => {}
         }
         result
     }
 
+    /// As [`read`](Self::read), in one round trip to a server if its rows are as they were.
+    pub(crate) fn glance<T>(&self, call: impl Fn(Records<'_>) -> Result<T>) -> Result<T> {
+        self.read(|records| match records.remote() {
+            Some(_) => guessing::read(records, &mut Cache::of(&self.shelf), |_| call(records)),
+            None => call(records),
+        })
+    }
+
     /// For one call that writes nothing before it refuses.
     pub(crate) fn write<T>(&self, call: impl FnOnce(&mut Executor<'_>) -> Result<T>) -> Result<T> {
+        self.write_expecting(Vec::new(), call)
+    }
+
+    pub(super) fn write_expecting<T>(
+        &self,
+        wants: Vec<Want>,
+        call: impl FnOnce(&mut Executor<'_>) -> Result<T>,
+    ) -> Result<T> {
         let (result, outcome) = self.at_desk(|desk| {
-            let mut group = desk.group.take().map_or_else(|| self.begin(desk), Ok)?;
+            let mut group = desk.group.take().map_or_else(|| self.begin(desk, wants), Ok)?;
             let is_kept = |result: &Result<T>| !matches!(result, Err(Failure::Error(_)));
             let result = self.run(&mut group, call, is_kept).flatten();
             if let Err(Failure::Error(error)) = &result {
@@ -136,11 +161,19 @@ impl Engine {
         &self,
         work: impl FnOnce(&mut Executor<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
+        self.write_alone_expecting(Vec::new(), work)
+    }
+
+    pub(super) fn write_alone_expecting<T, E: From<Failure>>(
+        &self,
+        wants: Vec<Want>,
+        work: impl FnOnce(&mut Executor<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
         let mut held = None;
         self.at_desk(|desk| {
             self.clear(desk);
-            let mut group = self.begin(desk)?;
-            held = self.storage.path().map(Held::new);
+            let mut group = self.begin(desk, wants)?;
+            held = self.storage.name().map(Held::new);
             let result = self.run(&mut group, work, Result::is_ok)?;
             if result.is_ok() {
                 let outcome = Arc::clone(&group.outcome.0);
@@ -162,19 +195,21 @@ impl Engine {
 
     /// At the desk, since redb would let threads wait for each other with no bound.
     pub(crate) fn check_pages(&self) -> Result<()> {
-        if self.storage.path().is_none_or(Held::includes) {
+        let file = self.storage.file();
+        let Some(file) = file.filter(|file| file.path().is_some_and(|path| !Held::includes(path)))
+        else {
             return Ok(self.storage.check_tables()?);
-        }
+        };
         self.at_desk(|desk| {
             self.clear(desk);
-            Ok(self.storage.check_pages()?)
+            Ok(file.check_pages()?)
         })
     }
 
     /// Before any lock is touched, since a fork may have copied one while another thread held it.
     pub(super) fn check_caller(&self) -> Result<()> {
         self.storage.check_process()?;
-        if self.desk.is_owned_by_current_thread() || self.storage.path().is_some_and(Held::includes)
+        if self.desk.is_owned_by_current_thread() || self.storage.name().is_some_and(Held::includes)
         {
             return refuse_nested();
         }
@@ -193,7 +228,7 @@ impl Engine {
     }
 
     fn queue(&self) -> Result<ReentrantMutexGuard<'_, RefCell<Desk>>, Error> {
-        let mut wait = self.storage.patience.start();
+        let mut wait = self.storage.patience().start();
         loop {
             self.queued.fetch_add(1, Ordering::SeqCst);
             let desk = self.desk.try_lock_for(wait.slice());
@@ -209,17 +244,24 @@ impl Engine {
         }
     }
 
-    fn begin(&self, desk: &mut Desk) -> Result<Group> {
-        let transaction = self.storage.write()?;
-        let cache = Cache::of(&self.shelf);
-        Ok(Group {
-            transaction,
-            cache,
+    fn begin(&self, desk: &mut Desk, wants: Vec<Want>) -> Result<Group> {
+        let mut group = Group {
+            transaction: self.storage.write_expecting(wants)?,
+            cache: Cache::of(&self.shelf),
             calls: 0,
             changed: false,
-            seen: desk.seen,
+            // A server's storage keeps its own watch.
+            seen: desk.seen.filter(|_| self.storage.file().is_some()),
             outcome: Outcome::default(),
-        })
+        };
+        let Some(loss) = group.transaction.loss() else { return Ok(group) };
+        self.shelf.clear();
+        self.run(&mut group, |executor| executor.close_runs(loss.until), Result::is_ok)??;
+        group.transaction.commit()?;
+        match self.storage.server().filter(|_| loss.is_certain) {
+            Some(server) => Err(Loss::error(server.name()).into()),
+            None => self.begin(desk, Vec::new()),
+        }
     }
 
     /// Work that will be undone is not flushed, where a second error could hide the cause.
@@ -252,7 +294,8 @@ impl Engine {
 
     fn finish(&self, desk: &mut Desk, group: Group) {
         // An answer from a file that was replaced during the commit would be in no store.
-        let commit = || group.transaction.commit().and_then(|()| self.storage.check_place());
+        let check_place = |()| self.storage.file().map_or(Ok(()), |file| file.check_place());
+        let commit = || group.transaction.commit().and_then(check_place);
         let committed = if group.changed { commit() } else { Ok(()) };
         match committed {
             Ok(()) => {

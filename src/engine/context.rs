@@ -42,6 +42,8 @@ pub(super) struct Context {
     erased_calls: HashMap<String, Position>,
     pub events: Vec<Position>,
     pub indexes: Indexes,
+    /// The bytes of content that it has gained since a call last had the chance to index them.
+    pub unscouted: usize,
 }
 
 /// Equal for two filings of the same claim.
@@ -72,6 +74,7 @@ impl Context {
             erased_calls: HashMap::new(),
             events: Vec::new(),
             indexes: Indexes::default(),
+            unscouted: 0,
         }
     }
 
@@ -84,8 +87,11 @@ impl Context {
         let (mut unread, mut next) = (Vec::new(), Some(last));
         while let Some(position) = next.filter(|_| next != self.last()) {
             unread.push(position);
-            next = records.event(position)?.header.previous;
+            let event = records.earlier_event(position, self.last())?;
+            records.expect_events(|| event.draws_on());
+            next = event.header.previous;
         }
+        records.expect_events(|| unread.clone());
         unread
             .into_iter()
             .rev()
@@ -121,6 +127,8 @@ impl Context {
         }
         self.follow_trials(records, event)?;
         self.events.push(*position);
+        self.unscouted += if let Body::Kept { json, .. } = body { json.len() } else { 0 };
+        records.expect_events(|| event.draws_on());
         Ok(())
     }
 

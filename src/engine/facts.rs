@@ -136,7 +136,12 @@ fn is_spent(
     }
     for position in records.observations_after(call.action, date)? {
         let result = records.event(position)?;
-        let run = result.header.run.map(|run| records.run(run)).transpose()?;
+        // A family's runs all began after its first.
+        let run = result.header.run.filter(|run| *run >= call.run.family);
+        let run = match run.map(|run| records.run(run)).transpose() {
+            Err(_) if records.give_up() => None,
+            run => run?,
+        };
         if position != latest.event.position
             && run.is_some_and(|run| run.family == call.run.family)
             && readings::may_change(services, reading, target, &result.exchange()?.args)

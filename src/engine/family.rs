@@ -42,7 +42,8 @@ impl Family {
             let mut next = Some(run.last);
             while let Some(event) = next.filter(|_| next != known.as_ref().map(|run| run.last)) {
                 unread.push(event);
-                next = records.event(event)?.header.previous;
+                let read = known.as_ref().map(|run| run.last);
+                next = records.earlier_event(event, read)?.header.previous;
             }
         }
         unread.sort_unstable();

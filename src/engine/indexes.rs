@@ -46,6 +46,7 @@ impl<T> Lazy<T> {
         events: &[Position],
         learn: impl Fn(&mut T, &Input),
     ) -> Result<&T> {
+        records.expect_events(|| events[self.events_read..].to_vec());
         for &position in &events[self.events_read..] {
             let inputs = inputs::of(records, policy.declared(), records.event(position)?)?;
             inputs
@@ -60,6 +61,7 @@ impl<T> Lazy<T> {
 
 impl Context {
     pub(super) fn lexicon(&mut self, records: Records<'_>) -> Result<&Lexicon> {
+        self.unscouted = 0;
         let policy = self.policy.declared();
         self.indexes.lexicon.catch_up(records, &self.policy, &self.events, |lexicon, input| {
             match input.heard(policy) {
@@ -87,6 +89,7 @@ impl Context {
 
     /// Only observations are places: no claim, summary or computed field meets a condition.
     pub(super) fn index_places(&mut self, records: Records<'_>) -> Result<()> {
+        self.unscouted = 0;
         let policy = self.policy.declared();
         let learn = |(places, sights): &mut (Places, Vec<Sight>), input: &Input| {
             if let Input::Observation(seen) = input {

@@ -35,7 +35,10 @@ pub(crate) fn named_by(
 ) -> Result<Vec<(Topic, Remedy)>> {
     let (mut seen, mut found) = (std::collections::HashSet::new(), Vec::new());
     for position in events {
-        let Some(call) = Named::by(&*records.event(position)?)? else { continue };
+        let event = records.event(position)?;
+        let Some(call) = Named::by(&event)? else { continue };
+        let proofs = proofs_needed(policy.actions.get(&call.action));
+        event.remedy().into_iter().for_each(|remedy| records.expect_track(remedy, proofs));
         let call = Named { key: policy.keys.renamed(&call.key), ..call };
         if seen.insert(call.hash()) {
             let (track, standing) = standing(records, policy, &call, now)?;

@@ -72,6 +72,17 @@ impl Shelf {
         self.runs.lock().contexts.get(&run).map(|(.., context)| context.run)
     }
 
+    /// A run's first event, and the last that its context has read.
+    pub(super) fn extent_of(&self, run: Id) -> Option<(Position, Position)> {
+        let runs = self.runs.lock();
+        let (.., context) = runs.contexts.get(&run)?;
+        Some((context.run, context.last()?))
+    }
+
+    pub(super) fn unscouted(&self, run: Id) -> usize {
+        self.runs.lock().contexts.get(&run).map_or(0, |(.., context)| context.unscouted)
+    }
+
     pub(super) fn take(&self, run: Id) -> Option<Context> {
         self.runs.lock().take(run)
     }

@@ -18,7 +18,7 @@ use crate::model::state::Marks;
 use crate::model::time::Millis;
 use crate::model::{ClaimId, Error, Id, Kind, Memory, Origin, Quarantine};
 use crate::rules::recall::{Flaws, Selection, is_expired, quarantine, rank};
-use crate::storage::Table;
+use crate::storage::{Table, Want};
 
 /// A rank, a lifetime, the hash of a type, and whether it is stood for and is a repeat.
 pub(super) const LANE_BYTES: usize = 1 + 8 + 8 + 2;
@@ -113,15 +113,22 @@ impl Records<'_> {
     ) -> Result<(), Error> {
         let (prefix, topic) = (keys::claims(&topic), Arc::new(topic));
         let claim_type = wanted.claim_type.map(type_hash);
+        let twins = prefix.clone().bytes(&[TWINS]);
+        self.view.expect(|| Want::Lanes {
+            start: prefix.to_vec(),
+            end: twins.to_vec(),
+            lane: prefix.len() + LANE_BYTES,
+            most: wanted.limit,
+        });
         let mut resume = Some(prefix.clone());
         while let Some(start) = resume.take() {
             let (mut lane, mut taken) = (None, 0);
-            self.view.scan(Table::State, &prefix, &start, |key, value| {
+            self.view.scan_until(Table::State, &start, &twins, |key, value| {
                 let this: [u8; LANE_BYTES] =
                     *key[prefix.len()..].first_chunk().ok_or_else(keys::bad_key)?;
                 let [rank, .., stood_for, repeat] = this;
                 if lane != Some(this) {
-                    if rank == TWINS || wanted.is_done(found, rank) {
+                    if wanted.is_done(found, rank) {
                         return Ok(Break(()));
                     }
                     (lane, taken) = (Some(this), 0);

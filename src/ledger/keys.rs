@@ -53,6 +53,8 @@ pub(crate) const TRACK: u8 = b'a';
 /// Two whose new rows mostly lie side by side.
 pub(crate) const EDGE: u8 = b'e';
 pub(crate) const OBSERVATION: u8 = b's';
+/// The indexes that each call reads for itself, and of which no run's context keeps anything.
+pub(crate) const READ_ANEW: &[u8] = b"aAcdDfilnNopPqstvwx";
 pub(crate) const END_OF_NAME: u8 = 0xfe;
 /// Enough of an id to make collisions rare. The event itself has the rest.
 pub(crate) const ID_PREFIX: usize = 8;
@@ -211,5 +213,9 @@ pub(crate) fn receipts_of(link: Position) -> Key {
 }
 
 pub(crate) fn source_revocations(source: &str) -> Key {
-    Key::new(b'x').name(source)
+    all_source_revocations().name(source)
+}
+
+pub(crate) fn all_source_revocations() -> Key {
+    Key::new(b'x')
 }

@@ -5,6 +5,7 @@
 
 mod chain;
 mod claims;
+mod expecting;
 mod keys;
 mod newest;
 mod prune;
@@ -25,9 +26,10 @@ use crate::model::Error;
 use crate::model::event::{Act, Entry, Event, Gap, Head, Position, Row, Subject};
 use crate::model::state::{Judged, Marks, RunState};
 use crate::rules::revocation::{Hit, is_born_revoked, marks_after, restores, uncovers};
-use crate::storage::{Table, View, Writer, codec};
+use crate::storage::{Label, Table, View, Writer, codec};
 
 pub(crate) use chain::GapHash;
+pub(crate) use expecting::{is_remembered, wants};
 pub(crate) use prune::Plan;
 pub(crate) use reach::Reach;
 pub(crate) use records::Records;
@@ -72,7 +74,26 @@ impl<'t> Ledger<'t> {
     pub(crate) fn clear(&mut self) -> Result<()> {
         self.head = Head::EMPTY;
         self.recent = Recent::default();
-        self.writer.clear()
+        self.writer.clear(false)
+    }
+
+    /// Puts another store's rows in the place of its own. With `replacing`, hosts must open it again.
+    pub(crate) fn copy(&mut self, from: Records<'_>, replacing: bool) -> Result<()> {
+        self.writer.clear(replacing)?;
+        (self.head, self.recent) = (from.head()?, Recent::default());
+        from.view.each(Table::Log, |key, row| {
+            let entry: Entry = codec::decode(row)?;
+            let run = if let Entry::Event(event) = &entry { event.header.run } else { None };
+            self.writer.append_entry(key, row.into(), Label { id: entry.head().id, run })
+        })?;
+        from.view.each(Table::State, |key, row| self.writer.append(Table::State, key, row.into()))
+    }
+
+    /// Forgets what it held of writes that were undone.
+    pub(crate) fn rewind(&mut self) -> Result<()> {
+        self.recent = Recent::default();
+        self.head = self.records().head()?;
+        Ok(())
     }
 
     /// Appends an event that follows the head. `run` is the state of its run before it, if it
@@ -244,7 +265,11 @@ impl<'t> Ledger<'t> {
     }
 
     fn put_entry(&mut self, position: Position, row: &Row<'_>) -> Result<()> {
-        self.writer.append(Table::Log, &position.to_be_bytes(), codec::encode(row)?)
+        let label = match row {
+            Row::Event(event) | Row::Noted(event) => Label { id: event.id, run: event.header.run },
+            Row::Gap(gap) => Label { id: gap.id, run: None },
+        };
+        self.writer.append_entry(&position.to_be_bytes(), codec::encode(row)?, label)
     }
 
     fn put_run(&mut self, run: &RunState) -> Result<()> {

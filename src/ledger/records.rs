@@ -31,6 +31,9 @@ impl<'a> From<View<'a>> for Records<'a> {
 
 impl Records<'_> {
     pub(crate) fn head(self) -> Result<Head> {
+        if let Some(remote) = self.remote() {
+            return remote.head();
+        }
         let head = self.view.last(Table::Log, |_, row| Ok(codec::decode::<Entry>(row)?.head()))?;
         Ok(head.unwrap_or(Head::EMPTY))
     }
@@ -94,12 +97,20 @@ impl Records<'_> {
     pub(crate) fn back_from(self, last: Position) -> impl Iterator<Item = Result<Rc<Event>>> {
         let mut next = Some(last);
         std::iter::from_fn(move || {
-            Some(self.event(next.take()?).inspect(|event| next = event.header.previous))
+            Some(
+                self.earlier_event(next.take()?, None)
+                    .inspect(|event| next = event.header.previous),
+            )
         })
     }
 
     pub(crate) fn find(self, id: Id) -> Result<Option<Rc<Event>>> {
         if let Some(event) = self.recent(|event| event.id == id) {
+            return Ok(Some(event));
+        }
+        if let Some(position) = self.remote().map_or(Ok(None), |remote| remote.position_of(id))?
+            && let Some(event) = self.try_event(position)?.filter(|event| event.id == id)
+        {
             return Ok(Some(event));
         }
         Ok(self.with_prefix(&id.0, |event| event.id == id, 1)?.pop())
@@ -113,6 +124,7 @@ impl Records<'_> {
         most: usize,
     ) -> Result<Vec<Rc<Event>>> {
         let (prefix, mut found) = (keys::ids(prefix), Vec::new());
+        self.expect_index(&prefix, &prefix, most);
         self.view.scan(Table::State, &prefix, &prefix, |key, _| {
             found.extend(Some(self.event(keys::position(key)?)?).filter(|event| keep(event)));
             Ok(if found.len() < most { Continue(()) } else { Break(()) })
@@ -223,6 +235,7 @@ impl Records<'_> {
     }
 
     pub(crate) fn policy(self, hash: Id) -> Result<Policy> {
+        self.expect_policy(hash);
         let position = self.positions(&keys::policies(hash))?.pop();
         let event =
             self.event(position.ok_or_else(|| Error::damaged("a run's policy is missing"))?)?;
@@ -234,14 +247,12 @@ impl Records<'_> {
     }
 
     pub(crate) fn observations_after(self, source: &str, after: Position) -> Result<Vec<Position>> {
-        let prefix = keys::observations(source);
-        self.positions_from(&prefix, &prefix.clone().number(after + 1))
+        self.events_from(keys::observations(source), after + 1)
     }
 
     /// The decisions from `since` on that count towards an action's `rate`.
     pub(crate) fn rated(self, tenant: &str, action: &str, since: Millis) -> Result<Vec<Position>> {
-        let prefix = keys::rated(tenant, action);
-        self.positions_from(&prefix, &prefix.clone().number(since))
+        self.events_from(keys::rated(tenant, action), since)
     }
 
     /// The events that drew on `item`. For a claim, its endorsed copies are among them.
@@ -260,8 +271,7 @@ impl Records<'_> {
         action: &str,
         after: Position,
     ) -> Result<Vec<Position>> {
-        let prefix = keys::uses(family, action);
-        self.positions_from(&prefix, &prefix.clone().number(after + 1))
+        self.events_from(keys::uses(family, action), after + 1)
     }
 
     /// The decision of each use whose arguments were erased.
@@ -270,7 +280,7 @@ impl Records<'_> {
     }
 
     pub(crate) fn receipt(self, request: Id) -> Result<Option<Rc<Event>>> {
-        self.positions(&keys::receipts(request))?.pop().map(|at| self.event(at)).transpose()
+        self.events_from(keys::receipts(request), 0)?.pop().map(|at| self.event(at)).transpose()
     }
 
     /// The claims that an observation of this version makes stale, given who named the document.
@@ -322,6 +332,7 @@ impl Records<'_> {
             positions.push(!keys::position(key)?);
             Ok(if positions.len() < most { Continue(()) } else { Break(()) })
         })?;
+        self.expect_events(|| positions.clone());
         Ok(positions)
     }
 
@@ -342,12 +353,20 @@ impl Records<'_> {
         self.positions_from(prefix, prefix)
     }
 
+    /// The positions in an index, from a number on, for a caller that will read their events.
+    fn events_from(self, prefix: Key, first: u64) -> Result<Vec<Position>> {
+        let start = prefix.clone().number(first);
+        self.expect_index(&prefix, &start, usize::MAX);
+        self.positions_from(&prefix, &start)
+    }
+
     fn positions_from(self, prefix: &Key, start: &Key) -> Result<Vec<Position>> {
         let mut positions = Vec::new();
         self.view.scan(Table::State, prefix, start, |key, _| {
             positions.push(keys::position(key)?);
             Ok(Continue(()))
         })?;
+        self.expect_events(|| positions.clone());
         Ok(positions)
     }
 }

@@ -94,6 +94,10 @@ impl Ledger<'_> {
 
     fn move_rows(&mut self, from: &[Key; 2], to: &[Key; 2]) -> Result<()> {
         let value = self.writer.view().get(Table::State, &from[0], |value| Ok(value.to_vec()))?;
+        // So that one round trip checks the guesses for all of a batch's repeats.
+        if value.is_none() && self.records().give_up() {
+            return Ok(());
+        }
         self.remove_rows(from)?;
         self.put_rows(to, &value.ok_or_else(keys::bad_key)?)
     }

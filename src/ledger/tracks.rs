@@ -17,7 +17,7 @@ use crate::model::note::Note;
 use crate::model::state::Marks;
 use crate::model::{Error, Id};
 use crate::rules::remedies::{Entry, Named, Track};
-use crate::storage::{Table, codec};
+use crate::storage::{Table, Want, codec};
 
 #[derive(Clone, Copy)]
 enum Lane {
@@ -162,7 +162,9 @@ impl Records<'_> {
 
     /// The latest event that names each of a topic's best remedies.
     pub(crate) fn best_remedies(self, topic: &Topic, most: usize) -> Result<Vec<Position>> {
-        self.newest(&keys::remedies(topic), most)
+        let prefix = keys::remedies(topic);
+        self.expect_index(&prefix, &prefix, most);
+        self.newest(&prefix, most)
     }
 
     /// As [`best_remedies`](Self::best_remedies), for every key of a tenant or of the store.
@@ -198,7 +200,18 @@ impl Records<'_> {
         self.positions(&keys::leaning_on(ground))
     }
 
+    /// Has a server send the remedy's record with whatever is read next.
+    pub(crate) fn expect_track(self, remedy: Position, proofs: usize) {
+        self.view.expect(|| Want::Row(keys::tally(remedy).to_vec()));
+        self.view.expect(|| {
+            let (start, end) = (keys::track(remedy).to_vec(), keys::track(remedy + 1).to_vec());
+            // An attempt may leave its lane, and show the one behind it.
+            Want::Lanes { lane: start.len() + 1, start, end, most: proofs + 2 }
+        });
+    }
+
     fn track_of(self, remedy: Position, proofs: usize) -> Result<Track> {
+        self.expect_track(remedy, proofs);
         let latest = |of| Ok::<_, Error>(self.entries(remedy, of, 1)?.pop());
         Ok(Track {
             counts: self.tally(remedy)?.counts,

@@ -202,9 +202,9 @@ impl Error {
 words! {
     /// The sort of an [`Error`].
     pub enum ErrorKind {
-        /// There is no file at the path.
+        /// There is no file at the path, or no store at the URL.
         NotFound = "not_found",
-        /// A file is already at the path.
+        /// A file is already at the path, or a store at the URL.
         AlreadyExists = "already_exists",
         /// The file is not a HearsayDB store.
         NotAStore = "not_a_store",
@@ -214,7 +214,7 @@ words! {
         PolicyMismatch = "policy_mismatch",
         /// A page or record failed its check.
         Damaged = "damaged",
-        /// The log lacks a head that was saved earlier.
+        /// The log lacks a head that was saved earlier, or that this host saw before a failover.
         RolledBack = "rolled_back",
         /// The disk is full. The store works again once there is room.
         DiskFull = "disk_full",
@@ -224,10 +224,19 @@ words! {
         Forked = "forked",
         /// Any other fault of the operating system.
         Io = "io",
-/// The file is no longer the store that was opened, as after a restore. Open it again.
-Replaced = "replaced",
-/// The store was opened only to look.
-ReadOnly = "read_only",
+        /// This is no longer the store that was opened, as after a restore. Open it again.
+        Replaced = "replaced",
+        /// The store was opened only to look, or the server lets this role only read.
+        ReadOnly = "read_only",
+        /// A PostgreSQL URL or one of the `PG*` variables is not well formed, or cannot be used here.
+        BadAddress = "bad_address",
+        /// The server cannot be reached, or the connection was lost. The call was not made.
+        Unreachable = "unreachable",
+        /// The server refused the role or its password, or the role lacks a right.
+        Denied = "denied",
+        /// The connection was lost during the commit, and the server could not be asked how it
+        /// ended. Repeat the request under its request id, which makes it at most once.
+        Unsettled = "unsettled",
     }
 }
 

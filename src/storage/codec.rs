@@ -13,14 +13,10 @@ fn config() -> impl Config {
 
 pub(crate) fn encode(record: &impl Serialize) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(128);
-    encode_into(record, &mut bytes)?;
-    Ok(bytes)
-}
-
-pub(super) fn encode_into(record: &impl Serialize, bytes: &mut Vec<u8>) -> Result<()> {
-    bincode::serde::encode_into_std_write(record, bytes, config()).map(drop).map_err(|cause| {
+    bincode::serde::encode_into_std_write(record, &mut bytes, config()).map_err(|cause| {
         ErrorKind::Io.because(format!("cannot encode a record: {cause}")).caused_by(cause)
-    })
+    })?;
+    Ok(bytes)
 }
 
 pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {

@@ -1,261 +1,233 @@
-//! Transactions over two ordered tables of bytes. Only this module names redb or bincode.
-//!
-//! redb checks nothing as it reads, and may panic on a damaged page. So every value here ends
-//! with a checksum of its key and itself, and every call into redb runs under [`guard`].
+//! Transactions over two ordered tables of bytes, in a file or on a server. Only `redb/` and
+//! `postgres/` name their engines, and only `codec` names bincode.
+#![cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "nothing is remote"))]
 
+mod address;
+mod checksum;
 pub(crate) mod codec;
-#[cfg(test)]
-mod crash_tests;
-mod file;
-mod held;
-mod new_file;
 mod patience;
-mod pending;
-mod place;
-mod probe;
-mod scrub;
+#[cfg(feature = "postgres")]
+mod postgres;
+mod redb;
+mod remote;
 mod tables;
-mod upgrade;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ops::ControlFlow;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::{fs, io, process};
+use std::process;
 
-use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
-use place::Place;
-use redb::{Database, ReadOnlyDatabase, ReadableDatabase};
-
+use self::redb::Redb;
+use crate::model::time::Clock;
 use crate::model::{Error, ErrorKind};
+use remote::Server;
 
-pub(crate) use file::Opening;
-pub(crate) use held::Held;
-pub(crate) use new_file::NewFile;
+pub(crate) use self::redb::{Held, NewFile, needs_reopening};
+pub(crate) use address::{url, without_passwords};
 pub(crate) use patience::Patience;
-pub(crate) use tables::{Flow, Snapshot, Table, View, WriteTransaction, Writer};
+pub(crate) use remote::{Label, Loss, Remote, Want, Wrong};
+pub(crate) use tables::{Snapshot, View, WriteTransaction, Writer};
 
 type Result<T> = std::result::Result<T, Error>;
-type Reopen = Box<dyn Fn() -> Result<Handle> + Send + Sync>;
 
-enum Handle {
-    Writable(Database),
-    ReadOnly(ReadOnlyDatabase),
+/// The version of everything that `docs/format.md` describes.
+const FORMAT: u32 = 2;
+const FORMAT_KEY: &[u8] = b"\0format";
+
+/// What a scan's visitor answers: go on, stop, or fail.
+pub(crate) type Flow = Result<ControlFlow<()>>;
+type Visit<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> Flow;
+
+/// There are only two, because the cost of a commit follows the number of tables that it touches.
+#[derive(Clone, Copy)]
+pub(crate) enum Table {
+    /// The events, by position.
+    Log,
+    /// All that is derived from the log.
+    State,
 }
 
-pub(crate) struct Storage {
-    database: RwLock<Option<Handle>>,
-    /// After an I/O error redb fails every call until it is opened again.
-    reopen: Option<Reopen>,
-    reopening: Mutex<()>,
-    failed: AtomicBool,
-    /// Set once a file that was opened only to look has had any repair or migration that it needed.
-    sealed: AtomicBool,
-    place: Option<Place>,
-    /// The folder of a temporary copy that stands in for the file.
-    copy: Option<tempfile::TempDir>,
+impl Table {
+    pub(crate) const ALL: [Self; 2] = [Self::Log, Self::State];
+}
+
+/// How a host wants a store opened.
+#[derive(Clone, Debug)]
+pub(crate) struct Opening {
+    pub cache_bytes: usize,
+    pub check_pages: Option<bool>,
     pub patience: Patience,
-    cache_bytes: usize,
-    process: u32,
+}
+
+#[expect(clippy::large_enum_variant, reason = "a store has one, and never moves it")]
+pub(crate) enum Storage {
+    Redb(Redb),
+    Server(Box<dyn Server>),
 }
 
 impl Storage {
-    fn new(database: Handle, cache_bytes: usize) -> Self {
-        Self {
-            database: RwLock::new(Some(database)),
-            reopen: None,
-            reopening: Mutex::new(()),
-            failed: AtomicBool::new(false),
-            sealed: AtomicBool::new(false),
-            place: None,
-            copy: None,
-            patience: Patience::default(),
-            cache_bytes,
-            process: process::id(),
-        }
+    pub(crate) fn in_memory(how: &Opening) -> Result<Self> {
+        let mut redb = Redb::in_memory(how.cache_bytes)?;
+        redb.patience = how.patience.fresh();
+        Ok(Self::Redb(redb))
     }
 
-    fn empty(backend: impl redb::StorageBackend, cache_bytes: usize) -> Result<Self> {
-        let database = guard(|| {
-            Ok(Database::builder().set_cache_size(cache_bytes).create_with_backend(backend)?)
-        })?;
-        let storage = Self::new(Handle::Writable(database), cache_bytes);
-        let transaction = storage.write()?;
-        transaction.writer()?.put(Table::State, file::FORMAT_KEY, &file::FORMAT.to_be_bytes())?;
-        transaction.commit()?;
-        Ok(storage)
+    pub(crate) fn open(path: &Path, how: &Opening) -> Result<Self> {
+        Self::open_with(Redb::open, path, how)
     }
 
-    pub(crate) fn in_memory(cache_bytes: usize) -> Result<Self> {
-        Self::empty(redb::backends::InMemoryBackend::new(), cache_bytes)
+    /// Changes no byte of a store that is ready to be read.
+    pub(crate) fn open_to_look(path: &Path, how: &Opening) -> Result<Self> {
+        Self::open_with(Redb::open_to_look, path, how)
+    }
+
+    /// Changes no byte, even of a file that needs a repair or a migration.
+    pub(crate) fn open_unchanged(path: &Path, how: &Opening) -> Result<Self> {
+        Self::open_with(Redb::open_unchanged, path, how)
+    }
+
+    fn open_with(
+        open_file: fn(&Path, &Opening) -> Result<Redb>,
+        path: &Path,
+        how: &Opening,
+    ) -> Result<Self> {
+        let Some(url) = url(path) else { return open_file(path, how).map(Self::Redb) };
+        let server = server(url, how)?;
+        server.open().map(|()| Self::Server(server))
+    }
+
+    /// A store on a server that its first write transaction creates.
+    pub(crate) fn to_found(url: &str, how: &Opening) -> Result<Self> {
+        let server = server(url, how)?;
+        server.found();
+        Ok(Self::Server(server))
     }
 
     /// An empty store that vanishes when dropped, on disk unless this one is in memory.
     pub(crate) fn scratch(&self) -> Result<Self> {
-        let Some(path) = self.path() else { return Self::in_memory(self.cache_bytes) };
-        // Beside the store if possible: the system's temporary folder may be small, or be memory.
-        let file = tempfile::tempfile_in(file::folder(path))
-            .or_else(|_| tempfile::tempfile())
-            .map_err(|cause| Error::io("create a temporary file", cause))?;
-        Self::empty(redb::backends::FileBackend::new(file), self.cache_bytes / 2)
-    }
-
-    pub(crate) fn cache_bytes(&self) -> usize {
-        self.cache_bytes
-    }
-
-    pub(crate) fn path(&self) -> Option<&Path> {
-        self.place.as_ref().map(|place| &*place.path)
-    }
-
-    pub(crate) fn file_bytes(&self) -> Option<u64> {
-        Some(fs::metadata(self.path()?).ok()?.len())
+        let cache_bytes = self.cache_bytes();
+        Ok(Self::Redb(match self {
+            Self::Redb(redb) if redb.path().is_none() => Redb::in_memory(cache_bytes)?,
+            Self::Redb(redb) => Redb::temporary(redb.path(), cache_bytes / 2)?,
+            Self::Server(_) => Redb::temporary(None, cache_bytes)?,
+        }))
     }
 
     pub(crate) fn read(&self) -> Result<Snapshot> {
-        self.check_place()?;
-        self.retrying(|database| {
-            Ok(Snapshot::new(match database {
-                Handle::Writable(database) => database.begin_read()?,
-                Handle::ReadOnly(database) => database.begin_read()?,
-            }))
-        })
+        match self {
+            Self::Redb(redb) => redb.read().map(Snapshot::Redb),
+            Self::Server(server) => server.read().map(Snapshot::Remote),
+        }
     }
 
     pub(crate) fn write(&self) -> Result<WriteTransaction> {
-        let transaction = self.retrying(|database| match database {
-            Handle::Writable(database) if !self.is_sealed() => {
-                Ok(WriteTransaction::new(database.begin_write()?))
-            }
-            _ => Err(Fault(ErrorKind::ReadOnly.because("the store was opened read-only"))),
-        })?;
-        // After the wait for the lock, which may have been long.
-        self.check_place().map(|()| transaction)
+        self.write_expecting(Vec::new())
     }
 
+    /// A server sends what is wanted along with its lock.
+    pub(crate) fn write_expecting(&self, wants: Vec<Want>) -> Result<WriteTransaction> {
+        match self {
+            Self::Redb(redb) => redb.write().map(WriteTransaction::Redb),
+            Self::Server(server) => server.write(wants).map(WriteTransaction::Remote),
+        }
+    }
+
+    /// The file's part, where a server needs none.
+    pub(crate) fn file(&self) -> Option<&Redb> {
+        match self {
+            Self::Redb(redb) => Some(redb),
+            Self::Server(_) => None,
+        }
+    }
+
+    pub(crate) fn server(&self) -> Option<&dyn Server> {
+        match self {
+            Self::Redb(_) => None,
+            Self::Server(server) => Some(&**server),
+        }
+    }
+
+    /// The same for every handle of one store: a canonical path, or a URL with no password.
+    pub(crate) fn name(&self) -> Option<&Path> {
+        match self {
+            Self::Redb(redb) => redb.path(),
+            Self::Server(server) => Some(server.name().as_ref()),
+        }
+    }
+
+    /// The one clock that all hosts of a server share.
+    pub(crate) fn clock(&self) -> Clock {
+        self.server().map_or_else(Clock::default, Server::clock)
+    }
+
+    pub(crate) fn patience(&self) -> &Patience {
+        match self {
+            Self::Redb(redb) => &redb.patience,
+            Self::Server(server) => &server.opening().patience,
+        }
+    }
+
+    pub(crate) fn cache_bytes(&self) -> usize {
+        match self {
+            Self::Redb(redb) => redb.cache_bytes(),
+            Self::Server(server) => server.opening().cache_bytes,
+        }
+    }
+
+    /// Refuses all writes from now on.
     pub(crate) fn seal(&self) {
-        self.sealed.store(true, Ordering::Release);
+        match self {
+            Self::Redb(redb) => redb.seal(),
+            Self::Server(server) => server.seal(),
+        }
     }
 
-    fn is_sealed(&self) -> bool {
-        self.sealed.load(Ordering::Acquire)
-    }
-
-    pub(crate) fn check_place(&self) -> Result<()> {
-        self.place.as_ref().map_or(Ok(()), Place::check)
-    }
-
-    /// A forked process shares its parent's file locks, so they would exclude nothing.
     pub(crate) fn check_process(&self) -> Result<()> {
-        if process::id() != self.process {
-            let message = "this store was opened before a fork; open it again in the new process";
-            return Err(ErrorKind::Forked.because(message));
+        match self {
+            Self::Redb(redb) => redb.check_process(),
+            Self::Server(server) => server.check_process(),
         }
-        Ok(())
     }
 
-    fn retrying<T>(&self, begin: impl Fn(&Handle) -> Guarded<T>) -> Result<T> {
-        let attempt = || {
-            let database = self.database()?;
-            guard(|| begin(&database))
-        };
-        attempt().or_else(|error| {
-            if !needs_reopening(&error) {
-                return Err(error);
-            }
-            self.note_failure();
-            attempt()
-        })
+    /// Checks a file's pages, and blocks no writer. A server checks its own.
+    pub(crate) fn check_tables(&self) -> Result<()> {
+        self.file().map_or(Ok(()), Redb::check_tables)
     }
 
-    /// Has the next call open the file again.
+    /// Has the next call open a file again.
     pub(crate) fn note_failure(&self) {
-        self.failed.store(self.reopen.is_some(), Ordering::Release);
+        self.file().into_iter().for_each(Redb::note_failure);
     }
 
-    fn database(&self) -> Result<MappedRwLockReadGuard<'_, Handle>> {
-        self.check_process()?;
-        if let Some(reopen) = &self.reopen
-            && self.failed.load(Ordering::Acquire)
-            && !self.path().is_some_and(Held::includes)
-        {
-            let _reopening = self.reopening.lock();
-            if self.failed.load(Ordering::Acquire) {
-                self.check_place()?;
-                // Both wait for the file's writer, which may be about to read through `database`.
-                let old = self.database.write().take();
-                close(old);
-                let new = reopen()?;
-                *self.database.write() = Some(new);
-                self.failed.store(false, Ordering::Release);
-            }
-        }
-        let database = RwLockReadGuard::try_map(self.database.read(), Option::as_ref);
-        database
-            .map_err(|_| ErrorKind::Busy.because("the store is being opened again after a fault"))
-    }
-}
-
-impl Drop for Storage {
-    fn drop(&mut self) {
-        self.patience.close();
-        let database = self.database.get_mut().take();
-        match self.path() {
-            // Closing would write to the file and release the parent's locks.
-            _ if self.check_process().is_err() => std::mem::forget(database),
-            Some(path) if Held::includes(path) => Held::close_afterwards(path, database),
-            _ => close(database),
+    /// Leaves the store small, with no deleted byte in its pages.
+    pub(crate) fn scrub(&self) -> Result<()> {
+        match self {
+            Self::Redb(redb) => redb.scrub(),
+            Self::Server(server) => server.scrub(),
         }
     }
 }
 
-/// Whether redb may have been left unusable.
-pub(crate) fn needs_reopening(error: &Error) -> bool {
-    !matches!(error.kind(), ErrorKind::Busy | ErrorKind::ReadOnly | ErrorKind::Replaced)
+#[cfg(feature = "postgres")]
+fn server(url: &str, how: &Opening) -> Result<Box<dyn Server>> {
+    Ok(Box::new(postgres::Postgres::new(url, how)?))
 }
 
-/// redb's destructors read pages too. All that was acknowledged is on disk by now.
-fn close<T>(handle: T) {
-    let _damage_is_reported_by_reads = catch_unwind(AssertUnwindSafe(|| drop(handle)));
+#[cfg(not(feature = "postgres"))]
+fn server(_: &str, _: &Opening) -> Result<Box<dyn Server>> {
+    Err(ErrorKind::BadAddress.because("a PostgreSQL URL needs a build with the feature `postgres`"))
 }
 
-/// Any of redb's errors, which `?` converts.
-struct Fault(Error);
+fn newer_format(newer: u32) -> Error {
+    ErrorKind::NewerFormat.because(format!(
+        "the store has format {newer} and this release reads up to {FORMAT}; upgrade HearsayDB"
+    ))
+}
 
-type Guarded<T> = std::result::Result<T, Fault>;
-
-impl<E: Into<redb::Error>> From<E> for Fault {
-    fn from(cause: E) -> Self {
-        use redb::Error as Redb;
-        Self(match cause.into() {
-            Redb::Io(cause) if cause.kind() == io::ErrorKind::ResourceBusy => {
-                ErrorKind::Busy.because(cause.to_string())
-            }
-            Redb::Io(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
-                Error::damaged("the file is cut short").caused_by(cause)
-            }
-            Redb::Io(cause) if cause.kind() == io::ErrorKind::InvalidData => {
-                ErrorKind::NotAStore.because("the file is not a HearsayDB store").caused_by(cause)
-            }
-            Redb::Io(cause) => Error::io("read or write the store", cause),
-            cause @ (Redb::DatabaseAlreadyOpen
-            | Redb::LockProtocolMismatch
-            | Redb::TransactionInProgress) => {
-                ErrorKind::Busy.because(format!("the store is in use: {cause}")).caused_by(cause)
-            }
-            // Not `Io`, or each read that a reopening cut short would ask for another.
-            Redb::DatabaseClosed => ErrorKind::Busy
-                .because("the store was opened again during this call, after a fault; call again"),
-            cause @ (Redb::PreviousIo | Redb::Backend(_) | Redb::Unsupported) => ErrorKind::Io
-                .because(format!("cannot read or write the store: {cause}"))
-                .caused_by(cause),
-            cause => Error::damaged(&cause).caused_by(cause),
-        })
+/// A forked process shares its parent's file locks and connections.
+fn check_process(opener: u32) -> Result<()> {
+    if process::id() != opener {
+        let message = "this store was opened before a fork; open it again in the new process";
+        return Err(ErrorKind::Forked.because(message));
     }
-}
-
-fn guard<T>(call: impl FnOnce() -> Guarded<T>) -> Result<T> {
-    match catch_unwind(AssertUnwindSafe(call)) {
-        Ok(result) => result.map_err(|fault| fault.0),
-        Err(_) => Err(Error::damaged("a page cannot be read")),
-    }
+    Ok(())
 }

@@ -1,131 +1,78 @@
-//! Checked reads and writes.
+//! Reads and writes, on either engine.
 
-use std::cell::OnceCell;
-use std::ops::{Bound, ControlFlow};
+use std::ops::ControlFlow::{Break, Continue};
 
-use redb::{ReadOnlyTable, ReadableTable, TableDefinition};
 use serde::Serialize;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::pending::{Pending, Visit, merge};
-use super::{Fault, Guarded, Result, Storage, close, codec, guard};
-use crate::model::Error;
-
-pub(super) type Bytes = &'static [u8];
-pub(super) type Definition = TableDefinition<'static, Bytes, Bytes>;
-
-/// What a scan's visitor answers: go on, stop, or fail.
-pub(crate) type Flow = Result<ControlFlow<()>>;
-
-/// There are only two, because the cost of a commit follows the number of tables that it touches.
-#[derive(Clone, Copy)]
-pub(crate) enum Table {
-    /// The events, by position.
-    Log,
-    /// All that is derived from the log.
-    State,
-}
-
-impl Table {
-    pub(crate) const ALL: [Self; 2] = [Self::Log, Self::State];
-
-    pub(super) fn definition(self) -> Definition {
-        match self {
-            Self::Log => TableDefinition::new("hearsay.events"),
-            Self::State => TableDefinition::new("hearsay.state"),
-        }
-    }
-}
-
-/// Holds a redb handle whose destructor might meet a damaged page.
-struct Closing<T>(Option<T>);
-
-impl<T> Drop for Closing<T> {
-    fn drop(&mut self) {
-        close(self.0.take());
-    }
-}
+use super::remote::Remote;
+use super::{Flow, Label, Loss, Result, Table, Want, codec, redb};
 
 /// The store as it was at one moment. It blocks no writer.
-pub(crate) struct Snapshot {
-    /// Each is opened when first read, since a lookup needs only one.
-    tables: [OnceCell<ReadOnlyTable<Bytes, Bytes>>; 2],
-    transaction: redb::ReadTransaction,
+#[expect(clippy::large_enum_variant, reason = "a box would cost each lookup in a file")]
+pub(crate) enum Snapshot {
+    Redb(redb::Snapshot),
+    Remote(Box<dyn Remote>),
 }
 
 impl Snapshot {
-    pub(super) fn new(transaction: redb::ReadTransaction) -> Self {
-        Self { tables: Default::default(), transaction }
-    }
-
-    fn table(&self, table: Table) -> Guarded<&ReadOnlyTable<Bytes, Bytes>> {
-        let cell = &self.tables[table as usize];
-        if let Some(open) = cell.get() {
-            return Ok(open);
-        }
-        let opened = self.transaction.open_table(table.definition())?;
-        Ok(cell.get_or_init(|| opened))
-    }
-
     pub(crate) fn view(&self) -> View<'_> {
-        View(Tables::Read(self))
-    }
-
-    pub(crate) fn copy_to(&self, empty: &Storage) -> Result<()> {
-        let transaction = empty.write()?;
-        let mut copy = transaction.writer()?;
-        for table in Table::ALL {
-            self.view().scan(table, &[], &[], |key, value| {
-                copy.put(table, key, value).map(ControlFlow::Continue)
-            })?;
+        match self {
+            Self::Redb(snapshot) => View::Redb(snapshot.view()),
+            Self::Remote(remote) => View::Remote(&**remote),
         }
-        drop(copy);
-        transaction.commit()
     }
 }
 
 /// The one write transaction of all threads and processes. Dropping it undoes it.
-pub(crate) struct WriteTransaction(Closing<redb::WriteTransaction>);
+#[expect(clippy::large_enum_variant, reason = "a store has one at a time")]
+pub(crate) enum WriteTransaction {
+    Redb(redb::WriteTransaction),
+    Remote(Box<dyn Remote>),
+}
 
 impl WriteTransaction {
-    pub(super) fn new(transaction: redb::WriteTransaction) -> Self {
-        Self(Closing(Some(transaction)))
-    }
-
-    pub(super) fn inner(&self) -> Guarded<&redb::WriteTransaction> {
-        self.0.0.as_ref().ok_or_else(|| redb::Error::DatabaseClosed.into())
-    }
-
     pub(crate) fn writer(&self) -> Result<Writer<'_>> {
-        guard(|| {
-            let transaction = self.inner()?;
-            let open = |table: Table| transaction.open_table(table.definition());
-            let tables = [open(Table::Log)?, open(Table::State)?];
-            Ok(Writer { tables, pending: Default::default(), sealed: Vec::new() })
-        })
+        match self {
+            Self::Redb(transaction) => transaction.writer().map(Writer::Redb),
+            Self::Remote(remote) => Ok(Writer::Remote(&**remote)),
+        }
+    }
+
+    pub(crate) fn loss(&self) -> Option<Loss> {
+        match self {
+            Self::Redb(_) => None,
+            Self::Remote(remote) => remote.loss(),
+        }
     }
 
     /// Returns once the transaction is on disk.
-    pub(crate) fn commit(mut self) -> Result<()> {
-        guard(|| Ok(self.0.0.take().ok_or(redb::Error::DatabaseClosed)?.commit()?))
+    pub(crate) fn commit(self) -> Result<()> {
+        match self {
+            Self::Redb(transaction) => transaction.commit(),
+            Self::Remote(remote) => remote.commit(),
+        }
     }
 }
 
-pub(crate) struct Writer<'t> {
-    tables: [redb::Table<'t, Bytes, Bytes>; 2],
-    pending: [Pending; 2],
-    sealed: Vec<u8>,
+#[expect(clippy::large_enum_variant, reason = "a store has one at a time")]
+pub(crate) enum Writer<'t> {
+    Redb(redb::Writer<'t>),
+    Remote(&'t dyn Remote),
 }
 
 impl Writer<'_> {
     pub(crate) fn view(&self) -> View<'_> {
-        View(Tables::Write(&self.tables, &self.pending))
+        match self {
+            Self::Redb(writer) => View::Redb(writer.view()),
+            Self::Remote(remote) => View::Remote(*remote),
+        }
     }
 
     pub(crate) fn put(&mut self, table: Table, key: &[u8], value: &[u8]) -> Result<()> {
-        self.sealed.clear();
-        self.sealed.extend_from_slice(value);
-        self.seal_and_put(table, key)
+        match self {
+            Self::Redb(writer) => writer.put(table, key, value),
+            Self::Remote(remote) => remote.put(table, key, value, None),
+        }
     }
 
     pub(crate) fn put_record(
@@ -134,76 +81,69 @@ impl Writer<'_> {
         key: &[u8],
         record: &impl Serialize,
     ) -> Result<()> {
-        self.sealed.clear();
-        codec::encode_into(record, &mut self.sealed)?;
-        self.seal_and_put(table, key)
+        self.put(table, key, &codec::encode(record)?)
     }
 
     /// As [`put`](Self::put), for a row that is likely to lie beside the last ones given to this.
     /// It is lost without a [`flush`](Self::flush).
     pub(crate) fn append(&mut self, table: Table, key: &[u8], value: Vec<u8>) -> Result<()> {
-        let pending = &mut self.pending[table as usize];
-        pending.add(key, value);
-        if !pending.is_full() {
-            return Ok(());
+        match self {
+            Self::Redb(writer) => writer.append(table, key, value),
+            Self::Remote(remote) => remote.put(table, key, &value, None),
         }
-        guard(|| pending.write_to(&mut self.tables[table as usize]))
+    }
+
+    /// As [`append`](Self::append), to the log.
+    pub(crate) fn append_entry(&mut self, key: &[u8], value: Vec<u8>, label: Label) -> Result<()> {
+        match self {
+            Self::Redb(writer) => writer.append(Table::Log, key, value),
+            Self::Remote(remote) => remote.put(Table::Log, key, &value, Some(label)),
+        }
     }
 
     pub(crate) fn flush(&mut self) -> Result<()> {
-        let mut both = self.pending.iter_mut().zip(&mut self.tables);
-        guard(|| both.try_for_each(|(pending, table)| pending.write_to(table)))
-    }
-
-    fn seal_and_put(&mut self, table: Table, key: &[u8]) -> Result<()> {
-        self.pending[table as usize].forget(key);
-        self.sealed.extend_from_slice(&checksum(key, &self.sealed));
-        guard(|| Ok(self.tables[table as usize].insert(key, &self.sealed[..]).map(drop)?))
+        match self {
+            Self::Redb(writer) => writer.flush(),
+            Self::Remote(_) => Ok(()),
+        }
     }
 
     pub(crate) fn remove(&mut self, table: Table, key: &[u8]) -> Result<()> {
-        self.pending[table as usize].forget(key);
-        guard(|| Ok(self.tables[table as usize].remove(key).map(drop)?))
+        match self {
+            Self::Redb(writer) => writer.remove(table, key),
+            Self::Remote(remote) => remote.remove(table, key),
+        }
     }
 
-    /// Removes everything but the format's version.
-    pub(crate) fn clear(&mut self) -> Result<()> {
-        self.pending = Default::default();
-        let keep = |key: &[u8], _: &[u8]| key == super::file::FORMAT_KEY;
-        guard(|| self.tables.iter_mut().try_for_each(|table| Ok(table.retain(keep)?)))
+    /// Removes everything but the format's version. With `replacing`, it becomes another store,
+    /// which a server's other hosts must open again.
+    pub(crate) fn clear(&mut self, replacing: bool) -> Result<()> {
+        match self {
+            Self::Redb(writer) => writer.clear(),
+            Self::Remote(remote) => remote.clear(replacing),
+        }
     }
 }
 
 /// Read access, to a snapshot or to a write transaction's own view.
 #[derive(Clone, Copy)]
-pub(crate) struct View<'a>(Tables<'a>);
-
-#[derive(Clone, Copy)]
-enum Tables<'a> {
-    Read(&'a Snapshot),
-    Write(&'a [redb::Table<'a, Bytes, Bytes>; 2], &'a [Pending; 2]),
-}
-
-macro_rules! on_table {
-    ($view:expr, $which:expr, |$table:ident| $call:expr) => {
-        guard(|| match $view.0 {
-            Tables::Read(snapshot) => {
-                let $table = snapshot.table($which)?;
-                $call
-            }
-            Tables::Write(tables, _) => {
-                let $table = &tables[$which as usize];
-                $call
-            }
-        })
-    };
+pub(crate) enum View<'a> {
+    Redb(redb::View<'a>),
+    Remote(&'a dyn Remote),
 }
 
 impl<'a> View<'a> {
-    fn pending(self, table: Table) -> Option<&'a Pending> {
-        match self.0 {
-            Tables::Read(_) => None,
-            Tables::Write(_, pending) => Some(&pending[table as usize]),
+    pub(crate) fn remote(self) -> Option<&'a dyn Remote> {
+        match self {
+            Self::Redb(_) => None,
+            Self::Remote(remote) => Some(remote),
+        }
+    }
+
+    /// Has the next round trip to a server bring these rows too.
+    pub(crate) fn expect(self, want: impl FnOnce() -> Want) {
+        if let Self::Remote(remote) = self {
+            remote.expect(want());
         }
     }
 
@@ -213,13 +153,10 @@ impl<'a> View<'a> {
         key: &[u8],
         read: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Result<Option<T>> {
-        if let Some(value) = self.pending(table).and_then(|pending| pending.get(key)) {
-            return read(value).map(Some);
+        match self {
+            Self::Redb(view) => view.get(table, key, read),
+            Self::Remote(remote) => remote.get(table, key)?.as_deref().map(read).transpose(),
         }
-        on_table!(self, table, |table| match table.get(key)? {
-            Some(value) => unseal(key, value.value()).and_then(read).map(Some).map_err(Fault),
-            None => scan(table, key, key, false, &mut |_, _| Err(out_of_order())).map(|()| None),
-        })
     }
 
     /// Visits, in order, the rows from `start` on whose keys begin with `prefix`.
@@ -230,12 +167,26 @@ impl<'a> View<'a> {
         start: &[u8],
         mut visit: impl FnMut(&[u8], &[u8]) -> Flow,
     ) -> Result<()> {
-        let stored = |visit: Visit<'_>| {
-            on_table!(self, table, |table| scan(table, prefix, start, true, visit))
-        };
-        match self.pending(table) {
-            Some(pending) => merge(pending.rows(prefix, start), |a, b| a < b, stored, &mut visit),
-            None => stored(&mut visit),
+        match self {
+            Self::Redb(view) => view.scan(table, prefix, start, visit),
+            Self::Remote(remote) => remote.scan(table, prefix, start, &mut visit),
+        }
+    }
+
+    /// Visits, in order, the rows from `start` on whose keys are less than `end`.
+    pub(crate) fn scan_until(
+        self,
+        table: Table,
+        start: &[u8],
+        end: &[u8],
+        mut visit: impl FnMut(&[u8], &[u8]) -> Flow,
+    ) -> Result<()> {
+        match self {
+            Self::Redb(view) => view.scan(table, &[], start, |key, value| match key < end {
+                true => visit(key, value),
+                false => Ok(Break(())),
+            }),
+            Self::Remote(remote) => remote.scan_until(table, start, end, &mut visit),
         }
     }
 
@@ -246,11 +197,10 @@ impl<'a> View<'a> {
         prefix: &[u8],
         mut visit: impl FnMut(&[u8], &[u8]) -> Flow,
     ) -> Result<()> {
-        let stored =
-            |visit: Visit<'_>| on_table!(self, table, |table| scan_back(table, prefix, visit));
-        let pending =
-            self.pending(table).into_iter().flat_map(|pending| pending.rows(prefix, prefix));
-        merge(Vec::from_iter(pending).into_iter().rev(), |a, b| a > b, stored, &mut visit)
+        match self {
+            Self::Redb(view) => view.scan_back(table, prefix, visit),
+            Self::Remote(remote) => remote.scan_back(table, prefix, &mut visit),
+        }
     }
 
     /// The row with the greatest key.
@@ -262,77 +212,16 @@ impl<'a> View<'a> {
         let mut last = None;
         self.scan_back(table, &[], |key, value| {
             last = Some(read(key, value)?);
-            Ok(ControlFlow::Break(()))
+            Ok(Break(()))
         })?;
         Ok(last)
     }
-}
 
-/// A damaged key sends a search astray, and the search then ends next to it. So the rows on both
-/// sides of the range are checked too, and "no such row" is as trustworthy as a row.
-fn scan(
-    table: &impl ReadableTable<Bytes, Bytes>,
-    prefix: &[u8],
-    start: &[u8],
-    by_prefix: bool,
-    visit: Visit<'_>,
-) -> Guarded<()> {
-    let mut cursor = table.lower_bound(Bound::Included(start))?;
-    if let Some((key, value)) = cursor.peek_prev()? {
-        unseal(key.value(), value.value()).map_err(Fault)?;
-        if key.value() >= start {
-            return Err(Fault(out_of_order()));
-        }
-    }
-    while let Some((key, value)) = cursor.next()? {
-        let (key, value) = (key.value(), unseal(key.value(), value.value()).map_err(Fault)?);
-        if key < start {
-            return Err(Fault(out_of_order()));
-        }
-        let inside = if by_prefix { key.starts_with(prefix) } else { key == prefix };
-        if !inside || visit(key, value).map_err(Fault)?.is_break() {
-            break;
-        }
-    }
-    Ok(())
-}
-
-fn scan_back(
-    table: &impl ReadableTable<Bytes, Bytes>,
-    prefix: &[u8],
-    visit: Visit<'_>,
-) -> Guarded<()> {
-    let end = [prefix, &[0xff; 9]].concat();
-    let mut cursor = table.lower_bound(Bound::Included(&end[..]))?;
-    if let Some((key, value)) = cursor.peek_next()? {
-        unseal(key.value(), value.value()).map_err(Fault)?;
-        if key.value() < &end[..] {
-            return Err(Fault(out_of_order()));
-        }
-    }
-    while let Some((key, value)) = cursor.prev()? {
-        let (key, value) = (key.value(), unseal(key.value(), value.value()).map_err(Fault)?);
-        if key >= &end[..] {
-            return Err(Fault(out_of_order()));
-        }
-        if !key.starts_with(prefix) || visit(key, value).map_err(Fault)?.is_break() {
-            break;
-        }
-    }
-    Ok(())
-}
-
-fn out_of_order() -> Error {
-    Error::damaged("records are out of order")
-}
-
-pub(super) fn checksum(key: &[u8], value: &[u8]) -> [u8; 8] {
-    xxh3_64_with_seed(value, xxh3_64(key)).to_le_bytes()
-}
-
-pub(super) fn unseal<'v>(key: &[u8], sealed: &'v [u8]) -> Result<&'v [u8]> {
-    match sealed.split_last_chunk() {
-        Some((value, sum)) if *sum == checksum(key, value) => Ok(value),
-        _ => Err(Error::damaged("a record does not match its checksum")),
+    pub(crate) fn each(
+        self,
+        table: Table,
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        self.scan(table, &[], &[], |key, value| visit(key, value).map(Continue))
     }
 }

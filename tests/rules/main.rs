@@ -7,6 +7,8 @@ mod comparing;
 mod conditions;
 mod curating;
 mod echoes;
+#[path = "../support/engines.rs"]
+mod engines;
 mod explaining;
 mod format;
 mod keys;

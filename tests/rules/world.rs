@@ -32,9 +32,9 @@ impl World {
         let clock = move || {
             SystemTime::UNIX_EPOCH + Duration::from_millis(clock.load(Ordering::SeqCst) as u64)
         };
-        let store =
-            Store::options().policy(policy.parse().unwrap()).clock(clock).in_memory().unwrap();
-        Self { operator: store.operator("tester"), store, now }
+        let options = Store::options().policy(policy.parse().unwrap()).clock(clock);
+        let [store, other] = crate::engines::new_store(&options);
+        Self { operator: other.operator("tester"), store, now }
     }
 
     pub fn pass(&self, millis: i64) {

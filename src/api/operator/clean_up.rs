@@ -108,6 +108,7 @@ impl Operator {
     ///
     /// It then [compacts](Self::compact) the file. If that fails or is cut short, the content is
     /// gone from every read but may linger in free pages, until `compact` or `erase` is run again.
+    /// On PostgreSQL it does not compact, since that needs the table's owner and stops all reads.
     pub fn erase(&self, id: impl Into<Id>, reason: &str) -> Result<Impact> {
         let signature = self.signature(reason)?;
         let impact = self.engine.write(|executor| {
@@ -124,7 +125,10 @@ impl Operator {
             executor.append_alone(Act::Erase(subject), signature)?;
             Ok(impact)
         })?;
-        self.compact().map(|()| impact)
+        if self.engine.storage.server().is_none() {
+            self.compact()?;
+        }
+        Ok(impact)
     }
 
     /// The number of events that [`prune`](Self::prune) would drop. It changes nothing.

@@ -27,7 +27,7 @@ impl Operator {
         read: fn(&Lookup<'_>) -> Result<T>,
     ) -> Result<T> {
         let (tenant, now) = (text::key("the tenant", tenant)?, self.engine.clock.now());
-        self.engine.read(|records| {
+        self.engine.glance(|records| {
             let policy = self.engine.current_policy(records)?;
             let policy = policy.declared();
             let topic = keys::topic(&policy.keys, &tenant, &Scope::new(), &query.key)?;

@@ -102,7 +102,8 @@ impl Operator {
                 Ok(())
             })?;
             let [clean_claims, quarantined_claims] = claims;
-            let (head, file_bytes) = (records.head()?.id, self.engine.storage.file_bytes());
+            let (head, file_bytes) =
+                (records.head()?.id, self.engine.storage.file().and_then(|file| file.file_bytes()));
             Ok(Stats { head, file_bytes, events, open_runs, clean_claims, quarantined_claims })
         })
     }

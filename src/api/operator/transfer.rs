@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::Operator;
+use crate::api::Store;
+use crate::api::restore::copy;
 use crate::engine::{Auditor, Cache};
 use crate::ledger::Records;
-use crate::model::event::{Act, Body, Entry, Event, Gap, Header, Position};
+use crate::model::event::{Act, Body, Entry, Event, Gap, Head, Header, Position};
 use crate::model::{Error, ErrorKind, Failure, Id, RefusalCode, Result, Value, limits};
 use crate::storage::NewFile;
 
@@ -55,7 +57,7 @@ impl Operator {
         self.engine.storage.check_tables()?;
         let snapshot = self.engine.storage.read()?;
         let (file, storage) = NewFile::new(path.as_ref(), self.engine.storage.cache_bytes() / 2)?;
-        snapshot.copy_to(&storage)?;
+        copy(snapshot.view().into(), &storage)?;
         drop(storage);
         file.publish()?;
         Ok(Records::from(snapshot.view()).head()?.id)
@@ -109,12 +111,26 @@ impl Operator {
     /// Fills a store that nothing has been written to from an export, policy included, and gives
     /// its head. Every id stays the same. Every origin is computed again, and if one differs from
     /// the export's, nothing is imported.
-    pub fn import(&self, mut input: impl BufRead) -> Result<Id> {
+    pub fn import(&self, input: impl BufRead) -> Result<Id> {
+        let storage = &self.engine.storage;
+        if storage.server().is_none() {
+            return self.import_in_place(input);
+        }
+        // In a temporary file first, or each event would cost round trips under the server's lock.
+        self.engine.read(|records| check_empty(records.head()?))?;
+        let scratch = Store::options().store(storage.scratch()?);
+        let head = scratch.operator(&self.name).import_in_place(input)?;
+        let snapshot = scratch.engine.storage.read()?;
         self.engine.write_alone(|executor| {
-            if executor.ledger.head().position > 1 {
-                return RefusalCode::NotEmpty
-                    .refuse("the store has records; import into a new one");
-            }
+            check_empty(executor.ledger.head())?;
+            executor.ledger.copy(snapshot.view().into(), false)?;
+            Ok(head)
+        })
+    }
+
+    fn import_in_place(&self, mut input: impl BufRead) -> Result<Id> {
+        self.engine.write_alone(|executor| {
+            check_empty(executor.ledger.head())?;
             executor.ledger.clear()?;
             *executor.cache = Cache::default();
             let mut auditor = Auditor::new(executor);
@@ -149,6 +165,13 @@ impl Operator {
             Ok(head)
         })
     }
+}
+
+fn check_empty(head: Head) -> Result<()> {
+    if head.position > 1 {
+        return RefusalCode::NotEmpty.refuse("the store has records; import into a new one");
+    }
+    Ok(())
 }
 
 /// Reads the log a little at a time. A snapshot that waited for a slow reader would keep every

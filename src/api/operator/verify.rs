@@ -66,13 +66,22 @@ fn compare_indexes(stored: View<'_>, rebuilt: View<'_>) -> Result<(), Error> {
         let index = key.first().map_or('?', |first| char::from(*first)).escape_default();
         Error::damaged(format!("the index '{index}' does not follow from the log"))
     };
-    // In both directions, since a row may be missing as well as wrong or extra.
-    [(stored, rebuilt), (rebuilt, stored)].into_iter().try_for_each(|(one, other)| {
-        one.scan(Table::State, &[], &[], |key, value| {
+    let compare = |one: View<'_>, other: View<'_>| {
+        one.each(Table::State, |key, value| {
             match other.get(Table::State, key, |twin| Ok(twin == value))? {
-                Some(true) => Ok(Continue(())),
+                Some(true) => Ok(()),
                 _ => Err(differs(key)),
             }
         })
-    })
+    };
+    let count = |view: View<'_>| {
+        let mut rows = 0u64;
+        view.each(Table::State, |_, _| Ok(rows += 1)).map(|()| rows)
+    };
+    // A row may be missing as well as wrong or extra. To look up each would cost a server's round trip.
+    compare(stored, rebuilt)?;
+    if stored.remote().is_some() && count(stored)? == count(rebuilt)? {
+        return Ok(());
+    }
+    compare(rebuilt, stored)
 }

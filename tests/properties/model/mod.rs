@@ -8,6 +8,8 @@ mod attempts;
 mod choices;
 mod claims;
 pub mod comparisons;
+#[path = "../../support/engines.rs"]
+mod engines;
 mod gate;
 pub mod generate;
 mod history;
@@ -176,7 +178,7 @@ impl Trial {
         let head = self.subject.operator().verify(None).unwrap().head;
         let (mut export, mut again) = (Vec::new(), Vec::new());
         self.subject.operator().export(&mut export).unwrap();
-        let copy = self.subject.options.in_memory().unwrap();
+        let [copy, _] = engines::new_store(&self.subject.options);
         assert_eq!(copy.operator("tester").import(&export[..]).unwrap(), head);
         copy.operator("tester").export(&mut again).unwrap();
         assert!(export == again, "the copy's export differs");

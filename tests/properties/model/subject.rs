@@ -20,6 +20,8 @@ const REASON: &str = "a test";
 
 pub struct Subject {
     pub store: Store,
+    /// Another host, which now and then takes over.
+    other: Store,
     /// The id of what each step made.
     pub ids: Vec<Option<Id>>,
     pub decisions: Vec<Decision>,
@@ -49,8 +51,8 @@ impl Subject {
         let clock =
             move || SystemTime::UNIX_EPOCH + Duration::from_secs(now.load(Ordering::SeqCst));
         let options = Store::options().policy(policy).clock(clock);
-        let store = options.in_memory().unwrap();
-        Self { store, ids: Vec::new(), decisions: Vec::new(), options, seconds }
+        let [store, other] = super::engines::new_store(&options);
+        Self { store, other, ids: Vec::new(), decisions: Vec::new(), options, seconds }
     }
 
     pub fn operator(&self) -> Operator {
@@ -62,6 +64,9 @@ impl Subject {
     }
 
     pub fn apply(&mut self, op: &Op) -> Outcome {
+        if self.ids.len() % 7 < 2 {
+            std::mem::swap(&mut self.store, &mut self.other);
+        }
         let reply = self.call(op);
         self.ids.push(None);
         self.settle(self.ids.len() - 1, reply)

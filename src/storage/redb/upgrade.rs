@@ -2,9 +2,8 @@
 
 use redb::TableDefinition;
 
-use super::file::{FORMAT, FORMAT_KEY};
 use super::tables::Definition;
-use super::{Result, Table, View, WriteTransaction, guard};
+use super::{FORMAT, FORMAT_KEY, Result, Table, View, WriteTransaction, guard};
 
 const OLD_LOG: Definition = TableDefinition::new("hearsay.log");
 /// An earlier release checks the format only as it opens the file, but opens this table for each

@@ -14,6 +14,7 @@ use tempfile::TempDir;
 
 use crate::api::Store;
 use crate::model::Result;
+use crate::storage::redb::Redb;
 use crate::storage::{Opening, Storage};
 
 #[derive(Debug)]
@@ -96,7 +97,7 @@ impl Disk {
             check_pages: Some(check_pages),
             patience: Default::default(),
         };
-        Ok(Storage::open_through(&self.path(), &how, backend)?)
+        Ok(Storage::Redb(Redb::open_through(&self.path(), &how, backend)?))
     }
 
     /// Lets `operations` more succeed. The next fails, half done if it is a write, and all later

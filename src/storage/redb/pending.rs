@@ -8,10 +8,10 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use redb::CursorError;
 
-use super::tables::{Bytes, Flow, checksum};
+use super::tables::Bytes;
 use super::{Guarded, Result};
-
-pub(super) type Visit<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> Flow;
+use crate::storage::Visit;
+use crate::storage::checksum::checksum;
 
 /// A cursor rebuilds its page, which fewer rows do not repay.
 const FEWEST_FOR_A_CURSOR: usize = 32;
@@ -106,7 +106,7 @@ pub(super) fn merge<'a>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::storage::{Storage, Table, View};
+    use crate::storage::redb::{Redb, Table, View};
 
     type Rows = Vec<(Vec<u8>, Vec<u8>)>;
 
@@ -131,14 +131,12 @@ mod tests {
         assert_eq!(read(true), Rows::from_iter(within.rev().take(most)));
         let value = view.get(Table::Log, key, |value| Ok(value.to_vec())).unwrap();
         assert_eq!(value.as_ref(), model.get(key));
-        let last = view.last(Table::Log, |key, _| Ok(key.to_vec())).unwrap();
-        assert_eq!(last.as_ref(), model.keys().next_back());
     }
 
     #[test]
     fn rows_read_the_same_whether_or_not_they_are_held_back() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let (storage, mut model) = (Storage::in_memory(1 << 20).unwrap(), BTreeMap::new());
+        let (storage, mut model) = (Redb::in_memory(1 << 20).unwrap(), BTreeMap::new());
         for _ in 0..6 {
             let transaction = storage.write().unwrap();
             let mut writer = transaction.writer().unwrap();

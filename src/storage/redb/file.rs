@@ -9,15 +9,12 @@ use redb::{
     StorageBackend, TableError,
 };
 
-use super::patience::Patient;
+use super::locks::Patient;
 use super::place::Place;
-use super::tables::unseal;
-use super::{Fault, Guarded, Handle, Patience, Result, Storage, Table, guard, probe};
+use super::{Fault, Guarded, Handle, Patience, Redb, Result, Table, guard, probe};
 use crate::model::{Error, ErrorKind};
-
-/// The version of everything that `docs/format.md` describes.
-pub(super) const FORMAT: u32 = 2;
-pub(super) const FORMAT_KEY: &[u8] = b"\0format";
+use crate::storage::checksum::unseal;
+use crate::storage::{FORMAT, FORMAT_KEY, Opening, newer_format};
 
 const SMALL_CACHE: usize = 1 << 20;
 
@@ -33,14 +30,6 @@ fn builder(cache_bytes: usize, check_pages: bool) -> Builder {
 
 pub(super) fn folder(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// How a host wants a file opened.
-#[derive(Clone, Debug)]
-pub(crate) struct Opening {
-    pub cache_bytes: usize,
-    pub check_pages: Option<bool>,
-    pub patience: Patience,
 }
 
 impl Opening {
@@ -68,7 +57,7 @@ fn is_writable(path: &Path) -> bool {
     fs::File::options().write(true).open(path).is_ok()
 }
 
-impl Storage {
+impl Redb {
     pub(crate) fn open(path: &Path, how: &Opening) -> Result<Self> {
         Self::open_through(path, how, FileBackend::new)
     }
@@ -231,9 +220,7 @@ fn check_format(database: &impl ReadableDatabase) -> Guarded<u32> {
     let version = sealed.as_ref().and_then(|sealed| unseal(FORMAT_KEY, sealed.value()).ok());
     match version.and_then(|bytes| bytes.try_into().ok()).map(u32::from_be_bytes) {
         Some(known @ 1..=FORMAT) => Ok(known),
-        Some(newer) if newer > FORMAT => Err(Fault(ErrorKind::NewerFormat.because(format!(
-            "the store has format {newer} and this release reads up to {FORMAT}; upgrade HearsayDB"
-        )))),
+        Some(newer) if newer > FORMAT => Err(Fault(newer_format(newer))),
         _ => Err(Fault(Error::damaged("its format version cannot be read"))),
     }
 }

@@ -7,8 +7,9 @@ use redb::backends::FileBackend;
 use tempfile::NamedTempFile;
 
 use super::file::folder;
-use super::{Result, Storage};
-use crate::model::Error;
+use super::{Redb, Result};
+use crate::model::{Error, ErrorKind};
+use crate::storage::{Storage, url};
 
 /// A store that takes its name only once it is whole, and never replaces another file.
 pub(crate) struct NewFile {
@@ -18,6 +19,11 @@ pub(crate) struct NewFile {
 
 impl NewFile {
     pub(crate) fn new(path: &Path, cache_bytes: usize) -> Result<(Self, Storage)> {
+        if url(path).is_some() {
+            let message =
+                "a backup is a file; to fill a store on PostgreSQL, use restore or import";
+            return Err(ErrorKind::BadAddress.because(message));
+        }
         let fault = |cause| cannot_create(path, cause);
         if fs::symlink_metadata(path).is_ok() {
             return Err(fault(std::io::Error::new(
@@ -27,7 +33,10 @@ impl NewFile {
         }
         let temporary = NamedTempFile::with_prefix_in(".hearsay-", folder(path)).map_err(fault)?;
         let backend = FileBackend::new(temporary.reopen().map_err(fault)?);
-        Ok((Self { temporary, path: path.into() }, Storage::empty(backend, cache_bytes)?))
+        Ok((
+            Self { temporary, path: path.into() },
+            Storage::Redb(Redb::empty(backend, cache_bytes)?),
+        ))
     }
 
     pub(crate) fn temporary(&self) -> &Path {

@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use redb::{CompactionError, CompactionMode, ReadableTable, TableDefinition};
 
-use super::tables::{Definition, unseal};
-use super::{Fault, Handle, Result, Storage, Table, guard};
+use super::tables::Definition;
+use super::{Fault, Handle, Redb, Result, Table, guard};
+use crate::storage::checksum::unseal;
 
 const COPY: Definition = TableDefinition::new("hearsay.copy");
 const FILLER: TableDefinition<u64, &[u8]> = TableDefinition::new("hearsay.filler");
@@ -18,7 +19,7 @@ const FILLER: TableDefinition<u64, &[u8]> = TableDefinition::new("hearsay.filler
 /// Too large for two to share a page, so each takes exactly one.
 const PAGE_OF_ZEROS: [u8; 3000] = [0; 3000];
 
-impl Storage {
+impl Redb {
     /// Leaves the file small, with no page that holds anything but live records or zeros.
     pub(crate) fn scrub(&self) -> Result<()> {
         // A copy gets new checksums, which would vouch for whatever damage had hidden.

@@ -1,0 +1,54 @@
+//! A store is named by a path, which may be a URL.
+
+use std::path::Path;
+
+const SCHEMES: [&str; 2] = ["postgres:", "postgresql:"];
+
+fn is_url(text: &str) -> bool {
+    let start = |scheme: &&str| text.get(..scheme.len());
+    SCHEMES.iter().any(|scheme| start(scheme).is_some_and(|own| own.eq_ignore_ascii_case(scheme)))
+}
+
+/// Even one that is not well formed, or its password would be shown as a file's name.
+pub(crate) fn url(path: &Path) -> Option<&str> {
+    path.to_str().map(str::trim).filter(|text| is_url(text))
+}
+
+/// Text that a user typed, with each URL in it cut down to its scheme and what follows its last `@`,
+/// and no query.
+pub(crate) fn without_passwords(text: &str) -> String {
+    let Some(start) = text.char_indices().map(|(at, _)| at).find(|at| is_url(&text[*at..])) else {
+        return text.into();
+    };
+    let (before, rest) = text.split_at(start);
+    let (line, after) = rest.split_at(rest.find('\n').unwrap_or(rest.len()));
+    let (scheme, line) = line.split_once(':').unwrap_or_default();
+    if !line.starts_with('/') || !(line.contains('@') || line.contains("password=")) {
+        return format!("{before}{scheme}:{}", without_passwords(&rest[scheme.len() + 1..]));
+    }
+    // A password may hold any character, so the URL's end cannot be told: all that may be part of
+    // one is left out.
+    let place = line.split("password=").next().unwrap_or_default();
+    let place = place.rsplit_once('@').map_or(place.trim_start_matches('/'), |(_, place)| place);
+    format!("{before}{scheme}://{}{}", place.trim_end_matches(['?', '&']), without_passwords(after))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_password_is_left_out_wherever_a_url_holds_it() {
+        for (typed, shown) in [
+            ("cannot read postgres://u:s3@db/x: no", "cannot read postgres://db/x: no"),
+            ("POSTGRESQL://u:s/3 ?@x@db\nmore", "POSTGRESQL://db\nmore"),
+            ("postgres://db/x?user=a@b&password=s3@x", "postgres://b"),
+            ("postgres://db/x?password=s3&schema=y", "postgres://db/x"),
+            ("postgres:/u:s3@db", "postgres://db"),
+            ("postgres://db/x?schema=y is busy", "postgres://db/x?schema=y is busy"),
+            ("the role postgres: a@b", "the role postgres: a@b"),
+        ] {
+            assert_eq!(without_passwords(typed), shown);
+        }
+    }
+}

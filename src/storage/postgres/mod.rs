@@ -1,0 +1,150 @@
+//! The tables in a schema of a PostgreSQL database. Only this module names its client.
+//!
+//! The server keeps rows of bytes and hands out one lock. Every rule runs in the host, as it does
+//! with a file.
+
+mod faults;
+mod known;
+mod memory;
+mod passfile;
+mod pool;
+mod session;
+mod settings;
+mod statements;
+mod tls;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant, SystemTime};
+use std::{mem, process};
+
+use parking_lot::Mutex;
+
+use super::remote::{Remote, Server};
+use super::{FORMAT, FORMAT_KEY, Opening, Result, Table, Want};
+use crate::model::time::Clock;
+use crate::model::{Error, ErrorKind};
+use memory::Memory;
+use pool::{Pool, Until};
+use session::{Role, Session};
+use settings::Settings;
+
+pub(super) struct Postgres {
+    shared: Arc<Shared>,
+    is_founding: AtomicBool,
+}
+
+/// What all transactions of a process have in common.
+struct Shared {
+    pool: Arc<Pool>,
+    opening: Opening,
+    memory: Mutex<Memory>,
+    /// What the server's clock said, and when that was heard.
+    time: Arc<Mutex<(SystemTime, Instant)>>,
+    is_sealed: AtomicBool,
+    process: u32,
+}
+
+impl Postgres {
+    /// It connects only when a transaction needs to.
+    pub(super) fn new(url: &str, how: &Opening) -> Result<Self> {
+        let opening = Opening { patience: how.patience.fresh(), ..how.clone() };
+        let shared = Shared {
+            pool: Arc::new(Pool::new(Settings::of(url)?, opening.patience.clone())?),
+            memory: Mutex::new(Memory::new(opening.cache_bytes)),
+            opening,
+            time: Arc::new(Mutex::new((SystemTime::now(), Instant::now()))),
+            is_sealed: AtomicBool::new(false),
+            process: process::id(),
+        };
+        Ok(Self { shared: Arc::new(shared), is_founding: AtomicBool::new(false) })
+    }
+
+    fn check_writable(&self) -> Result<()> {
+        self.check_process()?;
+        if self.shared.is_sealed.load(Ordering::Acquire) {
+            return Err(ErrorKind::ReadOnly.because("the store was opened read-only"));
+        }
+        Ok(())
+    }
+}
+
+impl Server for Postgres {
+    fn open(&self) -> Result<()> {
+        let format = self.read()?.get(Table::State, FORMAT_KEY)?;
+        match format.and_then(|bytes| bytes[..].try_into().ok()).map(u32::from_be_bytes) {
+            Some(FORMAT) => Ok(()),
+            Some(newer) if newer > FORMAT => Err(super::newer_format(newer)),
+            _ => Err(Error::damaged("its format version cannot be read")),
+        }
+    }
+
+    fn found(&self) {
+        self.is_founding.store(true, Ordering::Release);
+    }
+
+    fn read(&self) -> Result<Box<dyn Remote>> {
+        self.check_process()?;
+        Ok(Box::new(Session::new(&self.shared, Role::Reader)))
+    }
+
+    fn write(&self, wants: Vec<Want>) -> Result<Box<dyn Remote>> {
+        self.check_writable()?;
+        let founds = self.is_founding.swap(false, Ordering::AcqRel);
+        let session = Session::new(&self.shared, if founds { Role::Founder } else { Role::Writer });
+        wants.into_iter().for_each(|want| session.expect(want));
+        session.head()?;
+        if founds {
+            session.put(Table::State, FORMAT_KEY, &FORMAT.to_be_bytes(), None)?;
+        }
+        Ok(Box::new(session))
+    }
+
+    fn name(&self) -> &str {
+        &self.shared.pool.settings.name
+    }
+
+    /// Each transaction sets it as it begins, so the host's own clock measures only moments.
+    fn clock(&self) -> Clock {
+        let time = Arc::clone(&self.shared.time);
+        Clock(Arc::new(move || {
+            let (then, heard) = *time.lock();
+            then + heard.elapsed()
+        }))
+    }
+
+    fn opening(&self) -> &Opening {
+        &self.shared.opening
+    }
+
+    fn seal(&self) {
+        self.shared.is_sealed.store(true, Ordering::Release);
+    }
+
+    fn check_process(&self) -> Result<()> {
+        super::check_process(self.shared.process)
+    }
+
+    fn scrub(&self) -> Result<()> {
+        self.check_writable()?;
+        let (pool, until) = (&self.shared.pool, Until::Interrupted(Duration::MAX));
+        let (connection, table) =
+            (pool.lend(true)?, format!("{}.hearsay_rows", pool.settings.schema));
+        // `VACUUM` only warns a role that does not own the table, and has no limit on waiting.
+        let begin = statements::begin_write(&pool.settings, self.opening().patience.limit, false);
+        let check = format!("ALTER TABLE {table} SET (fillfactor = 90); LOCK {table}; ROLLBACK");
+        connection.execute(until, format!("{begin}; {check}"))?;
+        connection.execute(until, format!("VACUUM FULL {table}"))?;
+        connection.release(false);
+        Ok(())
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        // A fork has the parent's sockets, and not the thread that would close them.
+        if self.check_process().is_err() {
+            mem::forget(Arc::clone(&self.shared));
+        }
+    }
+}

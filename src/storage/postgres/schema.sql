@@ -1,0 +1,153 @@
+-- A store's schema. Names are found through the transaction's search_path, so it can be renamed.
+
+-- One row. Writers take turns by locking the table, since such a lock is granted in order.
+CREATE TABLE hearsay_store (
+    -- Changes when the store is restored, and hosts must then open it again.
+    incarnation bigint NOT NULL DEFAULT (random() * 9e18)::bigint,
+    -- Counts the commits that changed or removed an event, after which hosts forget what they hold.
+    rewrites bigint NOT NULL DEFAULT 0,
+    -- Changes with a failover, a recovery to a point in time, and the restoring of a dump.
+    lineage text
+);
+INSERT INTO hearsay_store DEFAULT VALUES;
+
+-- Both tables. The first byte of a key is 1 for the state, and 2 for the log.
+CREATE TABLE hearsay_rows (
+    -- An index holds no long key. So one is cut at 2,000 bytes, where a hash of it follows.
+    key bytea PRIMARY KEY,
+    -- What was cut off.
+    rest bytea,
+    value bytea NOT NULL,
+    -- For an event, its id and the position of its run.
+    id bytea,
+    run bigint
+) WITH (fillfactor = 90, autovacuum_vacuum_scale_factor = 0.02, autovacuum_analyze_scale_factor = 1);
+CREATE INDEX hearsay_runs ON hearsay_rows (run, key) WHERE run IS NOT NULL;
+-- The planner's samples would outlive an erasure.
+ALTER TABLE hearsay_rows ALTER key SET STATISTICS 0, ALTER rest SET STATISTICS 0, ALTER value SET STATISTICS 0;
+
+CREATE FUNCTION hearsay_lineage() RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN left(pg_walfile_name(pg_current_wal_lsn()), 8) || '/' || 'hearsay_rows'::text::regclass::oid;
+END $$;
+
+-- Answers many reads in one round trip. The plans are made once, when the table may be empty, so
+-- the planner is left no choice but the index.
+CREATE FUNCTION hearsay_read(
+    tip bytea, checks_lineage boolean, points bytea[], events bytea[],
+    orders text[], starts bytea[], ends bytea[], mosts int[], details bigint[]
+) RETURNS TABLE (kind text, key bytea, rest bytea, value bytea, id bytea) LANGUAGE plpgsql STABLE
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    page_bytes CONSTANT int := 8 << 20;
+    small_bytes CONSTANT int := 64 << 10;
+    most_lanes CONSTANT int := 64;
+    cut CONSTANT int := 2000;
+    ask record;
+    r record;
+    bytes bigint;
+    taken int;
+    lanes int;
+    lane int;
+    place bigint;
+    since bytea;
+    prior bytea;
+    stop bytea;
+BEGIN
+    IF tip IS NOT NULL THEN
+        RETURN QUERY
+            SELECT CASE WHEN checks_lineage AND s.lineage IS DISTINCT FROM hearsay_lineage()
+                    THEN 'moved' ELSE 'store' END,
+                head.key, (SELECT t.id FROM hearsay_rows t WHERE t.key = tip),
+                int8send(floor(date_part('epoch', clock_timestamp()) * 1000)::bigint)
+                    || int8send(s.incarnation) || int8send(s.rewrites),
+                head.id
+            FROM hearsay_store s LEFT JOIN (
+                SELECT t.key, t.id FROM hearsay_rows t WHERE t.key > '\x02' ORDER BY t.key DESC LIMIT 1
+            ) head ON true;
+    END IF;
+
+    IF cardinality(points) > 0 THEN
+        RETURN QUERY SELECT 'row', t.key, t.rest, t.value, t.id FROM hearsay_rows t WHERE t.key = ANY (points);
+    END IF;
+
+    IF cardinality(events) > 0 THEN
+        bytes := 0;
+        FOR r IN SELECT * FROM hearsay_rows t WHERE t.key = ANY (events) LOOP
+            bytes := bytes + octet_length(r.value);
+            EXIT WHEN bytes > page_bytes;
+            kind := 'row'; key := r.key; rest := NULL; value := r.value; id := r.id; RETURN NEXT;
+        END LOOP;
+    END IF;
+
+    -- A page ends with a 'span': two keys between which every row has been sent. It never ends
+    -- among keys that were cut to the same bytes, whose order only the host can tell.
+    FOR ask IN SELECT * FROM unnest(orders, starts, ends, mosts, details) AS a (ord, start, until, most, detail) LOOP
+        bytes := 0; taken := 0; lanes := 0; since := ask.start; prior := NULL; stop := NULL;
+        IF ask.ord = 'run' THEN
+            FOR r IN SELECT * FROM hearsay_rows t
+                WHERE t.run = (SELECT m.run FROM hearsay_rows m WHERE m.key = '\x02' || int8send(ask.detail))
+                    AND t.key >= ask.start AND t.key < ask.until ORDER BY t.key DESC
+            LOOP
+                kind := 'row'; key := r.key; rest := NULL; value := r.value; id := r.id; RETURN NEXT;
+                taken := taken + 1; bytes := bytes + octet_length(r.value);
+                EXIT WHEN taken >= ask.most OR bytes > page_bytes;
+            END LOOP;
+        ELSIF ask.ord = 'back' THEN
+            FOR r IN SELECT * FROM hearsay_rows t WHERE t.key >= since AND t.key < ask.until ORDER BY t.key DESC LOOP
+                IF (taken >= ask.most OR bytes > page_bytes) AND substr(r.key, 1, cut) <> substr(prior, 1, cut) THEN
+                    since := r.key || '\x00'::bytea; EXIT;
+                END IF;
+                kind := 'row'; key := r.key; rest := r.rest; value := r.value; id := r.id; RETURN NEXT;
+                taken := taken + 1; bytes := bytes + octet_length(r.value); prior := r.key;
+            END LOOP;
+            kind := 'span'; key := since; rest := NULL; value := ask.until; id := NULL; RETURN NEXT;
+        ELSE
+            lane := CASE WHEN ask.ord = 'lanes' THEN ask.detail ELSE 0 END;
+            LOOP
+                FOR r IN SELECT * FROM hearsay_rows t WHERE t.key >= since AND t.key < ask.until ORDER BY t.key LOOP
+                    IF lane > 0 AND substr(r.key, 1, lane) <> substr(prior, 1, lane) THEN
+                        taken := 0; lanes := lanes + 1;
+                    END IF;
+                    IF (taken >= ask.most OR bytes > page_bytes OR lanes > most_lanes)
+                        AND substr(r.key, 1, cut) <> substr(prior, 1, cut) THEN
+                        stop := r.key; EXIT;
+                    END IF;
+                    kind := 'row'; key := r.key; rest := r.rest; value := r.value; id := r.id; RETURN NEXT;
+                    taken := taken + 1; bytes := bytes + octet_length(r.value); prior := r.key;
+                    IF ask.ord = 'index' AND r.rest IS NULL THEN
+                        place := ('x' || encode(substr(r.key, length(r.key) - 7), 'hex'))::bit(64)::bigint;
+                        SELECT t.key, t.value, t.id INTO key, value, id FROM hearsay_rows t
+                            WHERE t.key = '\x02' || int8send(greatest(place, ~place))
+                                AND octet_length(t.value) <= small_bytes;
+                        IF FOUND THEN
+                            bytes := bytes + octet_length(value); RETURN NEXT;
+                        END IF;
+                    END IF;
+                END LOOP;
+                kind := 'span'; key := since; rest := NULL; value := coalesce(stop, ask.until); id := NULL; RETURN NEXT;
+                EXIT WHEN stop IS NULL OR lane = 0 OR bytes > page_bytes OR lanes > most_lanes;
+                since := substr(stop, 1, lane) || '\xffffffffffffffffffffffffffffffffff'::bytea;
+                EXIT WHEN since <= stop;
+                stop := NULL;
+            END LOOP;
+        END IF;
+    END LOOP;
+END $$;
+
+CREATE FUNCTION hearsay_write(
+    gone bytea[], keys bytea[], rests bytea[], contents bytea[], ids bytea[], runs bigint[]
+) RETURNS void LANGUAGE plpgsql
+SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    -- Every call is durable before it answers, whatever the server's default is.
+    IF current_setting('synchronous_commit') = 'off' THEN
+        PERFORM set_config('synchronous_commit', 'on', true);
+    END IF;
+    IF cardinality(gone) > 0 THEN
+        DELETE FROM hearsay_rows WHERE key = ANY (gone);
+    END IF;
+    INSERT INTO hearsay_rows SELECT * FROM unnest(keys, rests, contents, ids, runs)
+        ON CONFLICT (key) DO UPDATE SET value = excluded.value, id = excluded.id, run = excluded.run;
+END $$;

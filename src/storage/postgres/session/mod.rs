@@ -1,0 +1,187 @@
+//! One transaction: what it has read, what it wants to read, and what it has yet to send.
+
+mod guessing;
+mod reading;
+mod trips;
+mod writing;
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::known::{Bytes, Key, Known, beyond, key};
+use super::pool::Connection;
+use super::statements::{Begun, Page};
+use super::{Result, Shared};
+use crate::model::event::{Head, Position};
+use crate::model::{Error, Id};
+use crate::storage::remote::Remote;
+use crate::storage::{Label, Loss, Table, Visit, Want, Wrong};
+use guessing::Guesses;
+use reading::Cursor;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Reader,
+    Writer,
+    /// A writer that creates the store.
+    Founder,
+}
+
+/// `None` for a row that was removed.
+type Written = Option<(Bytes, Option<Label>)>;
+
+pub(super) struct Session(RefCell<State>);
+
+struct State {
+    shared: Arc<Shared>,
+    role: Role,
+    /// From the first round trip until the end, or a fault.
+    connection: Option<Connection>,
+    fault: Option<Error>,
+    last_trip: Instant,
+    begun: Option<Begun>,
+    loss: Option<Loss>,
+    /// The era of the process's memory that fits this transaction, if any does.
+    era: Option<u64>,
+    /// With this transaction's own events.
+    head: Head,
+
+    known: Known,
+    /// For the next round trip, by where each starts.
+    pages: BTreeMap<Key, Page>,
+    other_pages: Vec<Page>,
+    points: BTreeSet<Key>,
+    events: BTreeSet<Position>,
+    guesses: Option<Guesses>,
+    /// It serves a call of a run, whose like will come again. An operator's scans are not kept.
+    is_routine: bool,
+
+    written: BTreeMap<Key, Written>,
+    written_bytes: usize,
+    /// It changed or removed an event that was there before.
+    rewrites: bool,
+    replaces: bool,
+}
+
+impl Session {
+    pub(super) fn new(shared: &Arc<Shared>, role: Role) -> Self {
+        Self(RefCell::new(State {
+            shared: Arc::clone(shared),
+            role,
+            connection: None,
+            fault: None,
+            last_trip: Instant::now(),
+            begun: None,
+            loss: None,
+            era: None,
+            head: Head::EMPTY,
+            known: Known::default(),
+            pages: BTreeMap::new(),
+            other_pages: Vec::new(),
+            points: BTreeSet::new(),
+            events: BTreeSet::new(),
+            guesses: None,
+            is_routine: false,
+            written: BTreeMap::new(),
+            written_bytes: 0,
+            rewrites: false,
+            replaces: false,
+        }))
+    }
+
+    /// The state is not borrowed during a visit, which may read.
+    fn visit(
+        &self,
+        mut cursor: Cursor,
+        next: fn(&mut State, &mut Cursor) -> Result<Option<(Key, Bytes)>>,
+        visit: Visit<'_>,
+    ) -> Result<()> {
+        loop {
+            let Some((key, value)) = next(&mut self.0.borrow_mut(), &mut cursor)? else {
+                return Ok(());
+            };
+            if visit(&key[1..], &value)?.is_break() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+impl Remote for Session {
+    fn get(&self, table: Table, own: &[u8]) -> Result<Option<Bytes>> {
+        self.0.borrow_mut().get(key(table, own))
+    }
+
+    fn scan(&self, table: Table, prefix: &[u8], start: &[u8], visit: Visit<'_>) -> Result<()> {
+        let cursor = Cursor::new(key(table, start.max(prefix)), beyond(&key(table, prefix)));
+        self.visit(cursor, State::next, visit)
+    }
+
+    fn scan_until(&self, table: Table, start: &[u8], end: &[u8], visit: Visit<'_>) -> Result<()> {
+        self.visit(Cursor::new(key(table, start), key(table, end)), State::next, visit)
+    }
+
+    fn scan_back(&self, table: Table, prefix: &[u8], visit: Visit<'_>) -> Result<()> {
+        let start = key(table, prefix);
+        self.visit(Cursor::new(start.clone(), beyond(&start)), State::previous, visit)
+    }
+
+    fn head(&self) -> Result<Head> {
+        let mut state = self.0.borrow_mut();
+        state.begin().map(|_| state.head)
+    }
+
+    fn position_of(&self, id: Id) -> Result<Option<Position>> {
+        self.0.borrow_mut().position_of(id)
+    }
+
+    fn expect(&self, want: Want) {
+        self.0.borrow_mut().expect(want);
+    }
+
+    fn put(&self, table: Table, own: &[u8], value: &[u8], label: Option<Label>) -> Result<()> {
+        self.0.borrow_mut().write(key(table, own), Some((value.into(), label)))
+    }
+
+    fn remove(&self, table: Table, own: &[u8]) -> Result<()> {
+        self.0.borrow_mut().write(key(table, own), None)
+    }
+
+    fn clear(&self, replacing: bool) -> Result<()> {
+        self.0.borrow_mut().clear(replacing)
+    }
+
+    fn loss(&self) -> Option<Loss> {
+        self.0.borrow().loss
+    }
+
+    fn commit(self: Box<Self>) -> Result<()> {
+        self.0.borrow_mut().commit()
+    }
+
+    fn guess(&self) {
+        self.0.borrow_mut().start_guessing();
+    }
+
+    fn is_tentative(&self) -> bool {
+        self.0.borrow().guesses.as_ref().is_some_and(Guesses::has_writes)
+    }
+
+    fn give_up(&self) -> bool {
+        self.0.borrow_mut().guesses.as_mut().is_some_and(Guesses::give_up)
+    }
+
+    fn settle(&self) -> Result<Option<Wrong>> {
+        self.0.borrow_mut().settle()
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        if let Some(connection) = self.connection.take() {
+            connection.release(true);
+        }
+    }
+}

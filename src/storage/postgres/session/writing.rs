@@ -1,0 +1,152 @@
+//! Writes wait in the host, and go out with the commit.
+
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::super::known::{self, Key, Known, LOG, OVERHEAD, STATE, key};
+use super::super::pool::Until;
+use super::super::statements::{Reads, Writes};
+use super::{Result, Role, State, Written};
+use crate::model::event::Head;
+use crate::model::{Error, ErrorKind};
+use crate::storage::{FORMAT_KEY, Table};
+
+/// More than this goes out before the commit, so that memory is bounded.
+const BATCH_BYTES: usize = 8 << 20;
+/// Carried over to the next call.
+const EXPECTED_EVENTS: usize = 256;
+
+impl State {
+    pub(super) fn write(&mut self, key: Key, row: Written) -> Result<()> {
+        self.stay_heard()?;
+        if let Some(position) = known::position(&key) {
+            self.rewrites |= position <= self.begin()?.head.position;
+            if let Some((_, Some(label))) = row.as_ref().filter(|_| position >= self.head.position)
+            {
+                self.head = Head { position, id: label.id };
+            }
+        }
+        self.written_bytes += key.len() + row.as_ref().map_or(0, |row| row.0.len()) + OVERHEAD;
+        let Some(guesses) = &mut self.guesses else {
+            self.written.insert(key, row);
+            return if self.written_bytes > BATCH_BYTES { self.flush() } else { Ok(()) };
+        };
+        guesses.undo.push((key.clone(), self.written.insert(key, row)));
+        Ok(())
+    }
+
+    /// From now on the server's rows are not all committed, so none of them is kept.
+    fn flush(&mut self) -> Result<()> {
+        self.send(None)?;
+        self.written.clear();
+        (self.known, self.written_bytes, self.era) = (Known::default(), 0, None);
+        Ok(())
+    }
+
+    pub(super) fn clear(&mut self, replacing: bool) -> Result<()> {
+        self.written.clear();
+        let format = key(Table::State, FORMAT_KEY);
+        let hex = String::from_iter(format.iter().map(|byte| format!("{byte:02x}")));
+        let sql = format!("DELETE FROM hearsay_rows WHERE key <> decode('{hex}', 'hex')");
+        self.trip(|state| state.connected()?.execute(Until::Interrupted(Duration::MAX), sql))?;
+        (self.known, self.written_bytes, self.era) = (Known::default(), 0, None);
+        (self.head, self.rewrites, self.replaces) = (Head::EMPTY, true, replacing);
+        Ok(())
+    }
+
+    fn connected(&self) -> Result<&super::Connection> {
+        self.connection.as_ref().ok_or_else(|| ErrorKind::Io.because("the transaction has ended"))
+    }
+
+    /// Sends what was written, and `last` with the last of it.
+    fn send(&mut self, last: Option<String>) -> Result<()> {
+        self.trip(|state| {
+            let send = |writes: Writes, last: Option<String>| {
+                let slowest = Duration::from_micros(writes.bytes as u64);
+                let until = Until::Elapsed(state.shared.longest_trip().saturating_add(slowest));
+                state.connected()?.exchange(until, |client| async move {
+                    writes.send(&client, last.as_deref()).await
+                })
+            };
+            let mut writes = Writes::default();
+            for (key, row) in &state.written {
+                if writes.bytes > BATCH_BYTES {
+                    send(mem::take(&mut writes), None)?;
+                }
+                writes.add(key, row.as_ref());
+            }
+            send(writes, last)
+        })
+    }
+
+    pub(super) fn commit(&mut self) -> Result<()> {
+        if let Some(fault) = &self.fault {
+            return Err(fault.clone());
+        }
+        if self.guesses.is_some() {
+            return Err(ErrorKind::Io.because("a call ended without checking what it had read"));
+        }
+        let begun = self.begin()?;
+        let changes = [
+            (self.rewrites, "rewrites = rewrites + 1"),
+            (self.replaces, "incarnation = DEFAULT"),
+            (begun.has_moved, "lineage = hearsay_lineage()"),
+        ];
+        let changes = changes.iter().filter(|(is_due, _)| *is_due);
+        let updates = changes.map(|(_, change)| format!("UPDATE hearsay_store SET {change}; "));
+        match self.send(Some(updates.chain(["COMMIT".into()]).collect())) {
+            Ok(()) => self.connection.take().into_iter().for_each(|own| own.release(false)),
+            Err(lost) if lost.kind() == ErrorKind::Unreachable => self.ask_outcome(&lost)?,
+            Err(refused) => return Err(refused),
+        }
+        self.remember(begun.rewrites);
+        Ok(())
+    }
+
+    /// Once the lock has been granted again, the lost transaction has ended one way or the other.
+    fn ask_outcome(&self, lost: &Error) -> Result<()> {
+        let reads = Arc::new(Reads { tip: Some(self.head.position), ..Reads::default() });
+        let (kind, outcome) = match self.shared.begin(Role::Writer, &reads) {
+            Ok((connection, answer)) => {
+                connection.release(true);
+                let is_new = self.begun.is_some_and(|begun| begun.head != self.head);
+                if is_new && answer.begun.is_some_and(|now| now.tip == Some(self.head.id)) {
+                    return Ok(());
+                }
+                (ErrorKind::Unreachable, "the call was not made")
+            }
+            Err(_) => (
+                ErrorKind::Unsettled,
+                "the call may or may not have been made, so repeat it only under the same request id",
+            ),
+        };
+        Err(kind.because(format!("{lost}; {outcome}")))
+    }
+
+    fn remember(&mut self, rewrites: u64) {
+        let mut memory = self.shared.memory.lock();
+        if self.loss.is_some_and(|loss| memory.lost <= Some(loss.until)) {
+            memory.lost = None;
+        }
+        if self.replaces {
+            return;
+        }
+        memory.advance(self.head, rewrites + u64::from(self.rewrites));
+        if self.era != Some(memory.era) {
+            return;
+        }
+        for (key, row) in mem::take(&mut self.written) {
+            match (key[0], known::position(&key), row) {
+                (LOG, Some(position), Some((row, Some(label)))) => {
+                    memory.keep_event(position, label.id, row);
+                }
+                (STATE, _, row) => memory.keep_state(&key, row.map(|(value, _)| value)),
+                _ => {}
+            }
+        }
+        if self.is_routine {
+            memory.expected.extend(self.events.iter().take(EXPECTED_EVENTS));
+        }
+    }
+}

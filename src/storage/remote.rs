@@ -1,0 +1,118 @@
+//! Tables on a server, where each read that the host cannot answer costs a round trip.
+//!
+//! Two things keep those few. The ledger says what it [will want](Want), and the next round trip
+//! brings it. And a call may *guess*: each read is answered from what the host last saw there, or
+//! with nothing, and one round trip then checks them all. If one was wrong, the call is undone
+//! and made again. So no answer ever rests on a guess.
+
+use std::sync::Arc;
+
+use super::{Opening, Result, Table, Visit};
+use crate::model::event::{Head, Position};
+use crate::model::time::Clock;
+use crate::model::{Error, ErrorKind, Id};
+
+/// Rows that are likely to be read soon. No answer depends on it.
+pub(crate) enum Want {
+    /// A row of the state table.
+    Row(Vec<u8>),
+    /// The first rows of the state table from `start` on that begin with `prefix`.
+    Rows {
+        prefix: Vec<u8>,
+        start: Vec<u8>,
+        most: usize,
+    },
+    /// As `Rows`, with the events whose positions end their keys, plain or inverted.
+    Index {
+        prefix: Vec<u8>,
+        start: Vec<u8>,
+        most: usize,
+    },
+    /// The first rows of each *lane* between two keys: the rows that share `lane` bytes.
+    Lanes {
+        start: Vec<u8>,
+        end: Vec<u8>,
+        lane: usize,
+        most: usize,
+    },
+    Events(Vec<Position>),
+    /// The events of the run that `member` belongs to, after one position and up to another.
+    Run {
+        member: Position,
+        after: Position,
+        until: Position,
+    },
+}
+
+/// What a server can look an entry of the log up by.
+#[derive(Clone, Copy)]
+pub(crate) struct Label {
+    pub id: Id,
+    pub run: Option<Position>,
+}
+
+/// The first bytes of the keys under which guesses were wrong.
+pub(crate) struct Wrong(pub Vec<u8>);
+
+/// The server is not the one that acknowledged earlier commits, so runs may have lost events.
+#[derive(Clone, Copy)]
+pub(crate) struct Loss {
+    /// The runs that began later are whole.
+    pub until: Position,
+    /// This host saw a commit that is gone. Otherwise there has only been a failover.
+    pub is_certain: bool,
+}
+
+impl Loss {
+    pub(crate) fn error(store: &str) -> Error {
+        ErrorKind::RolledBack.because(format!(
+            "{store} has lost commits that this host saw, as after a failover; the call was not \
+             made, and runs that were open cannot go on"
+        ))
+    }
+}
+
+pub(crate) trait Server: Send + Sync {
+    /// Checks that the store is there, and can be read by this release.
+    fn open(&self) -> Result<()>;
+    /// Has the first write transaction create the store.
+    fn found(&self);
+    fn read(&self) -> Result<Box<dyn Remote>>;
+    fn write(&self, wants: Vec<Want>) -> Result<Box<dyn Remote>>;
+    fn name(&self) -> &str;
+    fn clock(&self) -> Clock;
+    fn opening(&self) -> &Opening;
+    fn seal(&self);
+    fn check_process(&self) -> Result<()>;
+    fn scrub(&self) -> Result<()>;
+}
+
+/// One transaction. A scan's visitor may read too, so every method takes `&self`.
+pub(crate) trait Remote: Send {
+    fn get(&self, table: Table, key: &[u8]) -> Result<Option<Arc<[u8]>>>;
+    fn scan(&self, table: Table, prefix: &[u8], start: &[u8], visit: Visit<'_>) -> Result<()>;
+    fn scan_until(&self, table: Table, start: &[u8], end: &[u8], visit: Visit<'_>) -> Result<()>;
+    fn scan_back(&self, table: Table, prefix: &[u8], visit: Visit<'_>) -> Result<()>;
+    /// Without reading the last event, which may be large.
+    fn head(&self) -> Result<Head>;
+    /// If the event is at hand.
+    fn position_of(&self, id: Id) -> Result<Option<Position>>;
+    fn expect(&self, want: Want);
+
+    fn put(&self, table: Table, key: &[u8], value: &[u8], label: Option<Label>) -> Result<()>;
+    fn remove(&self, table: Table, key: &[u8]) -> Result<()>;
+    /// Removes everything but the format's version. With `replacing`, other hosts must open it again.
+    fn clear(&self, replacing: bool) -> Result<()>;
+    /// A writer must deal with it, and commit, before it does anything else.
+    fn loss(&self) -> Option<Loss>;
+    fn commit(self: Box<Self>) -> Result<()>;
+
+    /// Until [`settle`](Self::settle), reads of the state table are guessed.
+    fn guess(&self);
+    /// Whether something was written since [`guess`](Self::guess).
+    fn is_tentative(&self) -> bool;
+    /// If any guess is unchecked, has `settle` find the call wrong, and gives `true`.
+    fn give_up(&self) -> bool;
+    /// Checks the guesses. If any was wrong, what was written since they began is undone.
+    fn settle(&self) -> Result<Option<Wrong>>;
+}
