@@ -72,7 +72,13 @@ impl Harness {
         }
     }
 
-    fn timed_row(&mut self, name: &str, against: &str, target: Option<f64>, samples: &[[f64; 2]]) {
+    pub fn timed_row(
+        &mut self,
+        name: &str,
+        against: &str,
+        target: Option<f64>,
+        samples: &[[f64; 2]],
+    ) {
         if !samples.is_empty() {
             let median = |of: fn(&[f64; 2]) -> f64| {
                 let mut values: Vec<f64> = samples.iter().map(of).collect();
@@ -129,7 +135,7 @@ impl Harness {
     }
 }
 
-fn is_selected(name: &str) -> bool {
+pub fn is_selected(name: &str) -> bool {
     let filter = std::env::args().skip(1).find(|arg| !arg.starts_with('-'));
     filter.is_none_or(|filter| {
         filter.split('|').any(|part| name.contains(part.trim_start_matches('^')))

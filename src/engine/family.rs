@@ -29,6 +29,7 @@ impl Family {
         let newest = runs.last().copied().unwrap_or(0);
         if runs.is_empty() {
             runs.push(records.run(own)?.family);
+            records.expect_runs(runs.iter().filter(|run| **run != own));
         }
         while let Some(position) = runs.pop() {
             let run = records.run(position)?;
@@ -37,7 +38,9 @@ impl Family {
                 return self.catch_up(records, own);
             }
             if known.as_ref().is_none_or(|known| known.open) {
-                runs.extend(records.offspring(position, newest)?);
+                let younger = records.offspring(position, newest)?;
+                records.expect_runs(younger.iter().filter(|run| **run != own));
+                runs.extend(younger);
             }
             let mut next = Some(run.last);
             while let Some(event) = next.filter(|_| next != known.as_ref().map(|run| run.last)) {

@@ -63,6 +63,14 @@ impl<'a> Records<'a> {
         }
     }
 
+    /// These runs' states and events.
+    pub(crate) fn expect_runs<'r>(self, runs: impl Iterator<Item = &'r Position>) {
+        for &run in runs {
+            self.view.expect(|| Want::Row(keys::runs().number(run).to_vec()));
+            self.view.expect(|| Want::Run { member: run, after: 0, until: Position::MAX });
+        }
+    }
+
     /// An event, for a caller that goes on backwards through its run as far as `known`.
     pub(crate) fn earlier_event(
         self,

@@ -1,0 +1,15 @@
+//! What is particular to a store on PostgreSQL. `./test` also runs the rules' own tests there.
+#![cfg(unix)]
+
+mod commands;
+mod connections;
+mod failover;
+mod faults;
+#[path = "../support/proxy.rs"]
+mod proxy;
+mod races;
+#[path = "../support/server.rs"]
+mod server;
+mod sizes;
+mod support;
+mod trips;
