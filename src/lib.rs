@@ -69,7 +69,7 @@ pub use model::{
     Id, Kept, Kind, Memory, Number, Origin, Outcome, Quarantine, Reason, ReasonCode, Refusal,
     RefusalCode, Remedy, Result, RunId, Scope, Value, Verdict, limits,
 };
-pub use policy::{ChangeEffect, Policy, PolicyChange, PolicyWarning, WarningCode};
+pub use policy::{ChangeEffect, Draft, Policy, PolicyChange, PolicyWarning, WarningCode};
 pub use protocol::{
     Begun, Call, Claim, Compacted, Finding, FindingKind, FreshStart, Grounding, Observation,
     Observed, Query, Recalled, Request, Response, Revealed, Scratchpad, ScratchpadEntry,

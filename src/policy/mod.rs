@@ -2,6 +2,7 @@
 
 mod conditions;
 mod diff;
+mod draft;
 mod keys;
 mod logic;
 mod moment;
@@ -23,6 +24,7 @@ use crate::model::value::{Format, Path};
 use crate::model::{Error, Origin, Refusal, RefusalCode, Result, Value, Verdict, limits};
 
 pub use diff::{ChangeEffect, PolicyChange};
+pub use draft::Draft;
 pub use warnings::{PolicyWarning, WarningCode};
 
 pub(crate) use keys::{Keys, Names};
