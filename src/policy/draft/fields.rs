@@ -65,7 +65,8 @@ fn visit<'s>(shape: &'s Shape, here: Field<'s>, fields: &mut Vec<Field<'s>>) {
         let caveat = here
             .caveat
             .or((path.trim() != path || path.len() > PATH_BYTES).then_some(UNNAMEABLE))
-            .or((!inner.is_empty()).then_some("it would trust all the fields inside it too"));
+            .or((!inner.is_empty()).then_some("it would trust all the fields inside it too"))
+            .or(is_open(shape).then_some("what it can hold is not known"));
         fields.push(Field { path, kinds: kinds(shape), caveat, ..here });
     }
     for (shape, field) in inner {
@@ -74,6 +75,13 @@ fn visit<'s>(shape: &'s Shape, here: Field<'s>, fields: &mut Vec<Field<'s>>) {
 }
 
 const UNNAMEABLE: &str = "its name is blank, too long or padded";
+
+/// An empty list in a log may be full of anybody's words tomorrow.
+fn is_open(shape: &Shape) -> bool {
+    shape.kinds.iter().all(|kind| *kind == Kind::Null)
+        || shape.kinds.contains(&Kind::Object)
+        || (shape.kinds.contains(&Kind::List) && shape.items.as_deref().is_none_or(is_open))
+}
 
 fn has_inside(shape: &Shape) -> bool {
     !shape.keys.is_empty()
@@ -101,9 +109,9 @@ fn kinds(shape: &Shape) -> String {
         (Kind::Integer, _) => "integer".into(),
         (Kind::Bool, _) => "bool".into(),
         (Kind::List, Some(items)) => format!("list of {}", self::kinds(items)),
-        (Kind::List, None) => "list of anything".into(),
-        (Kind::Object, _) if has_inside(shape) => "object".into(),
-        (Kind::Object, _) => "object with any fields".into(),
+        (Kind::List, None) => "list".into(),
+
+        (Kind::Object, _) => "object".into(),
         (Kind::Null, _) => "null".into(),
     });
     let words: Vec<String> = words.collect();

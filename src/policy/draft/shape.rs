@@ -79,6 +79,7 @@ impl Tree {
 
     pub(super) fn add_arguments(&mut self, args: &Value) {
         self.root.is_record = true;
+        self.root.make_keys(args.entries().map(|(name, _)| name), &mut self.room);
         self.add(args);
     }
 }
@@ -99,13 +100,14 @@ impl Shape {
 
     fn add_object(&mut self, entries: &BTreeMap<String, Value>, depth: usize, room: &mut Room) {
         self.objects += 1;
-        let is_record = self.is_record;
-        let is_table = !is_record && is_table(entries);
-        let is_name = |key: &str| is_record || !(is_table || is_data(key));
+        let is_table = is_table(entries);
+        let is_name = |key: &str| !(is_table || is_data(key));
         self.make_keys(entries.keys().filter(|key| is_name(key)), room);
         for (key, value) in entries {
-            let place =
-                if is_name(key) { self.keys.get_mut(key) } else { room.fill(&mut self.entries) };
+            let place = match self.keys.get_mut(key) {
+                None if !is_name(key) => room.fill(&mut self.entries),
+                known => known,
+            };
             if let Some(place) = place {
                 place.present += 1;
                 place.add(value, depth + 1, room);
@@ -184,7 +186,7 @@ fn is_table(entries: &BTreeMap<String, Value>) -> bool {
 }
 
 /// Whether a key looks like an address, an id, a token or a sentence, and not like a field's name.
-pub(super) fn is_data(key: &str) -> bool {
+fn is_data(key: &str) -> bool {
     if key.len() > 96 {
         return true;
     }
@@ -193,13 +195,18 @@ pub(super) fn is_data(key: &str) -> bool {
     let is_code = !key.contains(char::is_lowercase) && (digits >= 3 || key.contains('-'));
     let is_token = |word: &str| {
         let is_digit = |byte: &u8| byte.is_ascii_digit();
-        word.len() >= 32 || word.as_bytes().chunk_by(|a, b| is_digit(a) == is_digit(b)).count() > 4
+        let capitals = word.bytes().filter(u8::is_ascii_uppercase).count();
+        word.len() >= 24
+            || (word.len() >= 10 && capitals >= 4)
+            || word.as_bytes().chunk_by(|a, b| is_digit(a) == is_digit(b)).count() > 4
     };
     let is_address = key.split_once('@').is_some_and(|(user, _)| !user.is_empty())
         || key.contains("://")
         || key.starts_with('/');
     (digits > 0 && (letters == 0 || digits >= 5 || is_code))
-        || (digits > 0 && key.split(|c: char| !c.is_ascii_alphanumeric()).any(is_token))
+        || key
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .any(|word| word.contains(|c: char| c.is_ascii_digit()) && is_token(word))
         || is_address
         || is_prose(key)
 }

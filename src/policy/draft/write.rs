@@ -60,11 +60,11 @@ fn tool(name: &str, tool: &Tool, room: usize) -> String {
     }];
     if !tool.description.is_empty() {
         let words = string(&shortened(tool.description.clone(), 160));
-        lines.push(format!("## Its server says, unchecked: {words}"));
+        lines.push(format!("## Its description, unchecked: {words}"));
     }
     if !tool.hints.is_empty() {
         let hints: Vec<_> = tool.hints.iter().map(|(hint, is)| format!("{hint} is {is}")).collect();
-        lines.push(format!("## Its server hints, unchecked: {}", hints.join(", ")));
+        lines.push(format!("## Its annotations, unchecked: {}", hints.join(", ")));
     }
     // A source with no action could be called freely, so neither table is ever a choice.
     lines.push(format!("[sources.{}]", key(name)));
@@ -107,7 +107,7 @@ fn source(tool: &Tool, room: usize) -> Vec<String> {
         let path = string(&shortened(field.path.clone(), 256)) + ",";
         match field.caveat {
             None => format!("  # {path:width$}  # {about}"),
-            Some(caveat) => format!("  ## {path} {about}; take care: {caveat}"),
+            Some(caveat) => format!("  ## {path} {about}. Not offered: {caveat}."),
         }
     };
     lines.push("trusted = [".into());
@@ -124,7 +124,7 @@ fn arguments(tree: &Tree, room: usize) -> Vec<String> {
     tree.root.settle();
     let names: Vec<_> = tree.root.keys.keys().map(|name| string(name)).collect();
     let choice = format!("# args = [{}]", names.join(", "));
-    let is_whole = tree.root.entries.is_none() && choice.len() < room / 2;
+    let is_whole = tree.root.entries.is_none() && !tree.room.ran_out && choice.len() < room / 2;
     let line = |field: &Field<'_>, width: usize| {
         format!("##   {:width$} {}", string(&shortened(field.path.clone(), 80)), about(field))
     };
