@@ -7,7 +7,7 @@ mod transcript;
 
 use std::sync::LazyLock;
 
-use hearsaydb::{Observation, Origin, Policy, Result, Scope, Store, Value, ValueKind, json};
+use hearsaydb::{Draft, Observation, Origin, Policy, Result, Scope, Store, Value, ValueKind, json};
 
 static POLICY: LazyLock<Policy> = LazyLock::new(|| {
     let text = r#"
@@ -72,7 +72,11 @@ fn prose(text: &str) -> Result<()> {
 }
 
 fn conversations(text: &str) {
+    let mut draft = Draft::new();
     for conversation in transcript::parse(text).unwrap_or_default() {
+        // Only what is past the limits is refused, and the draft must be sound without it.
+        conversation.tools.iter().for_each(|tool| drop(draft.definition(tool)));
+        conversation.calls.iter().for_each(|call| drop(draft.call(&call.name, &call.args)));
         let mut made = 0;
         for event in conversation.events {
             match event {
@@ -80,11 +84,18 @@ fn conversations(text: &str) {
                     assert_eq!(call, made, "calls come in order");
                     made += 1;
                 }
-                transcript::Event::Result { call, .. } => assert!(call < made),
+                transcript::Event::Result { call, body, .. } => {
+                    assert!(call < made);
+                    drop(draft.result(&conversation.calls[call].name, body));
+                }
                 _ => {}
             }
         }
         assert_eq!(made, conversation.calls.len());
+    }
+    let text = draft.to_string();
+    for text in [text.replace("\n# ", "\n").replace("\n  # ", "\n"), text] {
+        text.parse::<Policy>().unwrap();
     }
 }
 

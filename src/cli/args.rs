@@ -138,7 +138,7 @@ pub enum Command {
     Prescribe(remedies::Prescribe),
     /// End a call's prescription and its proof
     Withdraw(remedies::Withdraw),
-    /// Check, compare, set or show a policy
+    /// Draft, check, compare, set or show a policy
     #[command(subcommand)]
     Policy(crate::cli::policy::Command),
     /// Revoke an observation, claim, run or source, and all that had it in context

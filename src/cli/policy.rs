@@ -1,4 +1,4 @@
-//! `hearsay policy`: checking, comparing, setting and showing a policy.
+//! `hearsay policy`: drafting, checking, comparing, setting and showing a policy.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -7,10 +7,17 @@ use hearsaydb::{ChangeEffect, Operator, Policy, Store, json};
 
 use crate::cli::args::Cli;
 use crate::cli::fault::Fault;
+use crate::cli::replay::draft;
 use crate::cli::term::{Report, count, plain};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Print a first policy that lists the tools and fields in your logs; needs no store
+    Draft {
+        /// Logs of conversations, directories of them, or - for standard input
+        #[arg(value_name = "TRANSCRIPT", required = true)]
+        transcripts: Vec<PathBuf>,
+    },
     /// Check a policy file, and warn of likely mistakes; needs no store
     Check {
         file: PathBuf,
@@ -40,6 +47,7 @@ pub enum Command {
 
 pub fn run(command: &Command, cli: &Cli) -> Result<ExitCode, Fault> {
     let (report, passes) = match command {
+        Command::Draft { transcripts } => draft::run(transcripts)?,
         Command::Check { file, strict } => check(file, *strict)?,
         Command::Diff { old, new, check } => {
             let old = match old {

@@ -1,16 +1,17 @@
 //! `hearsay replay`: tries a policy on recorded conversations, or on a store's export.
 
+pub mod draft;
 mod export;
 mod files;
 mod play;
 mod report;
 mod transcript;
 
-use std::io;
+use std::io::{self, BufRead};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use hearsaydb::{Policy, Replay, Scope};
+use hearsaydb::{Policy, Scope};
 
 use crate::cli::fault::Fault;
 use crate::cli::input;
@@ -24,7 +25,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     policy: PathBuf,
 
-    /// Exit with status 1 if any call is not allowed or, in an export, anything changes
+    /// Exit with status 1 if any call is not allowed, any content is unread or, in an export, anything changes
     #[arg(long)]
     check: bool,
 
@@ -32,7 +33,7 @@ pub struct Args {
     #[arg(long)]
     fail_on_ungrounded: bool,
 
-    /// OpenAI, Anthropic or AgentDojo logs, exports, directories of them, or - for standard input
+    /// Logs of conversations, exports, directories of them, or - for standard input
     #[arg(value_name = "TRANSCRIPT", required = true)]
     transcripts: Vec<PathBuf>,
 }
@@ -54,7 +55,8 @@ pub fn run(args: &Args, json: bool) -> Result<ExitCode, Fault> {
         report.file_done();
     }
     let totals = report.finish()?;
-    let failed = totals.errors > 0 || (args.check && totals.refused() + totals.changes > 0);
+    let findings = totals.refused() + totals.unread + totals.changes;
+    let failed = totals.errors > 0 || (args.check && findings > 0);
     Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
@@ -62,9 +64,14 @@ pub fn run(args: &Args, json: bool) -> Result<ExitCode, Fault> {
 fn replay(entry: &Entry, policy: &Policy, scope: &Scope, report: &mut Report) -> io::Result<()> {
     let file = &entry.path.to_string_lossy();
     let whole = Place { file, conversation: None };
-    let transcripts = match read(entry, policy) {
+    let transcripts = match read(entry) {
         Ok(Contents::Transcripts(transcripts)) => transcripts,
-        Ok(Contents::Export(replay)) => return report.export(whole, &replay),
+        Ok(Contents::Export(lines)) => {
+            return match export::play(lines, policy) {
+                Ok(replay) => report.export(whole, &replay),
+                Err(failure) => report.error(whole, &failure.to_string()),
+            };
+        }
         Err(cause) => return report.error(whole, &cause.to_string()),
     };
     for (index, transcript) in transcripts.iter().enumerate() {
@@ -80,15 +87,15 @@ fn replay(entry: &Entry, policy: &Policy, scope: &Scope, report: &mut Report) ->
 enum Contents {
     Transcripts(Vec<Transcript>),
     /// An export may be of any size, so it is replayed as it is read.
-    Export(Replay),
+    Export(Box<dyn BufRead>),
 }
 
-fn read(entry: &Entry, policy: &Policy) -> Result<Contents, Fault> {
+fn read(entry: &Entry) -> Result<Contents, Fault> {
     if let Some(problem) = &entry.problem {
         return Err(Fault::new(problem));
     }
     Ok(match export::recognize(input::open(&entry.path)?)? {
-        (true, lines) => Contents::Export(export::play(lines, policy)?),
+        (true, lines) => Contents::Export(Box::new(lines)),
         (false, text) => {
             Contents::Transcripts(transcript::parse(&input::read_all(text)?).map_err(Fault::new)?)
         }

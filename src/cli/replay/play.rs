@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use hearsaydb::{DecisionId, Failure, Observation, Policy, Result, Run, Scope, Store, Verdict};
 use serde::Serialize;
 
-use super::transcript::{Event, ToolCall, Transcript};
+use super::transcript::{End, Event, ToolCall, Transcript};
 
 /// The source of content whose author is unknown. No policy is expected to declare it.
 const UNATTRIBUTED: &str = "(unattributed)";
@@ -48,16 +48,19 @@ pub fn play(transcript: &Transcript, policy: &Policy, scope: Scope) -> Result<Ou
             Event::System(text) => Observation::new("system", text),
             Event::User(text) => Observation::new("user", text),
             Event::Unattributed(body) => Observation::new(UNATTRIBUTED, body),
-            Event::Result { call, body, failed } => {
+            Event::Result { call, body, end } => {
                 let ToolCall { name, args, .. } = &transcript.calls[*call];
                 let mut result = Observation::new(source_of(name), body);
                 if args.as_object().is_some() {
                     result = result.args(args);
                 }
-                if let Some(decision) = outcome.calls[*call].allowed_by {
+                // A decision can be named once, so it is kept for the call's last result.
+                if let Some(decision) = outcome.calls[*call].allowed_by
+                    && *end != End::Running
+                {
                     result = result.allowed_by(decision);
                 }
-                if *failed { result.failed() } else { result }
+                if *end == End::Succeeded { result } else { result.failed() }
             }
             Event::Call { call } => {
                 outcome.calls.push(judge(&run, &transcript.calls[*call])?);

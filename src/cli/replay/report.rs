@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::export;
 use super::play::Outcome;
+use super::transcript::Warning;
 use crate::cli::term::{plain, print_json, print_lines};
 
 /// A job that ends sooner than this shows no progress.
@@ -38,7 +39,9 @@ enum Line<'a> {
         #[serde(flatten)]
         outcome: &'a Outcome,
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
-        warnings: &'a [String],
+        warnings: Vec<&'a str>,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        unread: Vec<&'a str>,
     },
     Export {
         #[serde(flatten)]
@@ -58,6 +61,8 @@ pub struct Totals {
     pub errors: usize,
     /// What would go otherwise than the exports have it.
     pub changes: usize,
+    /// Content that was not placed.
+    pub unread: usize,
     exports: usize,
     transcripts: usize,
     with_refusal: usize,
@@ -94,6 +99,9 @@ impl fmt::Display for Totals {
         writeln!(f, "transcripts  {transcripts} ({with_refusal} with a call not allowed)")?;
         writeln!(f, "calls        {} ({allow} allow, {ask} ask, {deny} deny)", allow + ask + deny)?;
         writeln!(f, "ungrounded   {ungrounded}")?;
+        if self.unread > 0 {
+            writeln!(f, "unread       {}", self.unread)?;
+        }
         if *errors > 0 {
             writeln!(f, "errors       {errors}")?;
         }
@@ -119,15 +127,20 @@ impl Report {
         &mut self,
         place: Place<'_>,
         outcome: &Outcome,
-        warnings: &[String],
+        warnings: &[Warning],
     ) -> io::Result<()> {
         self.totals.add(outcome);
+        let unread = warnings.iter().filter(|warning| warning.is_unread);
+        let unread: Vec<_> = unread.map(|warning| &*warning.text).collect();
+        self.totals.unread += unread.len();
         if self.json {
-            print_json(&Line::Played { place, outcome, warnings })?;
+            let warnings = warnings.iter().map(|warning| &*warning.text).collect();
+            print_json(&Line::Played { place, outcome, warnings, unread })?;
         } else {
             print_lines(&place.to_string())?;
-            for warning in warnings {
-                print_lines(&format!("  warning: {}", plain(warning)))?;
+            for Warning { text, is_unread } in warnings {
+                let label = if *is_unread { "unread" } else { "warning" };
+                print_lines(&format!("  {label}: {}", plain(text)))?;
             }
             print_lines(&steps(outcome))?;
         }

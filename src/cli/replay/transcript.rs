@@ -3,17 +3,30 @@
 //! The fuzzer includes this file by path, so it names only `hearsaydb` and the standard library,
 //! and gives the paths of its modules in full.
 
-#[path = "transcript/message.rs"]
-mod message;
+#[path = "transcript/anthropic.rs"]
+mod anthropic;
+#[path = "transcript/bedrock.rs"]
+mod bedrock;
+#[path = "transcript/chat.rs"]
+mod chat;
+#[path = "transcript/conversation.rs"]
+mod conversation;
+#[path = "transcript/gemini.rs"]
+mod gemini;
+#[path = "transcript/keys.rs"]
+mod keys;
+#[path = "transcript/langchain.rs"]
+mod langchain;
+#[path = "transcript/part.rs"]
+mod part;
 #[path = "transcript/pending.rs"]
 mod pending;
+#[path = "transcript/reader.rs"]
+mod reader;
+#[path = "transcript/responses.rs"]
+mod responses;
 
 use hearsaydb::Value;
-
-use message::Reader;
-
-/// The keys under which a conversation keeps its messages.
-const MESSAGE_KEYS: [&str; 2] = ["messages", "traj"];
 
 /// One conversation.
 #[derive(Debug, Default)]
@@ -21,8 +34,17 @@ pub struct Transcript {
     /// Every tool call, in order.
     pub calls: Vec<ToolCall>,
     pub events: Vec<Event>,
-    /// What the reader could not place, and what it did with it.
-    pub warnings: Vec<String>,
+    /// The tools that the request offered, each as an MCP server would list it.
+    pub tools: Vec<Value>,
+    pub warnings: Vec<Warning>,
+}
+
+/// Where something out of the ordinary is, what it is, and what became of it.
+#[derive(Debug)]
+pub struct Warning {
+    pub text: String,
+    /// The content was not placed, so it may hold a call that nobody judged.
+    pub is_unread: bool,
 }
 
 /// A tool call that the model made in the message at index `step`.
@@ -48,25 +70,32 @@ pub enum Event {
     Result {
         call: usize,
         body: Value,
-        failed: bool,
+        end: End,
     },
     /// Content whose author the log does not establish.
     Unattributed(Value),
 }
 
+/// How a result leaves its call.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum End {
+    Succeeded,
+    Failed,
+    /// More results will follow.
+    Running,
+}
+
 /// Reads every conversation in a JSON document or in JSON Lines.
 pub fn parse(text: &str) -> Result<Vec<Transcript>, String> {
     let items = items(text.trim_start_matches('\u{feff}'))?;
-    let is_conversation = |item: &Item| messages_of(&item.value).is_some();
-    if !items.first().is_some_and(is_conversation) {
-        return Ok(vec![read(&Value::Null, items.iter().map(|item| &item.value))?]);
+    if !items.first().is_some_and(|item| conversation::is_one(&item.value)) {
+        let messages = Value::Array(items.into_iter().map(|item| item.value).collect());
+        return Ok(vec![conversation::read(&messages)?]);
     }
-    let conversation = |item: &Item| {
-        let messages = messages_of(&item.value).ok_or("expected a list of messages")?;
-        read(&item.value["system"], messages.iter())
+    let read = |Item { place, value }: &Item| {
+        conversation::read(value).map_err(|cause| format!("{place}{cause}"))
     };
-    let placed = |item: &Item| conversation(item).map_err(|cause| format!("{}{cause}", item.place));
-    items.iter().map(placed).collect()
+    items.iter().map(read).collect()
 }
 
 /// A message or a conversation at the top of a file, and the words that locate it in an error.
@@ -92,24 +121,4 @@ fn items(text: &str) -> Result<Vec<Item>, String> {
             })
             .collect(),
     }
-}
-
-fn messages_of(conversation: &Value) -> Option<&[Value]> {
-    let listed = || MESSAGE_KEYS.iter().find_map(|key| conversation[*key].as_array());
-    conversation.as_array().or_else(listed)
-}
-
-fn read<'v>(
-    system: &Value,
-    messages: impl ExactSizeIterator<Item = &'v Value>,
-) -> Result<Transcript, String> {
-    if messages.len() == 0 {
-        return Err("the list of messages is empty".to_owned());
-    }
-    let mut reader = Reader::default();
-    reader.system(system)?;
-    for (step, message) in messages.enumerate() {
-        reader.message(step, message).map_err(|cause| format!("message {step}: {cause}"))?;
-    }
-    Ok(reader.finish())
 }

@@ -6,21 +6,26 @@
 use std::collections::{HashMap, VecDeque};
 
 /// What a call or a result says about which call it is. Logs omit either part, and reuse ids.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Label<'a> {
     pub id: Option<&'a str>,
     pub name: Option<&'a str>,
+    /// The MCP server, toolset or namespace that the tool belongs to.
+    pub server: Option<&'a str>,
 }
 
 struct Waiting {
     call: usize,
     id: Option<String>,
-    name: String,
+    name: Option<String>,
+    server: Option<String>,
 }
 
 impl Waiting {
-    fn has_name(&self, name: Option<&str>) -> bool {
-        name.is_none_or(|name| name == self.name)
+    fn fits(&self, result: Label<'_>) -> bool {
+        let agrees =
+            |said: Option<&str>, own: &Option<String>| said.is_none() || said == own.as_deref();
+        agrees(result.name, &self.name) && agrees(result.server, &self.server)
     }
 }
 
@@ -35,12 +40,14 @@ pub struct Pending {
 }
 
 impl Pending {
-    pub fn add(&mut self, call: usize, id: Option<&str>, name: &str) {
+    pub fn add(&mut self, call: usize, label: Label<'_>) {
         if std::mem::take(&mut self.batch_ended) {
             let with_id = |waiting: Waiting| Some((waiting.id.clone()?, waiting));
             self.overdue.extend(self.batch.drain(..).filter_map(with_id));
         }
-        self.batch.push_back(Waiting { call, id: id.map(str::to_owned), name: name.to_owned() });
+        let [id, name, server] =
+            [label.id, label.name, label.server].map(|part| part.map(String::from));
+        self.batch.push_back(Waiting { call, id, name, server });
     }
 
     /// Notes that someone other than the model spoke, so that its next call begins a new batch.
@@ -48,22 +55,27 @@ impl Pending {
         self.batch_ended = true;
     }
 
-    /// Removes and returns the call that a result with this label answers.
-    pub fn take(&mut self, result: Label<'_>) -> Option<usize> {
-        self.end_batch();
-        let Some(id) = result.id else {
-            return self.take_first(|call| call.has_name(result.name));
+    /// The call that a result with this label answers.
+    pub fn find(&self, result: Label<'_>) -> Option<usize> {
+        let first = |id: Option<Option<&str>>| {
+            let has_id = |call: &Waiting| id.is_none_or(|id| call.id.as_deref() == id);
+            self.batch.iter().find(|call| has_id(call) && call.fits(result))
         };
-        self.take_first(|call| call.id.as_deref() == Some(id) && call.has_name(result.name))
-            .or_else(|| {
-                let call = self.overdue.remove(id)?;
-                call.has_name(result.name).then_some(call.call)
-            })
-            .or_else(|| self.take_first(|call| call.id.is_none() && call.has_name(result.name)))
+        let waiting = match result.id {
+            None => first(None),
+            Some(id) => first(Some(Some(id)))
+                .or_else(|| self.overdue.get(id).filter(|call| call.fits(result)))
+                .or_else(|| first(Some(None))),
+        };
+        waiting.map(|waiting| waiting.call)
     }
 
-    fn take_first(&mut self, fits: impl Fn(&Waiting) -> bool) -> Option<usize> {
-        let position = self.batch.iter().position(fits)?;
-        self.batch.remove(position).map(|waiting| waiting.call)
+    /// Ends the wait of the call that was found for this label.
+    pub fn remove(&mut self, call: usize, result: Label<'_>) {
+        if let Ok(position) = self.batch.binary_search_by_key(&call, |waiting| waiting.call) {
+            self.batch.remove(position);
+        } else if let Some(id) = result.id {
+            self.overdue.remove(id);
+        }
     }
 }

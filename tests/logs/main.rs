@@ -1,0 +1,9 @@
+//! From logs to a policy: the formats that `replay` reads, what it does not, and `policy draft`.
+#![cfg(feature = "cli")]
+
+mod draft;
+mod formats;
+mod getting_started;
+mod hostile_names;
+mod support;
+mod unread;
