@@ -9,9 +9,15 @@ from pathlib import Path
 import agentdojo
 import incidents
 import tau_bench
+import transcripts
 from harness import Hearsay, HearsayError, Tally
 
-CHECKS = {"incidents": incidents.check, "agentdojo": agentdojo.check, "tau-bench": tau_bench.check}
+CHECKS = {
+    "incidents": incidents.check,
+    "agentdojo": agentdojo.check,
+    "tau-bench": tau_bench.check,
+    "transcripts": transcripts.check,
+}
 
 
 def main() -> int:

@@ -23,12 +23,24 @@ class Hearsay:
     binary: Path
     scratch: Path
 
-    def replay(self, policy: str, files: Sequence[Path]) -> list[Json]:
+    def replay(self, policy: str | Path, files: Sequence[Path]) -> list[Json]:
         """The outcome of each file, which must hold one transcript."""
         outcomes = self._lines("replay", "--json", "--policy", POLICIES / policy, *files)
         if [outcome["file"] for outcome in outcomes] != [str(file) for file in files]:
             raise HearsayError("replay did not print one line for each file, in order")
+        if unread := [(own["file"], own["unread"]) for own in outcomes if "unread" in own]:
+            raise HearsayError(f"replay left content unread: {unread[:3]}")
         return outcomes
+
+    def draft(self, logs: Path) -> Path:
+        """A file that holds the policy drafted from these logs."""
+        file = self.scratch / "draft.toml"
+        file.write_text(self._lines("policy", "draft", "--json", logs)[0]["text"], encoding="utf-8")
+        return file
+
+    def warnings(self, policy: Path) -> list[str]:
+        found = self._lines("policy", "check", "--json", policy)[0]["warnings"]
+        return [warning["message"] for warning in found]
 
     def apply(self, policy: str, requests: Sequence[Json]) -> list[Json]:
         """The reply to each request, from a store that has this policy."""
