@@ -94,6 +94,7 @@ fn no_value_and_no_key_that_is_data_gets_into_a_draft() {
         json!({"id": 1, "hunter@example.com": 1, "hunter_4421486": 1, "sk-hunter9XKQZ": 1}),
         json!({"id": 1, "https://example.com/hunter": 1, "/home/hunter": 1}),
         json!({"people": {"hunter": row, "kim": row, "lee": row, "max": row}}),
+        json!({"prices": [{"Grand Hotel": 1, "Sea View": 2, "hunter": 3}, {"hunter": 3}]}),
         json!({"scores": [{"hunter": 1}, {"kim": 2}, {"lee": 3}]}),
     ];
     for result in results {

@@ -35,7 +35,7 @@ impl Reading {
 pub(super) struct Read {
     pub format: Option<Format>,
     pub tree: Tree,
-    /// The strings that do not parse in the format.
+    /// The strings that do not look like the format.
     pub unparsed: usize,
 }
 

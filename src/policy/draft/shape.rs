@@ -1,6 +1,6 @@
 //! The keys and types of many values, without the values.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::model::Value;
 use crate::policy::Moment;
@@ -34,6 +34,8 @@ pub(super) struct Shape {
     /// How many of the objects around it had it.
     pub present: usize,
     pub objects: usize,
+    /// How many of those objects had data for keys.
+    tables: usize,
     pub keys: BTreeMap<String, Shape>,
     pub items: Option<Box<Shape>>,
     /// What stood under keys that are data, such as addresses or ids. Those keys are not kept.
@@ -101,6 +103,7 @@ impl Shape {
     fn add_object(&mut self, entries: &BTreeMap<String, Value>, depth: usize, room: &mut Room) {
         self.objects += 1;
         let is_table = is_table(entries);
+        self.tables += usize::from(is_table);
         let is_name = |key: &str| !(is_table || is_data(key));
         self.make_keys(entries.keys().filter(|key| is_name(key)), room);
         for (key, value) in entries {
@@ -128,12 +131,13 @@ impl Shape {
         }
     }
 
-    /// Forgets keys that only many objects together show to be data, since they never come back.
+    /// Forgets keys that only many objects together show to be data.
     pub(super) fn settle(&mut self) {
         let never_recur = self.objects >= 3
             && self.keys.len() >= self.objects
             && self.keys.values().all(|shape| shape.present == 1);
-        if !self.is_record && (never_recur || self.keys.len() > RECORD_KEYS) {
+        let is_mostly_table = self.tables > 0 && 2 * self.tables >= self.objects;
+        if !self.is_record && (never_recur || is_mostly_table || self.keys.len() > RECORD_KEYS) {
             let entries = self.entries.get_or_insert_default();
             std::mem::take(&mut self.keys).into_values().for_each(|shape| entries.absorb(shape));
         }
@@ -145,6 +149,7 @@ impl Shape {
         self.kinds.extend(other.kinds);
         self.present += other.present;
         self.objects += other.objects;
+        self.tables += other.tables;
         self.is_record |= other.is_record;
         for (key, shape) in other.keys {
             self.keys.entry(key).or_default().absorb(shape);
@@ -175,12 +180,16 @@ pub(super) fn is_prose(text: &str) -> bool {
     text.split_whitespace().nth(PROSE_WORDS - 1).is_some()
 }
 
+/// Whether the keys say which row each value is, as the names of people or places would.
 fn is_table(entries: &BTreeMap<String, Value>) -> bool {
     let first = entries.values().next().and_then(Value::as_object).filter(|row| !row.is_empty());
     let is_alike = |row: &Value| {
         first.zip(row.as_object()).is_some_and(|(first, row)| first.keys().eq(row.keys()))
     };
+    let is_title = |key: &&String| key.starts_with(char::is_uppercase) && key.contains(' ');
+    let sorts: HashSet<_> = entries.values().map(std::mem::discriminant).collect();
     entries.len() > RECORD_KEYS
+        || (sorts.len() == 1 && 2 * entries.keys().filter(is_title).count() >= entries.len())
         || (entries.len() >= TABLE_ROWS && entries.values().all(is_alike))
         || 3 * entries.keys().filter(|key| is_data(key)).count() > 2 * entries.len()
 }

@@ -86,7 +86,9 @@ fn source(tool: &Tool, room: usize) -> Vec<String> {
         };
         lines.push(format!("format = \"{word}\""));
         if unparsed > 0 {
-            lines.push(format!("## Results in another format, which stay untrusted: {unparsed}."));
+            lines.push(format!(
+                "## Results that did not look like {word}, and are left out: {unparsed}."
+            ));
         }
     }
     let fields = fields::list(&tree.root);
