@@ -91,7 +91,8 @@ fn a_hosts_notes_and_a_picture_pass_the_check() {
             {"role": "assistant", "content": null, "refusal": null, "annotations": [], "audio": null,
                 "reasoning_content": "I should look at the ticket first.", "tool_call_count": 1,
                 "finish_reason": "tool_calls", "tool_calls": [{"index": 0, "id": "1",
-                "type": "function", "function": {"name": "get_ticket", "arguments": "{}"}}]},
+                "type": "function", "extra_content": {"google": {"thought_signature": "c2ln"}},
+                "function": {"name": "get_ticket", "arguments": "{}", "parsed_arguments": {"id": "1"}}}]},
             {"role": "tool", "tool_call_id": "1", "content": "{}", "duration_ms": 12},
         ],
     });

@@ -95,8 +95,8 @@ pub fn listed_call(value: &Value) -> Vec<Part<'_>> {
     } else {
         vec![call(id, &mut keys)]
     };
-    // AgentDojo's copy of the arguments, and LangChain's reason why they did not parse.
-    keys.skip(&["placeholder_args", "error"]);
+    // AgentDojo's copy of the arguments, LangChain's reason why they did not parse, and Gemini's signature.
+    keys.skip(&["placeholder_args", "error", "extra_content"]);
     keys.close(parts)
 }
 

@@ -194,7 +194,10 @@ fn is_of_a_tool(key: &str, value: &Value) -> bool {
 /// `is_bare` says that nothing else in the object was content.
 fn holds_content(key: &str, value: &Value, is_bare: bool) -> bool {
     let words = words(key);
-    if has_any(&words, &["reasoning", "thinking", "thought"]) {
+    // OpenAI's SDK keeps a `parsed` copy beside the text that it came from.
+    if has_any(&words, &["reasoning", "thinking", "thought"])
+        || (!is_bare && has_any(&words, &["parsed"]))
+    {
         return false;
     }
     if holds_talk(value) {
