@@ -106,6 +106,12 @@ fn no_value_and_no_key_that_is_data_gets_into_a_draft() {
 }
 
 #[test]
+fn a_field_that_is_always_there_stays_among_keys_that_never_come_back() {
+    let results: Vec<_> = (0..300).map(|n| json!({"id": n, format!("k{n}"): 1})).collect();
+    assert_eq!(offered(&of_results(&results)), ["id: integer"]);
+}
+
+#[test]
 fn a_schema_gives_the_same_lines_and_its_annotations_decide_nothing() {
     let mut draft = Draft::new();
     let line = json!({"properties": {"sku": {"enum": ["a"]}, "parts": {"items": {"$ref": "#/$defs/a~1b"}}},

@@ -138,8 +138,12 @@ impl Shape {
             && self.keys.values().all(|shape| shape.present == 1);
         let is_mostly_table = self.tables > 0 && 2 * self.tables >= self.objects;
         if !self.is_record && (never_recur || is_mostly_table || self.keys.len() > RECORD_KEYS) {
-            let entries = self.entries.get_or_insert_default();
-            std::mem::take(&mut self.keys).into_values().for_each(|shape| entries.absorb(shape));
+            let objects = self.objects;
+            let is_data =
+                |_: &String, shape: &mut Self| is_mostly_table || 2 * shape.present <= objects;
+            for (_, shape) in self.keys.extract_if(.., is_data) {
+                self.entries.get_or_insert_default().absorb(shape);
+            }
         }
         let inner = [&mut self.items, &mut self.entries].into_iter().flatten();
         self.keys.values_mut().chain(inner.map(|shape| &mut **shape)).for_each(Self::settle);
