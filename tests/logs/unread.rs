@@ -67,6 +67,7 @@ fn turns_that_are_beside_the_messages_or_missing_fail_the_check() {
         (json!({"messages": asked, "result": {"last": call}}), "result"),
         (json!({"messages": asked, "tool_calls": [{"id": "1"}]}), "tool_calls"),
         (json!({"messages": asked, "choices": [{"delta": {"content": "Hi"}}]}), "choices"),
+        (json!({"messages": asked, "output": [{"do": "drop"}]}), "output"),
         (json!({"messages": asked, "response": "Done."}), "response"),
         (json!({"input": asked, "previous_response_id": "resp_1"}), "previous_response_id"),
         (json!({"choices": [{"message": {"role": "assistant", "content": "Hi"}}]}), "its request"),

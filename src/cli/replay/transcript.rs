@@ -17,6 +17,8 @@ mod gemini;
 mod keys;
 #[path = "transcript/langchain.rs"]
 mod langchain;
+#[path = "transcript/leftovers.rs"]
+mod leftovers;
 #[path = "transcript/part.rs"]
 mod part;
 #[path = "transcript/pending.rs"]

@@ -2,7 +2,8 @@
 
 use hearsaydb::Value;
 
-use super::keys::{Keys, holds_talk, is_calls, is_set, list, quote, word};
+use super::keys::{Keys, is_set, list, quote, word};
+use super::leftovers::{holds_talk, is_calls};
 use super::part::{self, Message, Part, Voice};
 use super::reader::{self, Reader};
 use super::{Transcript, bedrock, chat, gemini, langchain, responses};
@@ -114,7 +115,8 @@ fn request(reader: &mut Reader, keys: &mut Keys<'_>) -> Result<(), String> {
 
 /// Reads the model's answer, where the log keeps it beside the request.
 fn response<'v>(reader: &mut Reader, keys: &mut Keys<'v>) -> Result<(), String> {
-    let is_message = |value: &&Value| value.as_object().is_some();
+    let is_message =
+        |value: &&Value| ["role", "type", "parts"].iter().any(|key| is_set(&value[key]));
     let output = keys.peek("output");
     let items: Vec<_> = match &output["message"] {
         Value::Null => output.as_array().unwrap_or_default().iter().collect(),

@@ -3,7 +3,8 @@
 use hearsaydb::Value;
 
 use super::chat;
-use super::keys::{Keys, holds_talk, is_set, list, quote, word};
+use super::keys::{Keys, is_set, list, quote, word};
+use super::leftovers::holds_talk;
 use super::part::{Message, Part, Voice};
 
 /// What `dumpd` wraps, or the value itself.
