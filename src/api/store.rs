@@ -88,7 +88,7 @@ impl Store {
 
     /// The policy that new runs get.
     pub fn policy(&self) -> Result<Policy> {
-        self.engine.glance(|records| Ok(self.engine.current_policy(records)?))
+        self.engine.glance(|records| Ok(records.policy(records.current_policy()?)?))
     }
 
     /// Makes several calls with one commit. If `work` gives an `Err`, none of them happened.

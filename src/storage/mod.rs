@@ -58,7 +58,6 @@ pub(crate) struct Opening {
     pub patience: Patience,
 }
 
-#[expect(clippy::large_enum_variant, reason = "a store has one, and never moves it")]
 pub(crate) enum Storage {
     Redb(Redb),
     Server(Box<dyn Server>),

@@ -203,6 +203,15 @@ fn a_row_changed_behind_the_stores_back_is_never_served() {
     let run = pinned(&create(&address));
     run.observe(ticket("poison")).unwrap();
     let rows = format!("{}.hearsay_rows", address.schema);
+    for outcome in ["damaged", "ok"] {
+        server.sql(
+            "agents",
+            &format!(
+                "UPDATE {rows} SET id = set_bit(id, 0, 1 - get_bit(id, 0)) WHERE id IS NOT NULL"
+            ),
+        );
+        assert_eq!(code(open(&address).operator("test").verify(None)), outcome);
+    }
     let flip = "value = set_byte(value, 3, get_byte(value, 3) # 1)";
     server.sql("agents", &format!(r"UPDATE {rows} SET {flip} WHERE substr(key, 1, 2) = '\x0172'"));
     assert_eq!(code(run.authorize("restart", json!({}))), "damaged");

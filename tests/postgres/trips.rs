@@ -41,7 +41,6 @@ fn a_call_on_a_warm_run_takes_four_round_trips_at_most_while_another_host_writes
     let busy = pinned(&other);
     let seen = busy.observe(metrics(1)).unwrap().id;
     let store = open(&address.via(proxy.port));
-    store.policy().unwrap();
 
     let (mut filed, mut counts) = (0, Vec::new());
     // A call that is new to the store, one that is new to this host, and one that it knows.

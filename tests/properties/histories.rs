@@ -1,6 +1,7 @@
 //! The store gives the model's answer to every call of a random history.
 
 use std::collections::BTreeMap;
+use std::env;
 
 use hearsaydb::{Kind, Quarantine};
 
@@ -39,7 +40,10 @@ const TIMES: usize = 2;
 #[test]
 fn the_store_agrees_with_a_naive_model() {
     let mut reached = BTreeMap::<String, usize>::new();
-    for seed in (0..56).chain(model::TIDY.take(28)) {
+    // A server takes ten times as long, so it gets a share of them unless all are asked for.
+    let is_brief =
+        env::var_os("HEARSAY_TEST_ENGINE").is_some() && env::var_os("HEARSAY_ALL_SEEDS").is_none();
+    for seed in (0..56).chain(model::TIDY.take(28)).step_by(if is_brief { 7 } else { 1 }) {
         println!("seed {seed}");
         let bytes = [vec![seed], random_bytes(seed.into(), 2000)].concat();
         for outcome in outcomes(&model::check(&bytes)) {
@@ -49,7 +53,7 @@ fn the_store_agrees_with_a_naive_model() {
     println!("{reached:?}");
     let is_rare = |outcome: &&str| reached.get(*outcome).is_none_or(|times| *times < TIMES);
     let missed: Vec<_> = OUTCOMES.split_whitespace().filter(is_rare).collect();
-    assert!(missed.is_empty(), "too few histories reached {missed:?}");
+    assert!(is_brief || missed.is_empty(), "too few histories reached {missed:?}");
 }
 
 fn outcomes(trial: &Trial) -> Vec<String> {

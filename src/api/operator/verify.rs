@@ -47,6 +47,9 @@ impl Operator {
             events += u64::from(matches!(entry, Entry::Event(_)));
             auditor.entry(entry).map(Continue)
         })?;
+        if auditor.head() != records.head()?.id {
+            return Err(Error::damaged("its head is not the id of its last event").into());
+        }
         auditor.finish()?;
         compare_indexes(snapshot.view(), executor.ledger.flush()?)?;
 
@@ -76,7 +79,11 @@ fn compare_indexes(stored: View<'_>, rebuilt: View<'_>) -> Result<(), Error> {
     };
     let count = |view: View<'_>| {
         let mut rows = 0u64;
-        view.each(Table::State, |_, _| Ok(rows += 1)).map(|()| rows)
+        let add = |_: &[u8], _: &[u8]| {
+            rows += 1;
+            Ok(())
+        };
+        view.each(Table::State, add).map(|()| rows)
     };
     // A row may be missing as well as wrong or extra. To look up each would cost a server's round trip.
     compare(stored, rebuilt)?;

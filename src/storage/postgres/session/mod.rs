@@ -95,7 +95,7 @@ impl Session {
     fn visit(
         &self,
         mut cursor: Cursor,
-        next: fn(&mut State, &mut Cursor) -> Result<Option<(Key, Bytes)>>,
+        next: impl Fn(&mut State, &mut Cursor) -> Result<Option<(Key, Bytes)>>,
         visit: Visit<'_>,
     ) -> Result<()> {
         loop {

@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::super::known::{self, Known, LOG, STATE, event_key};
 use super::super::pool::{Connection, Until};
@@ -22,6 +22,12 @@ impl Shared {
     /// The server ends a wait for a lock itself, so this is for a server that is gone.
     pub(super) fn longest_trip(&self) -> Duration {
         self.opening.patience.limit.saturating_add(self.pool.settings.stall)
+    }
+
+    /// A reader's slow answer must not set a writer's clock back, so it has its own time as leeway.
+    fn set_clock(&self, said: SystemTime, leeway: Duration) {
+        let mut time = self.time.lock();
+        *time = ((time.0 + time.1.elapsed()).clamp(said, said + leeway), Instant::now());
     }
 
     fn read(
@@ -120,7 +126,7 @@ impl State {
             let answer = match &state.connection {
                 Some(connection) => state.shared.read(connection, None, &Arc::new(reads))?,
                 None => {
-                    let seen = state.shared.memory.lock().seen;
+                    let (seen, sent) = (state.shared.memory.lock().seen, Instant::now());
                     reads.tip = Some(seen.head.position);
                     reads.checks_lineage =
                         state.role != Role::Reader && !state.shared.pool.settings.is_lossless;
@@ -129,7 +135,9 @@ impl State {
                     let begun = answer.begun.ok_or_else(empty)?;
                     (state.connection, state.begun) = (Some(connection), Some(begun));
                     state.head = begun.head;
-                    *state.shared.time.lock() = (time::system_time(begun.now), Instant::now());
+                    let is_writer = state.role != Role::Reader;
+                    let leeway = if is_writer { Duration::ZERO } else { sent.elapsed() };
+                    state.shared.set_clock(time::system_time(begun.now), leeway);
                     let name = &state.shared.pool.settings.name;
                     state.era = state.shared.memory.lock().compare(name, seen, &begun)?;
                     state.notice_loss(&begun)?;
