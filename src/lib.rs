@@ -30,7 +30,8 @@
 //! A call has three outcomes. An [`Error`] means that the store could not do its job, a [`Refusal`]
 //! that the request broke a rule, and a [`Decision`] is the gate's answer, even when it is no.
 //!
-//! The `cli` feature, on by default, only builds the `hearsay` binary.
+//! Two features are on by default. `cli` only builds the `hearsay` binary, and `postgres` lets a
+//! store's path be a `postgres://` URL.
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, missing_debug_implementations)]
 
 // The command line names the library as any other user does.
