@@ -79,6 +79,8 @@ impl MemoryTools {
     }
 
     /// `remember`, if the policy declares a claim type, and then `recall`.
+    ///
+    /// Whatever is optional may also be `null`, since OpenAI's strict mode requires every property.
     pub fn definitions(&self) -> Vec<ToolDefinition> {
         let types: Value = self.policy.claim_types().collect();
         let claim_type = || ("type", typed("string").with("enum", types.clone()));
@@ -94,7 +96,8 @@ impl MemoryTools {
             parameters: object(
                 self.key().chain([
                     claim_type(),
-                    ("fields", typed("object").with("anyOf", schemas.collect())),
+                    // With a `type` of its own, strict mode would close it with no property at all.
+                    ("fields", any_of(schemas)),
                     ("evidence", described("array", evidence).with("items", typed("string"))),
                 ]),
                 Some(("supersedes", described("string", supersedes))),
@@ -139,7 +142,8 @@ impl MemoryTools {
                 return Misfit::must_be("without a key, since the host has set it");
             }
             if !matches!(args["fields"], Value::Object(_) | Value::Null) {
-                return Misfit::must_be("of those types");
+                let why = "the field \"fields\" must be an object";
+                return Err(RefusalCode::Malformed.because(why).into());
             }
             let mut fields = Taking::lenient(args)?;
             let taken = T::take(&mut fields)?;
@@ -157,10 +161,12 @@ impl MemoryTools {
         let named = definitions.iter().filter(|definition| definition.name == tool);
         let each = named.flat_map(|ToolDefinition { parameters, .. }| {
             parameters["properties"].entries().map(move |(name, schema)| {
-                let is_required = matches!(&parameters["required"], Value::Array(names)
-                    if names.iter().any(|required| required.as_str() == Some(name)));
-                let optional = if is_required { "" } else { "optional " };
-                format!("{name} ({optional}{})", schema["type"].as_str().unwrap_or_default())
+                let optional = if requires(parameters, name) { "" } else { "optional " };
+                let first = match &schema["anyOf"] {
+                    Value::Array(choices) => choices.first().unwrap_or(schema),
+                    _ => schema,
+                };
+                format!("{name} ({optional}{})", first["type"].as_str().unwrap_or_default())
             })
         });
         each.collect::<Vec<_>>().join(", ")
@@ -211,12 +217,22 @@ fn described(name: &str, description: &str) -> Value {
     typed(name).with("description", description.into())
 }
 
+fn any_of(choices: impl IntoIterator<Item = Value>) -> Value {
+    Value::object([("anyOf", choices.into_iter().collect())])
+}
+
+fn requires(object: &Value, name: &str) -> bool {
+    matches!(&object["required"], Value::Array(names)
+        if names.iter().any(|required| required.as_str() == Some(name)))
+}
+
 fn object(
     required: impl IntoIterator<Item = (&'static str, Value)>,
     optional: Option<(&'static str, Value)>,
 ) -> Value {
     let required = Vec::from_iter(required);
     let names = required.iter().map(|(name, _)| *name).collect();
+    let optional = optional.map(|(name, schema)| (name, any_of([schema, typed("null")])));
     let properties =
         required.into_iter().chain(optional).map(|(name, schema)| (name.to_owned(), schema));
     typed("object")
@@ -234,11 +250,11 @@ fn quotable(claim_type: &str, schema: Value) -> Value {
         ],
         None,
     );
-    let either = |field: &Value| {
-        Value::object([("anyOf", Value::Array(vec![field.clone(), quote.clone()]))])
-    };
-    let fields =
-        schema["properties"].entries().map(|(name, field)| (name.clone(), either(field))).collect();
+    let fields = schema["properties"].entries().map(|(name, field)| {
+        let absent = (!requires(&schema, name)).then(|| typed("null"));
+        (name.clone(), any_of([field.clone(), quote.clone()].into_iter().chain(absent)))
+    });
+    let fields = fields.collect();
     schema
         .with("properties", Value::Object(fields))
         .with("description", format!("The fields of a {claim_type}.").into())
