@@ -13,6 +13,7 @@ mod record;
 mod remedies;
 mod replay;
 mod review;
+mod thread_key;
 mod trace;
 mod transfer;
 mod verify;

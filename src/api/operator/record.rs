@@ -1,10 +1,12 @@
 //! An event as an operator reads it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use serde::Serialize;
 
+use super::thread_key::without_key;
 use crate::ledger::Records;
 use crate::model::content::Signature;
 use crate::model::event::{Act, Body, Doubt, Event, Position, Start, Subject};
@@ -180,7 +182,7 @@ fn summary(records: Records<'_>, event: &Event) -> Result<String, Error> {
         Ok::<_, Error>(if by.is_empty() { what } else { signed })
     };
     Ok(match &event.header.act {
-        Act::Observe(observe) => match &event.exchange()?.args {
+        Act::Observe(observe) => match &*without_key(event, &event.exchange()?.args) {
             args if args.is_void() => quoted(&observe.source),
             args => format!("{} with {args}", quoted(&observe.source)),
         },
@@ -288,6 +290,11 @@ fn details(records: Records<'_>, event: &Event) -> Result<Value, Error> {
         Body::Empty | Body::Erased { .. } | Body::Pruned { .. } => BTreeMap::new(),
     };
     details.retain(|key, _| !is_internal(key));
+    if let Some(args) = details.get_mut("args")
+        && let Cow::Owned(shown) = without_key(event, args)
+    {
+        *args = shown;
+    }
     let added = added.into_iter().filter(|(_, value)| !value.is_void());
     details.extend(added.map(|(key, value)| (key.to_owned(), value)));
     Ok(Value::Object(details))
