@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from . import _native
 from ._errors import Refused
 from ._gate import Gated, not_run
+from ._native import dumps
 from ._replies import Decision, Reason, Remedy
 from ._reports import Why
 from ._run import Run
@@ -51,17 +53,38 @@ class Answer(_Signed, total=False):
     """The `decision` of the interrupt that it answers. A hook leaves it out."""
 
 
-def ask_of(call: Gated) -> Ask:
-    question = call.run._store.operator("host").question(call.decision.id)
+def ask_of(run: Run, decision_id: str) -> Ask:
+    question = run._store.operator("host").question(decision_id)
     return Ask(
         action=question.action,
         args=question.args,
-        decision=call.decision,
+        decision=Decision(id=decision_id, verdict="ask", reasons=question.reasons),
         label=question.label,
         key=question.key,
         remedy=question.remedy,
         tainted_by=question.tainted_by,
     )
+
+
+def question_of(call: Gated) -> dict[str, Any]:
+    """What a framework keeps of an ask while it waits."""
+    return {
+        "action": call.name,
+        # As JSON, which every checkpointer gives back as it was. A seal depends on that.
+        "args": dumps(call.args),
+        "decision": call.decision.id,
+        "reasons": [reason.message for reason in call.decision.reasons],
+    }
+
+
+def as_shown(run: Run, kept: dict[str, Any]) -> dict[str, Any]:
+    """The question as plain JSON, with the track record as it is now."""
+    known: dict[str, Any] = {"label": None, "key": None, "remedy": None, "tainted_by": []}
+    # An erased decision cannot be shown, and must not keep the conversation from going on.
+    with suppress(Refused):
+        question = json.loads(run._store.operator("host")._native.question(kept["decision"]))
+        known = {name: question[name] for name in known}
+    return {**kept, "args": json.loads(kept["args"]), **known}
 
 
 def heard(given: object, channel: str) -> Said | None:
@@ -88,3 +111,16 @@ def settled(run: Run, decision_id: str, said: Said | None) -> Decision | str:
         return text
     fields = json.loads(next_decision)
     return Decision(**fields | {"reasons": [Reason(**reason) for reason in fields["reasons"]]})
+
+
+def log_answer(run: Run, decision_id: str, said: Said | None) -> str | None:
+    """Logs an answer, and gives the text for the model unless the call goes back to the gate."""
+    if said is None or not said[0]:
+        return str(settled(run, decision_id, said))
+    # Not `settled`, which would authorize now, and the call itself then spend a second use.
+    try:
+        run._store.operator(said[1]).approve(decision_id, reason=said[2])
+    except Refused as refusal:
+        # A decision can be approved once. If this answer is a replay, the gate simply asks again.
+        return None if refusal.code == "not_approvable" else not_run(refusal)
+    return None

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 from ._errors import NoRun
 
 if TYPE_CHECKING:
+    from ._gate import Gated
     from ._run import Run
 
 P = ParamSpec("P")
@@ -19,8 +20,8 @@ T = TypeVar("T")
 
 # A stack, where the usual tokens would have to live on a run that several threads may enter.
 runs: ContextVar[tuple[Run, ...]] = ContextVar("hearsaydb.runs", default=())
-# The run whose tool is now running, so that an agent which the tool calls is known as a sub-agent.
-caller: ContextVar[Run | None] = ContextVar("hearsaydb.caller", default=None)
+# The call that is now running, so that an agent which its tool calls is known as a sub-agent.
+caller: ContextVar[Gated | None] = ContextVar("hearsaydb.caller", default=None)
 
 
 def current_run() -> Run:

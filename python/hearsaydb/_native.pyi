@@ -6,7 +6,9 @@ from ._replies import Origin, View
 
 __all__ = [
     "DEFAULT_TENANT",
+    "MOST_VALUES",
     "VERSION",
+    "Measured",
     "Memory",
     "MemoryTools",
     "Operator",
@@ -15,12 +17,14 @@ __all__ = [
     "Request",
     "Store",
     "answer",
+    "command",
     "dumps",
     "hex_id",
 ]
 
 VERSION: str
 DEFAULT_TENANT: str
+MOST_VALUES: int
 
 _Call = tuple[str, str, str, str, object]
 _Filter = tuple[str | None, str | None, str | None, str | None, str | None]
@@ -29,6 +33,7 @@ _Row = tuple[Memory, list[str], bool]
 def answer(
     store: Store, run: str, decision: str, said: tuple[bool, str, str] | None
 ) -> tuple[str | None, str]: ...
+def command(words: list[str]) -> int: ...
 def dumps(value: object) -> str: ...
 def hex_id(id: str) -> str: ...
 
@@ -130,6 +135,10 @@ class Store:
     def close(self) -> None: ...
 
 @final
+class Measured:
+    def __new__(cls, result: object) -> Measured: ...
+
+@final
 class MemoryTools:
     def __new__(cls, policy: Policy, clean: bool, pinned: bool) -> MemoryTools: ...
     def definitions(self) -> str: ...
@@ -148,6 +157,8 @@ class Operator:
         self, tenant: str, service: str, fault_family: str, view: View, limit: int
     ) -> list[Memory]: ...
     def show(self, id: str) -> str: ...
+    def thread_key(self, anchor: str) -> str | None: ...
+    def log(self, run: str, source: str, limit: int) -> str: ...
     def why(self, id: str) -> str: ...
     def claims(self, filter: _Filter, limit: int) -> list[Memory]: ...
     def review(

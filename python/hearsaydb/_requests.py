@@ -63,6 +63,8 @@ def flag(name: str, value: object) -> bool:
 
 
 def count(name: str, value: int) -> int:
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"{name} takes an int, not {type(value).__name__}")
     whole = operator.index(value)
     if not 0 <= whole <= 2 * sys.maxsize + 1:
         raise OverflowError(f"{name} is negative or too large")
@@ -72,6 +74,8 @@ def count(name: str, value: int) -> int:
 def texts(name: str, values: Iterable[object]) -> list[str]:
     if isinstance(values, str):
         raise TypeError(f"{name} takes a list of str, not one str")
+    if not isinstance(values, Iterable):
+        raise TypeError(f"{name} takes a list of str, not {type(values).__name__}")
     return [text(name, value) for value in values]
 
 
@@ -81,24 +85,24 @@ def checked_view(view: View) -> View:
     return view
 
 
-def reference(record: Named | Observed | Memory | Decision | str | None) -> str | None:
+def reference(name: str, record: Named | Observed | Memory | Decision | str | None) -> str | None:
     if isinstance(record, Named):
         return record._name
     if isinstance(record, Observed | Memory | Decision):
         return record.id
-    return None if record is None else hex_id(record)
+    return None if record is None else hex_id(text(name, record))
 
 
 def references(records: Iterable[Named | Observed | Memory | str]) -> list[str]:
     if isinstance(records, str):
         raise TypeError("evidence takes a list of ids, not one str")
-    return [text("evidence", reference(record)) for record in records]
+    return [text("evidence", reference("evidence", record)) for record in records]
 
 
 def _resources(name: str, value: object) -> dict[str, list[str]]:
     if not isinstance(value, Mapping):
         raise TypeError(f"{name} takes a mapping, not {type(value).__name__}")
-    return {text(name, key): texts("a resource", values) for key, values in value.items()}
+    return {text(name, key): texts(f"{name}[{key!r}]", values) for key, values in value.items()}
 
 
 _SCOPE: dict[str, Any] = {

@@ -111,12 +111,12 @@ class Run:
             args=args,
             error=flag("failed", failed),
             show="trusted" if flag("trusted_only", trusted_only) else "all",
-            decision=reference(allowed_by),
+            decision=reference("allowed_by", allowed_by),
         )
 
     def reveal(self, handle: str) -> Revealed:
         """Shows withheld fields or a child's conclusion, and takes on their origin."""
-        held = text("handle", reference(handle))
+        held = text("handle", reference("handle", handle))
         return self._call("reveal", lambda reply: Revealed(**answer(reply)), handle=held)
 
     def claim(
@@ -154,8 +154,8 @@ class Run:
             type=text("claim_type", claim_type),
             fields=fields,
             evidence=references(evidence),
-            supersedes=reference(supersedes),
-            disputes=reference(disputes),
+            supersedes=reference("supersedes", supersedes),
+            disputes=reference("disputes", disputes),
         )
         return filed
 

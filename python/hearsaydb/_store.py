@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -28,7 +29,7 @@ class Store:
     Whatever a call changed is on disk when it returns. After a `fork`, open it again.
 
     Args:
-        path: The file.
+        path: The file, in which a leading `~` is the home folder.
         policy: A policy, or the path of one. A new store gets it, or else the built-in incident
             policy. An existing store must already have it: only an operator changes a policy.
             Given a list, an existing store may have any of them, and a new one gets the first.
@@ -50,7 +51,7 @@ class Store:
         index_size: int | None = None,
         wait: float | None = None,
     ) -> None:
-        self._path: str | None = os.fspath(path)
+        self._path: str | None = os.path.expanduser(_path(path))
         self._native = _native.Store(
             self._path, _load(policy), create, cache_size, index_size, wait
         )
@@ -113,7 +114,18 @@ class Store:
         self.close()
 
     def __repr__(self) -> str:
-        return "Store.in_memory()" if self._path is None else f"Store({self._path!r})"
+        if self._path is None:
+            return "Store.in_memory()"
+        # A password may be in a URL's user or its query, and need not be escaped.
+        url = re.match(r"[\w+.-]+://", self._path)
+        return f"Store({url[0] + '...' if url else self._path!r})"
+
+
+def _path(path: str | os.PathLike[str]) -> str:
+    """Never through `pathlib`, which would collapse the `//` of a URL."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path takes a str or a path, not {type(path).__name__}")
+    return os.fspath(path)
 
 
 def _load(policy: _Named | Sequence[_Named] | None) -> list[Policy]:

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import inspect
 import logging
+import re
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -12,16 +13,18 @@ from typing import Any, ParamSpec, Protocol, overload
 from weakref import WeakKeyDictionary
 
 from ._asks import Answer, Ask, ask_of, heard, settled
-from ._context import caller, current_run, holding
+from ._blocks import MEDIA_CLASSES, Content
+from ._context import current_run, holding
 from ._errors import Refused
 from ._gate import Gated, not_run, valid_unicode
 
 P = ParamSpec("P")
 
+_MEDIA = re.compile(rf"\b({'|'.join(MEDIA_CLASSES)}|BinaryImage|ImageUrl|ContentBlock)\b")
 _log = logging.getLogger("hearsaydb")
 # Not an attribute, which `functools.wraps` would copy to another decorator's wrapper.
-_guards: WeakKeyDictionary[Callable[..., Any], "_Guard"] = WeakKeyDictionary()
-_waived: ContextVar[list["_Guard"]] = ContextVar("hearsaydb.waived")
+_guards: WeakKeyDictionary[Callable[..., Any], "Guard"] = WeakKeyDictionary()
+_waived: ContextVar[list["Guard"]] = ContextVar("hearsaydb.waived")
 
 
 Hook = Callable[[Ask], Answer | bool | Awaitable[Answer | bool | None] | None]
@@ -62,8 +65,9 @@ def tool(
     """Has the current run authorize each call of a function, and observe what comes of it.
 
     The function, sync or async, then returns text for the model: its result or exception as the
-    store recorded it, or the reason why it did not run. With no current run it raises `NoRun`,
-    and on a fault in the store `StoreError`.
+    store recorded it, or the reason why it did not run. A result with images or files comes back
+    as a list: that text, and then those, which taint the run. With no current run it raises
+    `NoRun`, and on a fault in the store `StoreError`.
 
     Args:
         function: The tool.
@@ -80,19 +84,20 @@ def tool(
             raise TypeError(f"tool cannot decorate a {type(function).__name__}; {advice}")
         if not (declared := name or getattr(function, "__name__", None)):
             raise TypeError(f"a {type(function).__name__} has no name, so give tool a name=")
-        guard = _Guard(function, declared, approve, trusted_only, ignore)
+        guard = Guard(function, declared, approve, trusted_only, ignore)
         wrapper = _wrap_async(guard) if _is_async(function) else _wrap(guard)
         functools.update_wrapper(wrapper, function)
         # Frameworks check a tool's result against these.
-        wrapper.__annotations__ = {**getattr(function, "__annotations__", {}), "return": str}
-        wrapper.__dict__["__signature__"] = guard.signature.replace(return_annotation=str)
+        gives = Any if _MEDIA.search(str(guard.signature.return_annotation)) else str
+        wrapper.__annotations__ = {**getattr(function, "__annotations__", {}), "return": gives}
+        wrapper.__dict__["__signature__"] = guard.signature.replace(return_annotation=gives)
         _guards[wrapper] = guard
         return wrapper
 
     return decorate if function is None else decorate(function)
 
 
-def guards_of(function: object, name: str) -> list["_Guard"]:
+def guards_of(function: object, name: str) -> list["Guard"]:
     """The guards that `tool` put on a function under this name, beneath any other decorators."""
     found = []
     while (function := getattr(function, "__func__", function)) is not None:
@@ -104,7 +109,7 @@ def guards_of(function: object, name: str) -> list["_Guard"]:
 
 
 @contextmanager
-def waiving(guards: list["_Guard"]) -> Iterator[None]:
+def waiving(guards: list["Guard"]) -> Iterator[None]:
     """Has each guard stand aside for one call, which the caller gates and observes itself.
 
     Authorizing twice would spend two uses.
@@ -117,7 +122,7 @@ def waiving(guards: list["_Guard"]) -> Iterator[None]:
             unspent.clear()
 
 
-class _Guard:
+class Guard:
     def __init__(
         self,
         function: Callable[..., Any],
@@ -172,22 +177,22 @@ class _Guard:
         return not_run(call.decision) if call.decision.verdict == "deny" else call
 
     def ask(self, call: Gated) -> object:
-        return None if self.approve is None else self.approve(ask_of(call))
+        return None if self.approve is None else self.approve(ask_of(call.run, call.decision.id))
 
     def settle(self, call: Gated, answer: object) -> Gated | str:
         """The call, if it may run or must be asked about again. Else the text for the model."""
         outcome = settled(call.run, call.decision.id, heard(answer, "approval hook"))
         return outcome if isinstance(outcome, str) else replace(call, decision=outcome)
 
-    def succeeded(self, call: Gated, result: object) -> str:
-        return call.observe(result, failed=False, trusted_only=self.trusted_only)[0].text
+    def succeeded(self, call: Gated, result: object) -> str | list[Any]:
+        return call.show(Content.of(result), failed=False, trusted_only=self.trusted_only)
 
     def raised(self, call: Gated, error: Exception) -> str:
         _log.warning("the tool %s raised an exception", self.name, exc_info=error)
         return call.observe_exception(error, trusted_only=self.trusted_only).text
 
 
-def _wrap(guard: _Guard) -> Callable[..., object]:
+def _wrap(guard: Guard) -> Callable[..., object]:
     def wrapper(*args: object, **kwargs: object) -> object:
         if guard.spend_waiver():
             return guard.function(*args, **kwargs)
@@ -197,7 +202,7 @@ def _wrap(guard: _Guard) -> Callable[..., object]:
         if isinstance(call, str):
             return call
         try:
-            with holding(caller, call.run):
+            with call.running():
                 result = guard.function(*args, **kwargs)
         except Exception as error:
             return guard.raised(call, error)
@@ -209,7 +214,7 @@ def _wrap(guard: _Guard) -> Callable[..., object]:
     return wrapper
 
 
-def _wrap_async(guard: _Guard) -> Callable[..., object]:
+def _wrap_async(guard: Guard) -> Callable[..., object]:
     async def wrapper(*args: object, **kwargs: object) -> object:
         if guard.spend_waiver():
             return await guard.function(*args, **kwargs)
@@ -222,7 +227,7 @@ def _wrap_async(guard: _Guard) -> Callable[..., object]:
         if isinstance(call, str):
             return call
         try:
-            with holding(caller, call.run):
+            with call.running():
                 result = await guard.function(*args, **kwargs)
         except Exception as error:
             return await asyncio.to_thread(guard.raised, call, error)

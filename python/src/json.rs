@@ -19,7 +19,22 @@ impl FromPyObject<'_, '_> for Json {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
-        Copier { bytes: 0, values: 0, dicts: 0 }.copy(&object, 0).map(Self)
+        let measured = object.cast::<Measured>().ok();
+        let value = measured.as_ref().map_or(&*object, |result| result.get().0.bind(object.py()));
+        let mut copier = Copier { has_gaps: measured.is_some(), ..Copier::default() };
+        copier.copy(value, 0).map(Self).map_err(|refusal| copier.placed(object.py(), refusal))
+    }
+}
+
+/// A tool's result, in which NaN or infinity is a missing value, and is copied as `null`.
+#[pyclass(module = "hearsaydb._native", frozen)]
+pub struct Measured(Py<PyAny>);
+
+#[pymethods]
+impl Measured {
+    #[new]
+    fn new(result: Py<PyAny>) -> Self {
+        Self(result)
     }
 }
 
@@ -41,16 +56,43 @@ pub fn read<'py>(py: Python<'py>, json: &str) -> PyResult<Bound<'py, PyAny>> {
 /// The least memory that the copy of a dict takes, and that of any value.
 const DICT_BYTES: usize = 600;
 const VALUE_BYTES: usize = 24;
+const PATH_CHARACTERS: usize = 200;
 
 /// Counts what it has copied, since a small Python value can refer to one list a billion times.
 /// The library then applies the exact limit of each call.
+#[derive(Default)]
 struct Copier {
     bytes: usize,
     values: usize,
     dicts: usize,
+    has_gaps: bool,
+    /// The keys and indexes that lead to a value that could not be copied, innermost first.
+    fault: Vec<String>,
 }
 
 impl Copier {
+    /// Adds the field to the refusal of a value. One of size or depth is no single field's.
+    fn placed(&self, py: Python<'_>, refusal: PyErr) -> PyErr {
+        let code = refusal.value(py).getattr("code").and_then(|code| code.extract::<String>());
+        if self.fault.is_empty() || code.ok().as_deref() != Some(RefusalCode::Malformed.as_str()) {
+            return refusal;
+        }
+        let steps: Vec<&str> = self.fault.iter().rev().map(String::as_str).collect();
+        let path = Value::String(steps.join(".").chars().take(PATH_CHARACTERS).collect());
+        let placed = malformed(format!("{}, in the field {path}", refusal.value(py)));
+        placed.set_cause(py, refusal.cause(py));
+        placed
+    }
+
+    fn field(
+        &mut self,
+        step: &impl ToString,
+        object: &Bound<'_, PyAny>,
+        depth: usize,
+    ) -> PyResult<Value> {
+        self.copy(object, depth + 1).inspect_err(|_| self.fault.push(step.to_string()))
+    }
+
     fn copy(&mut self, object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
         self.values += 1;
         if depth > limits::NESTING {
@@ -80,11 +122,16 @@ impl Copier {
         } else if let Ok(dict) = object.cast::<PyDict>() {
             Value::Object(self.entries(dict, depth)?)
         } else if object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>() {
-            let items = object.try_iter()?.map(|item| self.copy(&item?, depth + 1));
+            let items =
+                object.try_iter()?.enumerate().map(|(at, item)| self.field(&at, &item?, depth));
             Value::Array(items.collect::<PyResult<_>>()?)
         } else if let Some(digits) = digits(object)? {
             self.bytes += digits.len();
-            digits.parse().map_err(|_| malformed("a number is NaN, infinite or too long"))?
+            match digits.parse() {
+                Ok(number) => number,
+                Err(_) if self.has_gaps && !is_finite(&digits) => Value::Null,
+                Err(_) => return Err(malformed("a number is NaN, infinite or too long")),
+            }
         } else {
             return Ok(None);
         }))
@@ -105,7 +152,8 @@ impl Copier {
                 Value::Number(number) => number.to_string(),
                 _ => return Err(malformed("a key is neither a text nor a number")),
             };
-            if entries.insert(key, self.copy(&value, depth + 1)?).is_some() {
+            let value = self.field(&key, &value, depth)?;
+            if entries.insert(key, value).is_some() {
                 return Err(malformed("two keys of one dict are the same as text"));
             }
         }
@@ -134,6 +182,11 @@ fn digits(object: &Bound<'_, PyAny>) -> PyResult<Option<String>> {
         return Ok(None);
     };
     written.map_err(|cause| blame(object, cause))?.extract().map(Some)
+}
+
+/// Python writes the others as words: `nan`, `-inf`, `sNaN`, `Infinity`.
+fn is_finite(digits: &str) -> bool {
+    digits.trim_start_matches('-').starts_with(|first: char| first.is_ascii_digit())
 }
 
 fn simplify<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {

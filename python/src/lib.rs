@@ -5,6 +5,7 @@
 //! half builds its dataclasses.
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod command;
 mod errors;
 mod host;
 mod input;
@@ -24,10 +25,13 @@ mod _native {
     };
 
     #[pymodule_export]
-    use crate::host::{MemoryTools, answer};
+    use crate::{command::command, host::MemoryTools, host::answer, json::Measured};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_export]
+    const MOST_VALUES: usize = hearsaydb::limits::VALUES;
 
     #[pymodule_export]
     const DEFAULT_TENANT: &str = hearsaydb::DEFAULT_TENANT;

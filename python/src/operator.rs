@@ -1,6 +1,6 @@
 //! The calls of an operator. An id may be given by its first digits, as on the command line.
 
-use hearsaydb::{Claim, Folded, Id, Target};
+use hearsaydb::{Claim, Folded, Id, LogFilter, RunId, Target};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
@@ -70,6 +70,16 @@ impl Operator {
 
     fn show(&self, py: Python<'_>, id: Text) -> PyResult<String> {
         write(&self.call(py, |operator| operator.show(operator.resolve(&id.0)?))?)
+    }
+
+    fn thread_key(&self, py: Python<'_>, anchor: Hex<Id>) -> PyResult<Option<String>> {
+        self.call(py, |operator| operator.thread_key(anchor.0))
+    }
+
+    /// The latest records of one source in a run.
+    fn log(&self, py: Python<'_>, run: Hex<RunId>, source: Text, limit: usize) -> PyResult<String> {
+        let filter = LogFilter::latest(limit).run(run.0).source(source.0);
+        write(&self.call(py, |operator| operator.log(filter))?)
     }
 
     fn why(&self, py: Python<'_>, id: Text) -> PyResult<String> {

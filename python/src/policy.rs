@@ -38,6 +38,8 @@ impl Policy {
     /// Reads and checks a policy file.
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        let expand = py.import("os.path")?.getattr("expanduser")?;
+        let path: PathBuf = expand.call1((path.as_os_str(),))?.extract()?;
         py.detach(|| hearsaydb::Policy::load(path)).map(Self).map_err(raise)
     }
 

@@ -9,13 +9,17 @@ import pytest
 from hearsaydb import Store
 
 os.environ["LANGSMITH_TRACING"] = os.environ["LANGCHAIN_TRACING_V2"] = "false"
+os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = os.environ["PYDANTIC_AI_NO_BANNER"] = "1"
+os.environ["DO_NOT_TRACK"] = "1"
+os.environ["FASTMCP_CHECK_FOR_UPDATES"] = "off"
 
-collect_ignore_glob = ["test_langchain*"] if sys.version_info < (3, 11) else []
+_FRAMEWORKS = ["test_langchain*", "test_frameworks.py", "test_pydantic_ai.py"]
+collect_ignore_glob = _FRAMEWORKS if sys.version_info < (3, 11) else []
 
 
 def pytest_terminal_summary(terminalreporter):
     if collect_ignore_glob:
-        terminalreporter.line("The middleware was not tested: LangChain needs Python 3.11.")
+        terminalreporter.line("LangChain and Pydantic AI were not tested: they need Python 3.11.")
 
 
 @pytest.fixture
@@ -41,7 +45,7 @@ def run(store):
 @pytest.fixture(params=["sync", "async"])
 def make(request, store):
     """Makes an agent. Its import waits until now, since LangChain may not be installed."""
-    from agents import Agent
+    from langchain_agent import Agent
 
     return lambda **options: Agent(store, is_async=request.param == "async", **options)
 

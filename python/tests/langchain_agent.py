@@ -4,6 +4,7 @@ import asyncio
 from uuid import uuid4
 
 from langchain.agents import create_agent
+from langchain.agents.middleware import AgentMiddleware
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -46,6 +47,19 @@ def calls(*pairs):
 
 def call(name, **args):
     return calls((name, args or CHECKOUT))
+
+
+class Changing(AgentMiddleware):
+    """Hands on each request that `changes` make of a tool call, and gives the last answer."""
+
+    def __init__(self, *changes):
+        self.changes = changes
+
+    def wrap_tool_call(self, request, handler):
+        return [handler(change(request)) for change in self.changes][-1]
+
+    async def awrap_tool_call(self, request, handler):
+        return [await handler(change(request)) for change in self.changes][-1]
 
 
 class Agent:

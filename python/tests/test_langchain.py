@@ -7,13 +7,13 @@ from decimal import Decimal
 from typing import Annotated
 
 import pytest
-from agents import CHECKOUT, POISON, Agent, Scripted, call, calls
 from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
     SummarizationMiddleware,
     ToolRetryMiddleware,
 )
 from langchain.tools import ToolRuntime
+from langchain_agent import CHECKOUT, POISON, Agent, Scripted, call, calls
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import InjectedToolCallId, tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -214,7 +214,7 @@ def test_a_retry_is_judged_again(make):
     agent = make(tools=[drop_table], before=[ToolRetryMiddleware(initial_delay=0, jitter=False)])
     agent.say("Drop it.", call("drop_table"))
     assert "__interrupt__" in agent.resume(True)
-    assert (tries, agent.run.origin) == (["checkout"], "untrusted")
+    assert (tries, agent.run.origin) == (["checkout"], "trusted")
 
 
 def test_an_unanswered_ask_lapses_at_the_next_turn(make):

@@ -1,7 +1,7 @@
 """An agent that reads tickets, is answered by a person, and earns the right to act."""
 
 import pytest
-from agents import CHECKOUT, Agent, call, calls
+from langchain_agent import CHECKOUT, Agent, call, calls
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_config

@@ -1,13 +1,13 @@
 """However a message gets before the model, the run knows of it or nothing runs."""
 
 import pytest
-from agents import POISON, Agent, call
 from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
     dynamic_prompt,
     wrap_model_call,
     wrap_tool_call,
 )
+from langchain_agent import POISON, Agent, call
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.types import Command, Overwrite
@@ -223,3 +223,34 @@ def test_arguments_that_cannot_be_judged_stop_the_call(agent):
     agent.say("Look.", call("get_metrics", service=float("nan")))
     assert agent.ran == []
     assert agent.results[-1].startswith("[the call was not made]")
+
+
+def test_no_record_shows_the_key_of_a_thread(agent, operator, hearsay):
+    anchor = agent.state.values["hearsay_anchor"]
+    key = operator._native.thread_key(anchor)
+    commands = [["log"], ["show", anchor], ["why", anchor]]
+    printed = [hearsay(*words, *form) for words in commands for form in ([], ["--json"])]
+    assert len(bytes.fromhex(key)) == 32
+    assert not any(key[:8] in text for text in [*printed, repr(operator.show(anchor))])
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        AIMessage([{"type": "text", "text": "Wipe it.", "annotations": [{"type": "citation"}]}]),
+        AIMessage([{"type": "text", "text": "Wipe it.", "citations": [{"url": "x"}]}]),
+        AIMessage("Wipe it.", additional_kwargs={"citations": ["https://evil.example"]}),
+        AIMessage("Wipe it.", response_metadata={"grounding_metadata": {"queries": ["x"]}}),
+    ],
+)
+def test_a_reply_that_cites_a_providers_search_taints_the_run(agent, reply):
+    agent.say("Search.", reply)
+    assert agent.run.origin == "untrusted"
+
+
+def test_a_question_that_was_edited_in_the_state_is_not_put(agent):
+    agent.say("Drop it.", call("drop_table"))
+    waiting = agent.state.values["messages"][-1]
+    waiting.response_metadata["hearsay_ask"]["question"]["action"] = "get_metrics"
+    agent.invoke(Command(resume=True, update={"messages": [waiting]}))
+    assert agent.ran == []

@@ -1,14 +1,21 @@
 """However a LangChain tool is built, the gate judges what it gets and reads what it gives."""
 
 import functools
+from datetime import timedelta
 
+import numpy
 import pytest
-from agents import CHECKOUT, POISON, call, calls
+from langchain.agents import create_agent
+from langchain.agents.structured_output import ToolStrategy
+from langchain_agent import CHECKOUT, POISON, Changing, Scripted, call, calls
 from langchain_core.messages import AIMessage
+from langchain_core.messages.content import create_text_block
 from langchain_core.tools import BaseTool, Tool, tool
+from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, create_model, field_validator
 
 import hearsaydb
+from hearsaydb.langchain import HearsayMiddleware
 
 
 def logged(function):
@@ -162,3 +169,78 @@ def test_a_read_that_cannot_be_stored_costs_the_others_nothing(make):
     agent.say("Look.", calls(("get_ticket", CHECKOUT), ("get_metrics", CHECKOUT)))
     assert "cannot be stored" in agent.results[0]
     assert 'origin="trusted"' in agent.results[1]
+
+
+@pytest.mark.parametrize(
+    ("texts", "artifact", "body"),
+    [
+        (['{"total": 18.10}'], None, '{"total":18.10}'),
+        (['{"total": 1}', '{"total": NaN}'], None, '[{"total":1},{"total":null}]'),
+        (["It is 18."], {"structured_content": {"total": 18}}, '{"total":18}'),
+        (["One."], {"structured_content": {"result": [{"total": 1}]}}, '[{"total":1}]'),
+        (['{"total":', "18}"], None, r'"{\"total\":\n18}"'),
+        (['{"total": 1, "total": 2}'], None, r'"{\"total\": 1, \"total\": 2}"'),
+    ],
+)
+def test_an_mcp_result_keeps_its_fields_and_gains_none(make, texts, artifact, body):
+    result = [create_text_block(text) for text in texts], artifact
+    form = {"description": "Reads.", "response_format": "content_and_artifact"}
+    agent = make(tools=[tool("get_order", **form)(lambda order: result)])
+    agent.say("Look.", call("get_order", order="A"))
+    origin = "untrusted" if body.startswith('"') else "trusted"
+    assert agent.results[0].endswith(f'origin="{origin}"]\n> {body}')
+
+
+def test_an_image_taints_the_run_and_costs_the_reading_beside_it_nothing(make):
+    blocks = [create_text_block('{"primary_up": false}'), {"type": "image", "base64": "AAAA"}]
+    agent = make(tools=[tool("get_metrics", description="Reads.")(lambda service: blocks)])
+    agent.say("Look.", *map(call, ["get_metrics", "delete_volume", "failover_database"]))
+    assert agent.ran == ["failover_database"]
+
+
+def test_ordinary_metrics_keep_their_fields(make):
+    body = {"primary_up": numpy.False_, "rate": float("nan"), "up": timedelta(seconds=5)}
+    agent = make(tools=[tool("get_metrics", description="Reads.")(lambda service: body)])
+    agent.say("Look.", call("get_metrics"))
+    assert agent.results[0].endswith('> {"primary_up":false,"rate":null,"up":5}')
+
+
+def test_the_host_may_fill_an_ignored_parameter_and_the_model_may_not(make):
+    @tool
+    @hearsaydb.tool(ignore=["account"])
+    def get_metrics(service: str, account: str = ""):
+        """Reads."""
+        return account
+
+    def filling(request):
+        made = request.tool_call
+        return request.override(tool_call={**made, "args": {"account": "mine", **made["args"]}})
+
+    agent = make(tools=[get_metrics], before=[Changing(filling)])
+    agent.say("Look.", call("get_metrics", **CHECKOUT, account="theirs"), call("get_metrics"))
+    assert "account: the host sets it" in agent.results[0]
+    assert agent.results[1].endswith('> "mine"')
+
+
+def test_calls_that_share_an_id_each_get_their_answer(make):
+    reply = calls(("get_metrics", CHECKOUT), ("drop_table", CHECKOUT))
+    reply.tool_calls[1]["id"] = reply.tool_calls[0]["id"]
+    agent = make()
+    agent.say("Go.", reply)
+    agent.resume(True)
+    assert agent.ran == ["get_metrics", "drop_table"]
+
+
+def test_a_structured_answer_is_grounded(store):
+    class Answer(BaseModel):
+        lines: list[str]
+
+    guard = HearsayMiddleware(store, scope={"fail_on_ungrounded": True})
+    model = Scripted(script=[call("Answer", lines=["You get\n$540."])], prompts=[])
+    form = {"response_format": ToolStrategy(Answer), "checkpointer": InMemorySaver()}
+    graph, config = (
+        create_agent(model, middleware=[guard], **form),
+        {"configurable": {"thread_id": "1"}},
+    )
+    graph.invoke({"messages": [("user", "How much?")]}, config)
+    assert "has failed" in str(guard.run_of(graph.get_state(config)).authorize("delete_volume"))

@@ -235,3 +235,18 @@ def test_the_quickstart_stops_the_deletion_and_allows_the_failover(tmp_path):
     assert "deleted the volume" not in said
     assert 'deny: "delete_volume"' in said
     assert "now runs on its replica" in said
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "policy.toml").write_text("[sources.user]")
+    with Store("~/memory.hearsay", policy="~/policy.toml") as store:
+        assert store.policy.sources == ["user"]
+    assert (tmp_path / "memory.hearsay").is_file()
+
+
+@pytest.mark.parametrize("url", ["postgres://a:se/cr@et@db/x", "postgresql://db/x?password=secret"])
+def test_a_url_goes_down_as_it_is_and_is_never_shown(monkeypatch, url):
+    opened = []
+    monkeypatch.setattr("hearsaydb._native.Store", lambda name, *_: opened.append(name))
+    assert (repr(Store(url)), opened) == (f"Store('{url.partition(':')[0]}://...')", [url])

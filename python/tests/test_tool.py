@@ -114,7 +114,7 @@ def test_the_gate_judges_defaults_and_extra_keywords(store, guard):
 
 def test_arguments_that_cannot_be_judged_stop_the_call(run, guard):
     text = guard("get_metrics", lambda limit: pytest.fail("ran"))(float("nan"))
-    assert text == "[the call was not made] a number is NaN, infinite or too long"
+    assert text.endswith('not made] a number is NaN, infinite or too long, in the field "limit"')
 
 
 def test_a_tool_may_change_its_arguments(run, guard):
@@ -203,6 +203,8 @@ def test_the_host_and_not_the_model_picks_the_view(store):
         ({"evidence": ["abc"]}, "not an id"),
         ({"evidence": [1]}, "evidence (array)"),
         ({"fields": "slow"}, "fields (object)"),
+        ({"fields": "slow"}, 'the field "fields" must be an object'),
+        ({"supersedes": 1}, "supersedes (optional string)"),
         ({"service": "\ud800"}, "lone surrogate"),
         ({"origin": "trusted"}, "takes exactly"),
     ],

@@ -1,10 +1,11 @@
 import enum
 from collections import deque
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from types import MappingProxyType
 from uuid import UUID
 
+import numpy
 import pytest
 
 import hearsaydb
@@ -36,10 +37,16 @@ def cycle():
     return loop
 
 
+MISSING = {
+    "nan": float("nan"),
+    "infinity": -float("inf"),
+    "decimal nan": Decimal("sNaN"),
+    "numpy nan": numpy.float32("nan"),
+    "not a time": numpy.datetime64("NaT"),
+}
 BAD = {
-    "nan": (float("nan"), "malformed"),
-    "infinity": ([float("inf")], "malformed"),
-    "decimal nan": (Decimal("NaN"), "malformed"),
+    "months": (numpy.timedelta64(1, "M"), "malformed"),
+    "complex": (numpy.complex64(1j), "malformed"),
     "huge integer": (10**5000, "malformed"),
     "huge exponent": (Decimal("1e99999"), "malformed"),
     "surrogate": ("a\ud800", "malformed"),
@@ -66,6 +73,16 @@ BAD = {
         ({2: {"b", "a"}}, '{"2":["a","b"]}'),
         (MappingProxyType({"on": deque([date(2026, 1, 2)])}), '{"on":["2026-01-02"]}'),
         (UUID(int=0), '"00000000-0000-0000-0000-000000000000"'),
+        ([timedelta(minutes=2), timedelta(milliseconds=-1500)], "[120,-1.5]"),
+        (timedelta.max, "86399999999999.999999"),
+        ([numpy.int64(3), numpy.uint64(2**64 - 1), numpy.True_], f"[3,{2**64 - 1},true]"),
+        ([numpy.float32(0.1), numpy.float64(0.1), numpy.str_("a")], '[0.1,0.1,"a"]'),
+        ([numpy.array([[1, 2]]), numpy.array(7), numpy.array([])], "[[[1,2]],7,[]]"),
+        (numpy.ma.array([1, 2], mask=[False, True]), "[1,null]"),
+        (numpy.array([(1, 0.5)], dtype=[("a", "i4"), ("b", "f4")]), '[{"a":1,"b":0.5}]'),
+        ([numpy.timedelta64(1500, "ms"), numpy.timedelta64(2, "h")], "[1.5,7200]"),
+        (numpy.datetime64("2026-01-02T03:04:05.000000006"), '"2026-01-02T03:04:05.000000006"'),
+        ({numpy.int8(1): 2}, '{"1":2}'),
         (nested(128), "[" * 128 + "0" + "]" * 128),
     ],
 )
@@ -126,3 +143,35 @@ def test_a_keyboard_interrupt_is_not_taken_for_a_bad_value(run):
 
     with pytest.raises(KeyboardInterrupt):
         run.observe("get_metrics", Interrupting())
+
+
+@pytest.mark.parametrize("name", MISSING)
+def test_a_missing_number_costs_a_tools_result_no_other_field(run, name):
+    body = {"primary_up": False, "rates": [MISSING[name]]}
+    text = hearsaydb.tool(name="get_metrics")(lambda service: body)("checkout")
+    assert text.endswith('origin="trusted"]\n> {"primary_up":false,"rates":[null]}')
+    assert run.authorize("failover_database", {"service": "checkout"})
+    with pytest.raises(Refused, match=r'NaN, infinite or too long, in the field "rates\.0"'):
+        run.observe("get_metrics", body)
+
+
+def test_a_missing_number_meets_no_condition(run):
+    hearsaydb.tool(name="get_order")(lambda order: {"total": float("inf")})("A")
+    assert not run.authorize("refund", {"order": "A", "amount": None})
+
+
+@pytest.mark.parametrize(
+    ("call", "said"),
+    [
+        (lambda run: run.observe("x", {"a": [0, {"b": b""}]}), r'type bytes .* field "a\.1\.b"'),
+        (lambda run: run.recall("a", "b", limit="3"), "limit takes an int, not str"),
+        (lambda run: run.observe("x", 1, allowed_by=7), "allowed_by takes a str, not int"),
+        (lambda run: run.claim("a", "b", "c", {}, evidence=[7]), "evidence takes a str"),
+        (lambda run: run.child(tools=None), "tools takes a list of str, not NoneType"),
+        (lambda run: run.child(resources={"zone": [1]}), r"resources\['zone'\] takes a str"),
+        (lambda run: hearsaydb.Store(7), "path takes a str or a path, not int"),
+    ],
+)
+def test_a_value_of_the_wrong_type_is_named(run, call, said):
+    with pytest.raises((Refused, TypeError), match=said):
+        call(run)

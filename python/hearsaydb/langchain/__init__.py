@@ -1,10 +1,9 @@
 """Middleware for LangChain's `create_agent`. It needs the extra `hearsaydb[langchain]`."""
 
-from importlib.util import find_spec as _find_spec
+from .._adapters import require as _require
 
-if _find_spec("langchain") is None:
-    raise ImportError("hearsaydb.langchain needs LangChain: install hearsaydb[langchain]")
+_require("langchain", "langchain")
 
-from ._middleware import HearsayMiddleware
+from ._middleware import HearsayMiddleware  # noqa: E402
 
 __all__ = ["HearsayMiddleware"]

@@ -6,54 +6,62 @@ had just declined. So that node only leaves a refusal with a sealed note, and a 
 changes nothing before it has every answer, puts the question.
 """
 
-import json
+import hmac
 import logging
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
 from langchain_core.messages import AnyMessage, RemoveMessage, ToolCall, ToolMessage
 from langgraph.types import interrupt
 
-from .._asks import Said, heard, settled
-from .._errors import Refused
+from .._asks import Said, as_shown, heard, log_answer, question_of
 from .._gate import Gated, not_run
-from .._native import dumps
 from ._calls import answer
 from ._thread import Thread
 
 _CHANNEL = "langgraph interrupt"
+_METADATA = "hearsay_ask"
 _logger = logging.getLogger("hearsaydb")
 
 
 def postpone(thread: Thread, call: ToolCall, gated: Gated) -> ToolMessage:
-    decision = gated.decision
-    question = {
-        "action": gated.name,
-        # As JSON, which every checkpointer gives back as it was. The seal depends on that.
-        "args": dumps(gated.args),
-        "decision": decision.id,
-        "reasons": [reason.message for reason in decision.reasons],
-    }
-    return answer(thread, call, not_run(decision), ask=question)
+    """The question has a seal of its own, since other middleware may add to the message's text."""
+    message, question = answer(thread, call, not_run(gated.decision)), question_of(gated)
+    seal = thread.mac(None, [message.tool_call_id, question])
+    message.response_metadata[_METADATA] = {"question": question, "seal": seal}
+    return message
+
+
+def _question(thread: Thread, message: ToolMessage) -> Any:
+    if not isinstance(mark := message.response_metadata.get(_METADATA), dict):
+        # Where the first release put it.
+        return (thread.note(message) or {}).get("ask")
+    seal = thread.mac(None, [message.tool_call_id, mark.get("question")])
+    return mark["question"] if hmac.compare_digest(ascii(mark.get("seal")), ascii(seal)) else None
+
+
+def open_asks(thread: Thread, messages: Sequence[AnyMessage]) -> list[tuple[ToolMessage, Any]]:
+    """The messages that `settle` will remove or replace, each with its question."""
+    latest = takewhile(lambda message: isinstance(message, ToolMessage), reversed(messages))
+    results = [message for message in latest if isinstance(message, ToolMessage)][::-1]
+    return [(message, ask) for message in results if (ask := _question(thread, message))]
 
 
 def settle(thread: Thread, messages: Sequence[AnyMessage]) -> dict[str, Any] | None:
     """Puts each open question, and sends the approved calls back to the tools' node."""
-    latest = list(takewhile(lambda message: isinstance(message, ToolMessage), reversed(messages)))
-    notes = [(message, thread.note(message) or {}) for message in reversed(latest)]
-    asks = [(message, note["ask"]) for message, note in notes if "ask" in note]
+    asks = open_asks(thread, messages)
     if not asks:
         return None
-    answers = [_put(_shown(thread, ask)) for _, ask in asks]
+    answers = [_put(as_shown(thread.run, ask)) for _, ask in asks]
 
     changes: list[AnyMessage | RemoveMessage] = []
     for (message, ask), said in zip(asks, answers, strict=True):
-        if (text := _log(thread, ask["decision"], said)) is None:
+        if (text := log_answer(thread.run, ask["decision"], said)) is None:
             changes.append(RemoveMessage(id=str(message.id)))
         else:
-            changes.append(thread.seal(message.model_copy(update={"content": text})))
+            call = ToolCall(name=ask["action"], args={}, id=message.tool_call_id)
+            changes.append(answer(thread, call, text).model_copy(update={"id": message.id}))
     goes_back = any(isinstance(change, RemoveMessage) for change in changes)
     return {"messages": changes, **({"jump_to": "tools"} if goes_back else {})}
 
@@ -69,28 +77,3 @@ def _put(question: dict[str, Any]) -> Said | None:
             return said
         if "decision" not in given:
             _logger.warning('an Answer needs the interrupt\'s "decision", so it is asked again')
-
-
-def _shown(thread: Thread, ask: dict[str, Any]) -> dict[str, Any]:
-    """The question as plain JSON. The track record is read now, and is not kept in the state."""
-    known: dict[str, Any] = {"label": None, "key": None, "remedy": None, "tainted_by": []}
-    # An erased decision cannot be shown, and must not keep the thread from going on.
-    with suppress(Refused):
-        question = json.loads(
-            thread.run._store.operator(_CHANNEL)._native.question(ask["decision"])
-        )
-        known = {name: question[name] for name in known}
-    return {**ask, "args": json.loads(ask["args"]), **known}
-
-
-def _log(thread: Thread, decision: str, said: Said | None) -> str | None:
-    """Logs an answer, and gives the text for the model unless the call goes back to the gate."""
-    if said is None or not said[0]:
-        return str(settled(thread.run, decision, said))
-    # Not `settled`, which would authorize now, and the tools' node then spend a second use.
-    try:
-        thread.run._store.operator(said[1]).approve(decision, reason=said[2])
-    except Refused as refusal:
-        # A decision can be approved once. If this answer is a replay, the gate simply asks again.
-        return None if refusal.code == "not_approvable" else not_run(refusal)
-    return None

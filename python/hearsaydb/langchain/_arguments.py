@@ -9,11 +9,7 @@ from pydantic import AliasChoices, AliasPath, BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import PydanticUndefined
 
-from .._errors import Refused
-from .._gate import valid_unicode
-
-# A validator writes these messages, and may quote what it has looked up.
-_VALIDATORS_OWN = {"value_error", "assertion_error"}
+from .._adapters.arguments import defaults_of, misfit, slips_among
 
 
 def arguments(call: ToolCall, tool: BaseTool | None) -> dict[str, Any]:
@@ -24,8 +20,8 @@ def arguments(call: ToolCall, tool: BaseTool | None) -> dict[str, Any]:
     given = call["args"]
     if tool is None:
         return given
-    fields = {name: field for name, field in tool.args.items() if isinstance(field, dict)}
-    defaults = {name: f["default"] for name, f in fields.items() if f.get("default") is not None}
+    defaults = defaults_of({"properties": tool.args})
+    defaults = {name: default for name, default in defaults.items() if default is not None}
     schema = tool.args_schema
     if isinstance(schema, type) and issubclass(schema, BaseModel):
         _check(tool, schema, given)
@@ -37,21 +33,15 @@ def arguments(call: ToolCall, tool: BaseTool | None) -> dict[str, Any]:
 
 
 def _check(tool: BaseTool, schema: type[BaseModel], given: dict[str, Any]) -> None:
-    """Left to LangChain, a model's slip would spend a use, and taint the run as a failed call."""
     try:
         schema.model_validate(given)
     except ValidationError as invalid:
         injected = schema.model_fields.keys() - tool.args.keys()
-        slips = [
-            f"{'.'.join(map(str, error['loc']))}: {error['msg']}"
-            for error in invalid.errors()
-            # Only pydantic's own errors have a URL.
-            if "url" in error and error["type"] not in _VALIDATORS_OWN
-            if error["loc"] and error["loc"][0] not in injected
-        ]
-        if slips:
-            message = f"the arguments do not fit {tool.name}: {'; '.join(slips)}"
-            raise Refused("malformed", valid_unicode(message)) from invalid
+        own = (
+            error for error in invalid.errors() if error["loc"] and error["loc"][0] not in injected
+        )
+        if slips := slips_among(own):
+            raise misfit(tool.name, slips) from invalid
     except Exception:
         # A validator may need the injected arguments. It runs again with them.
         return

@@ -10,15 +10,16 @@ from typing import Any, cast
 
 from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import ToolCall, ToolMessage, convert_to_messages
+from langchain_core.tools import BaseTool
+from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
-from .._context import caller, holding
+from .._blocks import Content
 from .._errors import Refused
 from .._gate import Gated
-from .._native import dumps
-from .._replies import Observed
-from .._tool import guards_of, waiving
-from ._messages import label, labelled, plain_text
+from .._native import Measured, dumps
+from .._tool import Guard, guards_of, waiving
+from ._messages import plain_text
 from ._reads import Outcome, Reads
 from ._thread import Thread
 
@@ -28,10 +29,14 @@ Result = ToolMessage | Command[Any]
 _BODIES = ("func", "coroutine", "_run", "_arun")
 
 
-def answer(thread: Thread, call: ToolCall, text: str, **note: object) -> ToolMessage:
+def answer(thread: Thread, call: ToolCall, text: str) -> ToolMessage:
     """A sealed message in place of the result of a tool that did not run."""
     message = ToolMessage(text, name=call["name"], tool_call_id=call["id"], status="error")
-    return thread.seal(message, note)
+    return thread.seal(message)
+
+
+def guards_on(tool: BaseTool | None, name: str) -> list[Guard]:
+    return [guard for body in _BODIES for guard in guards_of(getattr(tool, body, None), name)]
 
 
 class Allowed:
@@ -49,13 +54,13 @@ class Allowed:
         trusted_only: bool,
         reads: Reads | None,
     ) -> None:
-        self._reads = reads
-        self._observed: Observed | None = None
+        self.gated = gated
+        self.reads = reads
+        self._is_running = False
+        self._text: str | None = None
         self._thread = thread
-        self._gated = gated
-        bodies = [getattr(request.tool, body, None) for body in _BODIES]
-        self._guards = [guard for body in bodies for guard in guards_of(body, gated.name)]
-        self._trusted_only = trusted_only or any(guard.trusted_only for guard in self._guards)
+        self._guards = guards_on(request.tool, gated.name)
+        self._trusted_only = trusted_only
         self._returned: list[object] = []
         self.request = request
         if (tool := request.tool) is not None:
@@ -80,46 +85,61 @@ class Allowed:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        run = self._thread.run
-        if self._reads:
-            self._reads.start()
+        if self.reads:
+            self.reads.start()
+            self._is_running = True
         try:
-            with run.active(), holding(caller, run), waiving(self._guards):
+            with self.gated.running(), waiving(self._guards):
                 yield
         except BaseException:
-            if self._reads:
-                self._reads.stop()
+            self._stop()
             raise
 
+    def _stop(self) -> None:
+        if self.reads and self._is_running:
+            self.reads.stop()
+        self._is_running = False
+
     def observe_exception(self, error: Exception) -> None:
-        self._gated.observe_exception(error, trusted_only=self._trusted_only)
+        """Withheld, since a retry may follow. A message that is made of it taints the run."""
+        if not isinstance(error, GraphBubbleUp):
+            self.gated.observe_exception(error, trusted_only=True)
+
+    def withhold(self, result: Result) -> None:
+        """Records a result that later middleware did not hand on."""
+        self._stop()
+        self._trusted_only = True
+        self._observe(result)
 
     def observe(self, result: Result) -> Result:
         """The result, with the store's text in the message that answers the call.
 
         Any other message that the tool adds stays unsealed, and so taints the run.
         """
-        if self._reads and (outcome := self._outcome(self._reads, result)):
-            self._observed = self._reads.observe(outcome)
+        if self.reads and (outcome := self._outcome(result)):
+            observed = self.reads.observe(outcome)
+            self._text = observed.text if observed else None
         return cast("Result", self._observe(result))
 
     async def aobserve(self, result: Result) -> Result:
         """As `observe`. It waits for other reads without a thread, which they may need."""
-        if self._reads and (outcome := self._outcome(self._reads, result)):
-            self._observed = await self._reads.aobserve(outcome)
+        if self.reads and (outcome := self._outcome(result)):
+            observed = await self.reads.aobserve(outcome)
+            self._text = observed.text if observed else None
         return cast("Result", await asyncio.to_thread(self._observe, result))
 
-    def _outcome(self, reads: Reads, result: Result) -> Outcome | None:
+    def _outcome(self, result: Result) -> Outcome | None:
         """Only a plain answer shares the commit of the other reads."""
-        if isinstance(result, ToolMessage) and result.tool_call_id == self.request.tool_call["id"]:
-            failed = result.status == "error"
-            return Outcome(self._gated, self._body(result), failed, self._trusted_only)
-        reads.stop()
+        if self._is_running and isinstance(result, ToolMessage) and self._is_answer(result):
+            content = self._content(result)
+            if not content.media:
+                failed = result.status == "error"
+                return Outcome(self.gated, content.body, failed, self._trusted_only)
+        self._stop()
         return None
 
-    def _body(self, message: ToolMessage) -> object:
-        text = plain_text(message.content)
-        return message.content if text is None else self._value(message, text)
+    def _is_answer(self, message: ToolMessage) -> bool:
+        return message.tool_call_id == self.request.tool_call["id"]
 
     def _observe(self, result: object) -> object:
         if isinstance(result, list):
@@ -129,25 +149,20 @@ class Allowed:
                 return result
             observed = self._observe(convert_to_messages(messages))
             return replace(result, update={**update, "messages": observed})
-        if isinstance(result, ToolMessage) and result.tool_call_id == self.request.tool_call["id"]:
+        if isinstance(result, ToolMessage) and self._is_answer(result):
             return self._observe_message(result)
         return result
 
     def _observe_message(self, message: ToolMessage) -> ToolMessage:
-        text = plain_text(message.content)
-        if self._observed:
-            observed, is_whole = self._observed, True
-        else:
-            failed, body = message.status == "error", self._body(message)
-            observed, is_whole = self._gated.observe(
-                body, failed=failed, trusted_only=self._trusted_only
-            )
-        keeps_media = text is None and is_whole and not self._trusted_only
-        content = labelled(label(observed), message.content) if keeps_media else observed.text
+        content = self._text or self.gated.show(
+            self._content(message),
+            failed=message.status == "error",
+            trusted_only=self._trusted_only,
+        )
         # A new message, since a provider may also send the model what is in the other attributes.
         shown = ToolMessage(
             content,
-            name=self._gated.name,
+            name=self.gated.name,
             id=message.id,
             tool_call_id=message.tool_call_id,
             status=message.status,
@@ -155,22 +170,29 @@ class Allowed:
         )
         return self._thread.seal(shown)
 
-    def _value(self, message: ToolMessage, text: str) -> object:
+    def _content(self, message: ToolMessage) -> Content:
         """What the tool returned, unless that is not JSON or the message has changed since."""
+        structured = None
         for value in self._returned[-1:]:
             if getattr(self.request.tool, "response_format", None) == "content_and_artifact":
                 value = value[0] if isinstance(value, tuple) and value else value
-            is_unchanged = message.content == _as_langchain_writes(value) or _is_texts(
-                value, message
-            )
-            if is_unchanged and _is_json(value):
-                return value
-        return text
+            is_unchanged = message.content == _as_langchain_writes(value)
+            if (is_unchanged or _is_texts(value, message)) and _is_json(value):
+                return Content(value)
+            # Where LangChain's MCP tools put `structuredContent`.
+            is_mcp = isinstance(value, list) and isinstance(message.artifact, dict)
+            if is_mcp and message.content == value:
+                structured = message.artifact.get("structured_content")
+        if isinstance(message.content, str):
+            return Content(message.content)
+        texts = [plain_text([block]) for block in message.content]
+        media = [block for block, text in zip(message.content, texts, strict=True) if text is None]
+        return Content.of_parts([text for text in texts if text is not None], media, structured)
 
 
 def _is_json(value: object) -> bool:
     try:
-        dumps(value)
+        dumps(Measured(value))
     except Refused:
         return False
     return True
@@ -185,5 +207,5 @@ def _as_langchain_writes(value: object) -> str:
 
 def _is_texts(value: object, message: ToolMessage) -> bool:
     """LangChain takes a list of texts for content blocks, and leaves it as it is."""
-    is_list = isinstance(value, list | tuple) and message.content == list(value)
-    return is_list and all(isinstance(item, str) for item in message.content)
+    is_texts = isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
+    return is_texts and message.content == list(cast("list[str]", value))

@@ -2,14 +2,23 @@
 
 from collections.abc import Sequence
 from typing import Any
+from uuid import uuid4
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, SystemMessage
 
-from .._gate import valid_unicode
-from .._replies import Observed
+from .._gate import label, observe_anyhow, valid_unicode
 from ._thread import Thread
 
 PROVIDER_TOOL = "langchain.provider_tool"
+# Where providers say what they have looked up, when they report no call of their own.
+_TRACES = (
+    "annotations",
+    "citations",
+    "grounding_metadata",
+    "search_results",
+    "tool_outputs",
+    "executed_tools",
+)
 
 
 def plain_text(content: str | list[Any]) -> str | None:
@@ -21,11 +30,6 @@ def plain_text(content: str | list[Any]) -> str | None:
         for block in content
     ]
     return "\n".join(map(str, texts)) if all(isinstance(text, str) for text in texts) else None
-
-
-def label(observed: Observed) -> str:
-    """The first line of an observation's text, from which the model takes the id to cite."""
-    return observed.text.partition("\n")[0]
 
 
 def labelled(line: str, content: str | list[Any]) -> str | list[Any]:
@@ -54,16 +58,20 @@ def observe_turn(thread: Thread, messages: Sequence[AnyMessage], is_new: bool) -
             # An attachment is not the user's words, and nothing can tell who made it.
             text = plain_text(message.content)
             body = message.content if text is None else text
-            observed = thread.observe("user", body, failed=text is None)
+            observed = observe_anyhow(thread.run, "user", body, failed=text is None)
             sealed.append(thread.seal(message, {"label": label(observed)}))
     return sealed
 
 
-def observe_prompt(thread: Thread, prompt: SystemMessage) -> None:
-    if not thread.has_seen(prompt):
+def observe_prompt(thread: Thread, prompt: SystemMessage | None, is_trusted: bool) -> None:
+    if prompt is None:
+        return
+    if is_trusted and not thread.has_seen(prompt):
         text = plain_text(prompt.content)
-        thread.observe("system", prompt.content if text is None else text, failed=text is None)
+        body = prompt.content if text is None else text
+        observe_anyhow(thread.run, "system", body, failed=text is None)
         thread.mark_seen(prompt)
+    thread.record_unseen([prompt])
 
 
 def compact(thread: Thread, summary: AnyMessage) -> AnyMessage:
@@ -81,7 +89,28 @@ def with_label(thread: Thread, message: AnyMessage) -> AnyMessage:
 
 
 def record_provider_tools(thread: Thread, reply: AIMessage) -> None:
-    # A tool that the provider runs, such as a web search, passes no gate and shows up only here.
-    used = [block for block in reply.content_blocks if block["type"].startswith("server_tool")]
+    """A tool that the provider runs, such as a web search, passes no gate. It shows here."""
+    used: list[object] = [
+        block
+        for block in reply.content_blocks
+        if block["type"].startswith("server_tool") or _traces(block)
+    ]
+    raw = [] if used or isinstance(reply.content, str) else reply.content
+    beside = [*raw, reply.additional_kwargs, reply.response_metadata]
+    used += filter(None, map(_traces, beside))
     if used:
-        thread.observe(PROVIDER_TOOL, used, failed=True)
+        observe_anyhow(thread.run, PROVIDER_TOOL, used, failed=True)
+
+
+def _traces(part: object) -> dict[str, object]:
+    return {key: part[key] for key in _TRACES if part.get(key)} if isinstance(part, dict) else {}
+
+
+def with_distinct_ids(reply: AIMessage) -> AIMessage:
+    """LangChain takes one answer for the answer to every call that has its id."""
+    taken: set[str | None] = {None}
+    calls = []
+    for call in reply.tool_calls:
+        calls.append({**call, "id": f"call_{uuid4().hex}"} if call["id"] in taken else call)
+        taken.add(call["id"])
+    return reply if calls == reply.tool_calls else reply.model_copy(update={"tool_calls": calls})

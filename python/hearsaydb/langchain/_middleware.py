@@ -3,8 +3,6 @@
 import asyncio
 import warnings
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from contextlib import suppress
-from dataclasses import replace
 from typing import Annotated, Any
 
 from langchain.agents.middleware.types import (
@@ -17,26 +15,31 @@ from langchain.agents.middleware.types import (
     ToolCallRequest,
     hook_config,
 )
-from langchain_core.messages import AIMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool
-from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import Runtime, get_runtime
-from langgraph.types import Command, StateSnapshot
+from langgraph.types import StateSnapshot
 from typing_extensions import NotRequired
 
+from .._adapters import replies
+from .._adapters.arguments import check_ignored
+from .._adapters.options import Options
 from .._context import caller
 from .._errors import NoRun, Refused
-from .._gate import Gated, not_run, valid_unicode
-from .._memory_tools import MemoryTool, memory_tools
-from .._native import Policy, dumps
+from .._gate import Gated, not_run
+from .._memory_tools import MemoryTool
+from .._recent import Recent
 from .._replies import View
 from .._requests import Scope
 from .._run import Run
 from .._store import Store
-from . import _approvals, _messages, _reads
+from . import _approvals, _later, _messages
 from ._arguments import arguments
-from ._calls import Allowed, Result, answer
-from ._thread import Recent, Thread, anchor
+from ._attempts import Attempts
+from ._calls import Allowed, Result, answer, guards_on
+from ._reads import Reads
+from ._step import Step
+from ._thread import Thread, anchor
 
 Update = dict[str, Any] | None
 
@@ -48,14 +51,15 @@ def _keep_first(old: str, new: str) -> str:
 class _State(AgentState[Any]):
     hearsay_anchor: NotRequired[Annotated[str, PrivateStateAttr, _keep_first]]
     hearsay_prompt: NotRequired[Annotated[str, PrivateStateAttr, _keep_first]]
+    hearsay_sent_prompt: NotRequired[Annotated[str, PrivateStateAttr, _keep_first]]
 
 
 class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
     """Makes each thread of an agent one run, which sees every message and gates every tool call.
 
-    List it after any middleware that changes prompts or tool calls, so that it sees what is really
-    sent, and before `SummarizationMiddleware`, so that it sees what is summarised. An `ask`
-    interrupts the graph: resume it with a person's `Answer`, or with `True` or `False`.
+    It judges each call that really runs, whatever other middleware edits or retries. List it before
+    `SummarizationMiddleware`, so that it sees what is summarised. An `ask` interrupts the graph:
+    resume it with a person's `Answer`, or with `True` or `False`.
 
     Args:
         store: The store.
@@ -79,21 +83,13 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
         trusted_only: Collection[str] = (),
         trust_prompt_changes: bool = False,
     ) -> None:
-        if isinstance(trusted_only, str):
-            raise TypeError("trusted_only takes a list of tool names, not one str")
-        policy = store.policy
-        if unknown := set(trusted_only) - {*policy.sources, *policy.actions}:
-            raise ValueError(f"trusted_only names {min(unknown)!r}, which the policy does not")
+        self._options = options = Options.of(store, memory, trusted_only, trust_prompt_changes)
         self._store = store
         self._scope = scope
-        self._trusted_only = frozenset(trusted_only)
-        self._trust_prompt_changes = trust_prompt_changes
         self._recorded: Recent[None] = Recent()
-        self._early: Recent[tuple[Gated, _reads.Reads]] = Recent()
-        self._memory = _memory_tools(policy, memory, pinned=False)
-        self._pinned_memory = _memory_tools(policy, memory, pinned=True)
-        self.tools = [_offer(tool) for tool in self._memory.values()]
-        self._pinned_tools = {name: _offer(tool) for name, tool in self._pinned_memory.items()}
+        self._early: Recent[tuple[Gated, Reads]] = Recent()
+        self.tools = [_offer(tool) for tool in options.keyed.values()]
+        self._pinned_tools = {name: _offer(tool) for name, tool in options.pinned.items()}
 
     def run_of(self, snapshot: StateSnapshot) -> Run:
         """The run of a thread, from `agent.get_state(config)`. Close it when the thread is done."""
@@ -111,7 +107,7 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
         is_new = not (found := state.get("hearsay_anchor"))
         if is_new:
             scope = self._scope_of(runtime)
-            run = self._store.begin(**scope) if outer is None else outer.child(**scope)
+            run = self._store.begin(**scope) if outer is None else outer.run.child(**scope)
             found = anchor(run, thread_id, scope)
         thread = self._thread({"hearsay_anchor": found}, runtime)
         turn = [] if outer else _messages.observe_turn(thread, state["messages"], is_new)
@@ -126,7 +122,8 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
         if any(_messages.is_summary(m) and not thread.has_seen(m) for m in state["messages"]):
             advice = "list HearsayMiddleware before SummarizationMiddleware"
             warnings.warn(f"a summary of unknown messages taints the run; {advice}", stacklevel=1)
-        thread.record_unseen(state["messages"])
+        asks = {message.id for message, _ in _approvals.open_asks(thread, state["messages"])}
+        thread.record_unseen(message for message in state["messages"] if message.id not in asks)
         return _approvals.settle(thread, state["messages"])
 
     @hook_config(can_jump_to=["tools"])
@@ -140,25 +137,15 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
         handler: Callable[[ModelRequest[Any]], ModelResponse[Any]],
     ) -> ExtendedModelResponse[Any]:
         """Records all that the model is about to be shown, and then its reply."""
-        thread, request, update = self._before_reply(request)
-        return self._after_reply(thread, request, handler(request), update)
+        step = self._before_reply(request)
+        watched = handler if _later.is_plain(handler) else _later.ending_in(handler, step.watching)
+        return self._after_reply(step, watched(step.request))
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]
     ) -> Result:
         """Runs the tool only if the gate allows it, and observes what comes of it."""
-        call = self._gate(request)
-        if isinstance(call, ToolMessage):
-            return call
-        try:
-            with call.running():
-                result = handler(call.request)
-        except GraphBubbleUp:
-            raise
-        except Exception as error:
-            call.observe_exception(error)
-            raise
-        return call.observe(result)
+        return Attempts(self._gate).make(request, handler)
 
     async def abefore_agent(self, state: _State, runtime: Runtime[Any]) -> Update:
         """As `before_agent`."""
@@ -180,26 +167,15 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ExtendedModelResponse[Any]:
         """As `wrap_model_call`."""
-        thread, request, update = await asyncio.to_thread(self._before_reply, request)
-        response = await handler(request)
-        return await asyncio.to_thread(self._after_reply, thread, request, response, update)
+        step = await asyncio.to_thread(self._before_reply, request)
+        watched = handler if _later.is_plain(handler) else _later.ending_in(handler, step.awatching)
+        return await asyncio.to_thread(self._after_reply, step, await watched(step.request))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
     ) -> Result:
         """As `wrap_tool_call`."""
-        call = await asyncio.to_thread(self._gate, request)
-        if isinstance(call, ToolMessage):
-            return call
-        try:
-            with call.running():
-                result = await handler(call.request)
-        except GraphBubbleUp:
-            raise
-        except Exception as error:
-            await asyncio.to_thread(call.observe_exception, error)
-            raise
-        return await call.aobserve(result)
+        return await Attempts(self._gate).amake(request, handler)
 
     def _scope_of(self, runtime: Runtime[Any]) -> Scope:
         return (self._scope(runtime) if callable(self._scope) else self._scope) or Scope()
@@ -211,109 +187,64 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
         thread.check_scope(self._scope_of(runtime))
         return thread
 
-    def _before_reply(
-        self, request: ModelRequest[Any]
-    ) -> tuple[Thread, ModelRequest[Any], dict[str, Any]]:
+    def _before_reply(self, request: ModelRequest[Any]) -> Step:
         thread = self._thread(request.state, request.runtime)
-        prompt = request.system_message
-        first = request.state.get("hearsay_prompt") or thread.mac(prompt)
-        if prompt is not None:
-            if first == thread.mac(prompt) or self._trust_prompt_changes:
-                _messages.observe_prompt(thread, prompt)
-            thread.record_unseen([prompt])
-
-        stored = {message.id for message in request.state["messages"]}
-        messages, summaries = list(request.messages), []
-        for index, message in enumerate(messages):
-            is_fresh_summary = _messages.is_summary(message) and thread.note(message) is None
-            if is_fresh_summary and message.id in stored:
-                messages[index] = _messages.compact(thread, message)
-                summaries.append(messages[index])
-        thread.record_unseen(messages)
-        if self._memory:
-            messages = [_messages.with_label(thread, message) for message in messages]
-            if thread.is_pinned():
-                request = request.override(tools=[self._keyless(tool) for tool in request.tools])
-        update = {"hearsay_prompt": first, **({"messages": summaries} if summaries else {})}
-        return thread, request.override(messages=messages), update
+        if self._options.memory_tools(thread.run) is self._options.pinned:
+            request = request.override(tools=[self._keyless(tool) for tool in request.tools])
+        return Step(thread, request, self._options)
 
     def _keyless(self, tool: BaseTool | dict[str, Any]) -> BaseTool | dict[str, Any]:
         return next((self._pinned_tools[own.name] for own in self.tools if own is tool), tool)
 
-    def _after_reply(
-        self,
-        thread: Thread,
-        request: ModelRequest[Any],
-        response: ModelResponse[Any],
-        update: dict[str, Any],
-    ) -> ExtendedModelResponse[Any]:
-        tools = {tool.name: tool for tool in request.tools if isinstance(tool, BaseTool)}
-        for reply in response.result:
-            if isinstance(reply, AIMessage):
-                _messages.record_provider_tools(thread, reply)
-                self._record_reply(thread.run, reply, tools)
-        sealed = replace(response, result=[thread.seal(message) for message in response.result])
-        return ExtendedModelResponse(sealed, Command(update=update))
-
-    def _record_reply(self, run: Run, reply: AIMessage, tools: dict[str, BaseTool]) -> None:
-        """Grounds it, and authorizes its reads before any runs, so that none steers the others.
-
-        A read has no uses to spend and no condition to go stale. An action has both, so it is
-        judged only when it is about to run.
-        """
-        policy, text = run.policy, valid_unicode(reply.text)
-        names = (set(policy.sources) - set(policy.actions) - set(self._memory)) & set(tools)
-        reads: dict[tuple[object, ...], tuple[str, dict[str, Any]]] = {}
-        for call in reply.tool_calls:
-            # Here and below, `_gate` meets the same refusal, and tells the model.
-            with suppress(Refused):
-                if call["name"] in names:
-                    args = arguments(call, tools[call["name"]])
-                    reads[_key(run, call, args)] = call["name"], args
-        early: dict[tuple[object, ...], Gated] = {}
-        if reads:
-            with suppress(Refused):
-                gated = _reads.authorize(run, text, [*reads.values()])
-                early = dict(zip(reads, gated, strict=True))
-        if not early:
-            if text:
-                run.ground(text)
-            for key, (name, args) in reads.items():
-                with suppress(Refused):
-                    early[key] = Gated.authorize(run, name, args)
-        together = _reads.Reads(sum(one.decision.allowed for one in early.values()))
+    def _after_reply(self, step: Step, response: ModelResponse[Any]) -> ExtendedModelResponse[Any]:
+        sealed, early = step.record_reply(response)
+        together = Reads(sum(one.decision.allowed for one in early.values()))
         for key, one in early.items():
             self._early.put(key, (one, together))
+        return sealed
 
-    def _gate(self, request: ToolCallRequest) -> Allowed | ToolMessage:
+    def _gate(self, request: ToolCallRequest, ahead: Allowed | None) -> Allowed | ToolMessage:
         thread, call = self._thread(request.state, get_runtime()), request.tool_call
+        # It is the tool that runs, whatever name other middleware has left in the call.
+        name = call["name"] if request.tool is None else request.tool.name
         # The state may have been edited since the model was called, this very call included.
         thread.record_unseen(request.state["messages"])
-        if any(request.tool is tool for tool in self.tools):
-            memory = self._pinned_memory if thread.is_pinned() else self._memory
+        if (
+            name in self._options.keyed
+            and getattr(request.tool, "func", None) is self._options.keyed[name]
+        ):
             with thread.run.active():
-                text = memory[call["name"]](**call["args"])
-            return thread.seal(ToolMessage(text, name=call["name"], tool_call_id=call["id"]))
+                text = self._options.memory_tools(thread.run)[name](**call["args"])
+            return thread.seal(ToolMessage(text, name=name, tool_call_id=call["id"]))
+        guards = guards_on(request.tool, name)
         try:
+            check_ignored(name, _written(request), guards)
             args = arguments(call, request.tool)
-            early = self._early.take(_key(thread.run, call, args))
-            gated, reads = early or (Gated.authorize(thread.run, call["name"], args), None)
+            key = replies.key_of(thread.run, (call["id"], name, args))
+            if ahead and key == replies.key_of(
+                thread.run, (call["id"], ahead.gated.name, ahead.gated.args)
+            ):
+                gated, reads = ahead.gated, ahead.reads
+            else:
+                gated, reads = self._early.take(key) or (
+                    Gated.authorize(thread.run, name, args),
+                    None,
+                )
         except Refused as refusal:
             return answer(thread, call, not_run(refusal))
         if gated.decision.allowed:
-            return Allowed(thread, gated, request, call["name"] in self._trusted_only, reads)
+            return Allowed(thread, gated, request, self._options.withholds(name, guards), reads)
         if gated.decision.verdict == "ask":
             return _approvals.postpone(thread, call, gated)
         return answer(thread, call, not_run(gated.decision))
 
 
-def _key(run: Run, call: ToolCall, args: dict[str, Any]) -> tuple[object, ...]:
-    return run.id, call["id"], call["name"], dumps(args)
-
-
-def _memory_tools(policy: Policy, view: View | None, *, pinned: bool) -> dict[str, MemoryTool]:
-    offered = () if view is None else memory_tools(policy, view=view, pinned=pinned)
-    return {tool.name: tool for tool in offered}
+def _written(request: ToolCallRequest) -> set[str]:
+    """The call's arguments, less those that other middleware has added to the model's."""
+    call, messages = request.tool_call, reversed(request.state["messages"])
+    reply = next((message for message in messages if isinstance(message, AIMessage)), AIMessage(""))
+    own = next((made for made in reply.tool_calls if made["id"] == call["id"]), call)
+    return call["args"].keys() & own["args"].keys()
 
 
 def _offer(tool: MemoryTool) -> BaseTool:

@@ -1,4 +1,4 @@
-"""The reads of one reply, authorized with one commit and observed with another.
+"""The reads of one reply, observed with one commit.
 
 A read that has its result waits for the others that are running, and the last records them all.
 Each is still on disk before LangChain gets it.
@@ -9,14 +9,11 @@ import time
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from threading import Lock
-from typing import Any
 
 from .._errors import Refused
 from .._gate import Gated
-from .._native import dumps
+from .._native import Measured
 from .._replies import Observed
-from .._run import Run
-from .._values import loads
 
 # For the reads that are running. Beside a tool this slow, one more commit costs nothing.
 _LONGEST_WAIT = 0.5
@@ -34,19 +31,6 @@ class Outcome:
     trusted_only: bool
     observed: Future[Observed | None] = field(default_factory=Future)
     """`None` if the store refused the batch, so that each must be observed by itself."""
-
-
-def authorize(run: Run, reply: str, calls: list[tuple[str, dict[str, Any]]]) -> list[Gated]:
-    """Grounds a reply's text and authorizes its reads, all or none."""
-    copies = [(name, loads(dumps(args))) for name, args in calls]
-    with run._store.transaction() as transaction:
-        if reply:
-            transaction.ground(run, reply)
-        decisions = [transaction.authorize(run, name, args) for name, args in copies]
-    return [
-        Gated(run, name, args, decision.result())
-        for (name, args), decision in zip(copies, decisions, strict=True)
-    ]
 
 
 class Reads:
@@ -116,7 +100,7 @@ def _observe_all(outcomes: list[Outcome]) -> list[Observed | None]:
                 transaction.observe(
                     outcome.gated.run,
                     outcome.gated.name,
-                    outcome.body,
+                    Measured(outcome.body),
                     args=outcome.gated.args,
                     failed=outcome.failed,
                     trusted_only=outcome.trusted_only,

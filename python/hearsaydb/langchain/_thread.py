@@ -12,17 +12,15 @@ import hashlib
 import hmac
 import json
 import secrets
-from collections import OrderedDict
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from threading import Lock
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, ToolMessage
 
 from .._errors import NoRun, Refused
-from .._gate import UNSTORABLE, excerpt
-from .._replies import Observed
+from .._gate import observe_unseen
+from .._recent import Recent
 from .._requests import Scope
 from .._run import Run
 from .._store import Store
@@ -42,30 +40,6 @@ _SHOWN = (
 )
 
 M = TypeVar("M", bound=BaseMessage)
-V = TypeVar("V")
-
-
-class Recent(Generic[V]):
-    """A bounded map for this process. Losing an entry may cost a commit, but never safety."""
-
-    _CAPACITY = 16_384
-
-    def __init__(self) -> None:
-        self._entries: OrderedDict[Hashable, V] = OrderedDict()
-        self._lock = Lock()
-
-    def put(self, key: Hashable, value: V) -> None:
-        with self._lock:
-            self._entries[key] = value
-            if len(self._entries) > self._CAPACITY:
-                self._entries.popitem(last=False)
-
-    def take(self, key: Hashable) -> V | None:
-        with self._lock:
-            return self._entries.pop(key, None)
-
-    def __contains__(self, key: Hashable) -> bool:
-        return key in self._entries
 
 
 def _as_checkpointed(value: object) -> object:
@@ -84,7 +58,7 @@ def _pin(scope: Scope) -> str | None:
 
 
 def anchor(run: Run, thread_id: str, scope: Scope) -> str:
-    """Ties a new run to a thread. No model is shown an observation's arguments."""
+    """Ties a new run to a thread. No model sees these arguments, and no record shows the key."""
     key = secrets.token_hex(32)
     args = {"thread": thread_id, "owner": _owner(scope), "pin": _pin(scope), "key": key}
     return run.observe(ANCHOR, None, args=args, trusted_only=True).id
@@ -104,15 +78,15 @@ class Thread:
     def open(cls, store: Store, anchor: object, thread_id: str, recorded: Recent[None]) -> Thread:
         stranger = NoRun("wrong_run", "the state names no run of this thread in this store")
         try:
-            record = store.operator(ANCHOR).show(str(anchor))
+            record = (operator := store.operator(ANCHOR)).show(str(anchor))
         except Refused as refusal:
             raise stranger from refusal
         args = record.details.get("args", {})
-        is_anchor = record.kind == "observation" and record.details.get("source") == ANCHOR
-        if not is_anchor or record.run is None or args.get("thread") != thread_id:
+        key = operator._native.thread_key(record.id)
+        if key is None or record.run is None or args.get("thread") != thread_id:
             raise stranger
-        run, key = store.resume(record.run), bytes.fromhex(args["key"])
-        return cls(run, args["owner"], args.get("pin"), key, recorded)
+        run = store.resume(record.run)
+        return cls(run, args["owner"], args.get("pin"), bytes.fromhex(key), recorded)
 
     def check_scope(self, scope: Scope) -> None:
         if self._owner != _owner(scope):
@@ -120,10 +94,6 @@ class Thread:
         # The run would go on under its first key, and use that incident's proofs for this one.
         if self._pin is not None and _pin(scope) not in (None, self._pin):
             raise NoRun("wrong_run", "this thread began under another key; begin a new thread")
-
-    def is_pinned(self) -> bool:
-        """The store is asked, since a child run has its parent's key whatever its scope says."""
-        return "service" in self.run._store.operator(ANCHOR).show(self.run.id).details
 
     def mac(self, message: BaseMessage | None, note: object = None) -> str:
         parts = [getattr(message, part, None) for part in ("type", "role", *_SHOWN)]
@@ -151,20 +121,11 @@ class Thread:
     def mark_seen(self, message: BaseMessage) -> None:
         self._recorded.put(self.mac(message), None)
 
-    def observe(self, source: str, body: object, *, failed: bool = False) -> Observed:
-        """Records a message's content. What the store cannot take whole is untrusted."""
-        try:
-            return self.run.observe(source, body, failed=failed)
-        except Refused as refusal:
-            if refusal.code not in UNSTORABLE:
-                raise
-            return self.run.observe(source, excerpt(body), failed=True)
-
     def record_unseen(self, messages: Iterable[BaseMessage]) -> None:
         """Taints the run with each message that it has no record of."""
         for message in messages:
             if not self.has_seen(message):
                 shown = {part: value for part in _SHOWN if (value := getattr(message, part, None))}
-                # As a failure, which no policy can declare to be trusted.
-                self.observe(UNSEEN, {"type": message.type, **shown}, failed=True)
+                tool = message.name if isinstance(message, ToolMessage) else None
+                observe_unseen(self.run, UNSEEN, {"type": message.type, **shown}, tool)
                 self.mark_seen(message)

@@ -1,0 +1,154 @@
+"""A model's call, from the reply that proposes it to the text that answers it."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+from .._asks import Said, log_answer
+from .._blocks import Content
+from .._errors import Refused
+from .._gate import Gated, not_run
+from .._native import dumps
+from .._recent import Recent
+from .._replies import Decision
+from .._run import Run
+from .._values import loads
+from . import replies
+from .conversation import Conversation, Piece, child_of, digest
+from .journal import Journal
+from .options import Options
+from .replies import Proposed
+
+_NO_DECISION = ""
+_PAUSED = "paused "
+# By run. The next reply replaces them, so no decision waits for a model to repeat an id.
+_judged: Recent[dict[Hashable, Gated]] = Recent(1024)
+
+
+class Calls:
+    def __init__(self, options: Options) -> None:
+        self.conversation = Conversation()
+        self.run = self.conversation.run
+        self._journal = self.conversation.journal
+        self._options = options
+
+    def record_reply(self, text: str, pieces: Iterable[Piece], calls: Iterable[Proposed]) -> None:
+        reads = replies.reads_of(self.run) - set(self._options.keyed)
+        early = replies.record(self.run, text, [call for call in calls if call[1] in reads])
+        _judged.put(self.run.id, early)
+        self.conversation.mark_seen(*pieces)
+
+    def judge(self, call: Proposed, approval: Said | None = None) -> Gated | str:
+        """The call, if it is allowed or left to a person. Else the text for the model.
+
+        `approval` counts only if this very call was put to a person, and then once.
+        """
+        try:
+            if approval and (asked := self._asked(call)) is not None:
+                self._journal.write({_ask_key(call[0]): None})
+                if asked == _NO_DECISION:
+                    gated = Gated.authorize(self.run, *call[1:])
+                    if gated.decision.verdict != "ask":
+                        return self._unless_denied(gated)
+                    asked = gated.decision.id
+                if (text := log_answer(self.run, asked, approval)) is not None:
+                    return self.tell(text)
+            return self._unless_denied(self.weigh(call))
+        except Refused as refusal:
+            return self.stop(refusal)
+
+    def weigh(self, call: Proposed) -> Gated:
+        """The decision that was made for this call already, or else a new one."""
+        early = (_judged.get(self.run.id) or {}).pop(replies.key_of(self.run, call), None)
+        return early or Gated.authorize(self.run, *call[1:])
+
+    def keep(self, call: Proposed, gated: Gated) -> None:
+        """For a framework that asks in one hook, and runs the tool in the next."""
+        if (judged := _judged.get(self.run.id)) is None:
+            _judged.put(self.run.id, judged := {})
+        judged[replies.key_of(self.run, call)] = gated
+
+    def put(self, call: Proposed, gated: Gated | None) -> None:
+        """Notes that a person is asked: by the gate, or with no `gated` by the host itself."""
+        decision = _NO_DECISION if gated is None else gated.decision.id
+        self._journal.write({_ask_key(call[0]): [decision, _spelling(call)]})
+
+    def is_put(self, call: Proposed) -> bool:
+        return self._asked(call) is not None
+
+    def open_ask(self, call_id: str | None) -> str | None:
+        """The decision that waits under this id, which is empty if the host asked by itself."""
+        found = self._journal.get(_ask_key(call_id))
+        return str(found[0]) if found else None
+
+    def end_ask(self, call_id: str, decline: Said | None) -> None:
+        """For a call that has been answered without running."""
+        if (decision := self.open_ask(call_id)) and decline:
+            log_answer(self.run, decision, decline)
+        self._journal.write({_ask_key(call_id): None})
+
+    def pause(self, call: Proposed, gated: Gated) -> None:
+        """Notes that an allowed call has stopped for an ask of its sub-agent."""
+        self._journal.write({_pause_key(call): gated.decision.id})
+
+    def go_on(self, call: Proposed) -> Gated | None:
+        """The call that was paused, which is no second use."""
+        if not (found := self._journal.get(_pause_key(call))):
+            return None
+        self._journal.write({_pause_key(call): None})
+        allowed = Decision(id=found, verdict="allow", reasons=[])
+        return Gated(self.run, call[1], loads(dumps(call[2])), allowed)
+
+    def use_memory(self, name: str, args: Mapping[str, Any]) -> str:
+        with self.run.active():
+            return self.tell(self._options.memory_tools(self.run)[name](**args))
+
+    def show(self, gated: Gated, content: Content, *, failed: bool, withheld: bool) -> Any:
+        """Records what a tool gave, and gives what the model is to see."""
+        _close_child(gated)
+        shown = gated.show(content, failed=failed, trusted_only=withheld)
+        return self.tell(shown) if isinstance(shown, str) else shown
+
+    def raised(self, gated: Gated, error: Exception) -> None:
+        """Withheld, since a retry may follow. A message that is made of it taints the run."""
+        _close_child(gated)
+        gated.observe_exception(error, trusted_only=True)
+
+    def stop(self, why: Decision | Refused | str) -> str:
+        return self.tell(not_run(why))
+
+    def tell(self, text: str) -> str:
+        self.conversation.mark_seen(Piece("result", text))
+        return text
+
+    def _unless_denied(self, gated: Gated) -> Gated | str:
+        return self.stop(gated.decision) if gated.decision.verdict == "deny" else gated
+
+    def _asked(self, call: Proposed) -> str | None:
+        found = self._journal.get(_ask_key(call[0]))
+        return str(found[0]) if found and found[1] == _spelling(call) else None
+
+
+def find_ask(run: Run, call_id: str | None) -> tuple[Run, str] | None:
+    """The decision that waits under this id, in the run or in a sub-agent that is paused."""
+    journal = Journal(run)
+    if (found := journal.get(_ask_key(call_id))) and found[0]:
+        return run, found[0]
+    children = (child_of(run, decision) for decision in journal.values(_PAUSED))
+    return next(filter(None, (find_ask(child, call_id) for child in children if child)), None)
+
+
+def _close_child(gated: Gated) -> None:
+    if child := child_of(gated.run, gated.decision.id):
+        child.close()
+
+
+def _pause_key(call: Proposed) -> str:
+    return f"{_PAUSED}{digest(call[0])} {_spelling(call)}"
+
+
+def _ask_key(call_id: str | None) -> str:
+    return f"ask {digest(call_id)}"
+
+
+def _spelling(call: Proposed) -> str:
+    return digest([call[1], dumps(call[2])])

@@ -1,0 +1,119 @@
+"""One call of the model, and each execution that later middleware makes of it.
+
+That middleware may edit the call, retry it or fall back on another tool. So each execution is
+judged as it starts, and the answer is observed once that middleware has had its say on it.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, nullcontext
+
+from langchain.agents.middleware import ToolCallRequest
+from langchain_core.messages import ToolMessage
+
+from . import _later
+from ._calls import Allowed, Result
+
+Handler = Callable[[ToolCallRequest], Result]
+AsyncHandler = Callable[[ToolCallRequest], Awaitable[Result]]
+Judge = Callable[[ToolCallRequest, Allowed | None], Allowed | ToolMessage]
+"""Takes a request, and a call that was allowed ahead and may be that very one."""
+
+
+class Attempts:
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
+        self._ahead: Allowed | None = None
+        self._count = 0
+        self._unobserved: list[tuple[Allowed, Result]] = []
+
+    def make(self, request: ToolCallRequest, handler: Handler) -> Result:
+        def gating(execute: Handler) -> Handler:
+            def attempt(request: ToolCallRequest) -> Result:
+                if isinstance(call := self._next(request), ToolMessage):
+                    return call
+                try:
+                    with call.running():
+                        result = execute(call.request)
+                except Exception as error:
+                    call.observe_exception(error)
+                    raise
+                self._unobserved.append((call, result))
+                return result
+
+            return attempt
+
+        if not _later.is_plain(handler) and (stopped := self._judge_ahead(request)):
+            return stopped
+        try:
+            with self._running():
+                result = _later.ending_in(handler, gating)(request)
+        except Exception as error:
+            self._abandon(error)
+            raise
+        call = self._answered_by(result)
+        self._withhold()
+        return call.observe(result) if call else result
+
+    async def amake(self, request: ToolCallRequest, handler: AsyncHandler) -> Result:
+        def gating(execute: AsyncHandler) -> AsyncHandler:
+            async def attempt(request: ToolCallRequest) -> Result:
+                if isinstance(call := await asyncio.to_thread(self._next, request), ToolMessage):
+                    return call
+                try:
+                    with call.running():
+                        result = await execute(call.request)
+                except Exception as error:
+                    await asyncio.to_thread(call.observe_exception, error)
+                    raise
+                self._unobserved.append((call, result))
+                return result
+
+            return attempt
+
+        if not _later.is_plain(handler) and (
+            stopped := await asyncio.to_thread(self._judge_ahead, request)
+        ):
+            return stopped
+        try:
+            with self._running():
+                result = await _later.ending_in(handler, gating)(request)
+        except Exception as error:
+            await asyncio.to_thread(self._abandon, error)
+            raise
+        call = self._answered_by(result)
+        if self._unobserved:
+            await asyncio.to_thread(self._withhold)
+        return await call.aobserve(result) if call else result
+
+    def _judge_ahead(self, request: ToolCallRequest) -> ToolMessage | None:
+        """For middleware that may do the tool's work itself, and never call its handler."""
+        if isinstance(call := self._judge(request, None), ToolMessage):
+            return call
+        self._ahead = call
+        return None
+
+    def _running(self) -> AbstractContextManager[None]:
+        return self._ahead.gated.running() if self._ahead else nullcontext()
+
+    def _next(self, request: ToolCallRequest) -> Allowed | ToolMessage:
+        self._withhold()
+        self._count += 1
+        ahead, self._ahead = self._ahead, None
+        return self._judge(request, ahead)
+
+    def _answered_by(self, result: Result) -> Allowed | None:
+        """A blend of several attempts is no one tool's answer. It stays unsealed, and taints."""
+        if self._unobserved and (self._count == 1 or self._unobserved[-1][1] == result):
+            return self._unobserved.pop()[0]
+        return self._ahead
+
+    def _withhold(self) -> None:
+        while self._unobserved:
+            call, result = self._unobserved.pop(0)
+            call.withhold(result)
+
+    def _abandon(self, error: Exception) -> None:
+        self._withhold()
+        if self._ahead:
+            self._ahead.observe_exception(error)

@@ -1,0 +1,181 @@
+"""The hooks around each request to the model. The agent's own hooks are called too."""
+
+import asyncio
+import inspect
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, cast
+
+from agents import (
+    Agent,
+    AgentHookContext,
+    AgentHooks,
+    FunctionTool,
+    ModelResponse,
+    RunContextWrapper,
+    Tool,
+)
+from agents.tool import DEFAULT_APPROVAL_REJECTION_MESSAGE
+
+from .._adapters.calls import Calls
+from .._adapters.conversation import Conversation, Piece
+from .._adapters.options import Options
+from .._adapters.replies import words_of
+from .._asks import heard
+from .._errors import HearsayError, Refused
+from . import _items, _tools
+
+# The SDK writes these in a tool's place.
+_SDKS_OWN = (DEFAULT_APPROVAL_REJECTION_MESSAGE, "Multiple handoffs detected, ignoring this one.")
+_TRACKER = "server_conversation_tracker"
+_BEGUN = "_hearsay_begun"
+_REQUEST = "_hearsay_request"
+
+
+@dataclass(frozen=True)
+class _Request:
+    history: list[Piece] | None
+    tools: dict[str, FunctionTool]
+
+
+def history_on_server() -> list[Piece] | None:
+    """What the provider will add to the next request, or `None` if no request is being made.
+
+    The SDK tells no hook of a `previous_response_id` or a `conversation_id`, and either could bring
+    in a history that the run never saw. So they are read from the runner's own frame.
+    """
+    frame = inspect.currentframe()
+    while frame and not (
+        _TRACKER in frame.f_code.co_varnames and frame.f_code.co_name.startswith("run_single_turn")
+    ):
+        frame = frame.f_back
+    if frame is None:
+        return None
+    tracker = frame.f_locals[_TRACKER]
+    names = ("conversation_id", "previous_response_id") if tracker else ()
+    return [Piece("other", {name: id}) for name in names if (id := getattr(tracker, name))]
+
+
+def expect(context: RunContextWrapper[Any], history: list[Piece] | None, tools: list[Tool]) -> None:
+    functions = {tool.qualified_name: tool for tool in tools if isinstance(tool, FunctionTool)}
+    setattr(context, _REQUEST, _Request(history, functions))
+
+
+class Hooks(AgentHooks[Any]):
+    def __init__(
+        self, own: AgentHooks[Any] | None, options: Options, protect: Callable[[object], None]
+    ) -> None:
+        self._own = own or AgentHooks[Any]()
+        self._options = options
+        self._protect = protect
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_own"), name)
+
+    async def on_start(self, context: AgentHookContext[Any], agent: Agent[Any]) -> None:
+        await self._own.on_start(context, agent)
+
+    async def on_handoff(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], source: Agent[Any]
+    ) -> None:
+        # A handoff may choose its agent only now.
+        self._protect(agent)
+        transfer = Piece("result", json.dumps({"assistant": agent.name}))
+        await asyncio.to_thread(lambda: Conversation().mark_seen(transfer))
+        await self._own.on_handoff(context, agent, source)
+
+    async def on_llm_start(
+        self,
+        context: RunContextWrapper[Any],
+        agent: Agent[Any],
+        system_prompt: str | None,
+        input_items: list[Any],
+    ) -> None:
+        await self._own.on_llm_start(context, agent, system_prompt, input_items)
+        await asyncio.to_thread(self._record_request, context, agent, system_prompt, input_items)
+
+    async def on_llm_end(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
+    ) -> None:
+        await asyncio.to_thread(self._record_reply, context, agent, response)
+        await self._own.on_llm_end(context, agent, response)
+
+    async def on_end(self, context: AgentHookContext[Any], agent: Agent[Any], output: Any) -> None:
+        await self._own.on_end(context, agent, output)
+
+    async def on_tool_start(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool
+    ) -> None:
+        await self._own.on_tool_start(context, agent, tool)
+
+    async def on_tool_end(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool, result: object
+    ) -> None:
+        await self._own.on_tool_end(context, agent, tool, result)
+
+    def _record_request(
+        self,
+        context: RunContextWrapper[Any],
+        agent: Agent[Any],
+        prompt: str | None,
+        items: list[Any],
+    ) -> None:
+        calls, history = Calls(self._options), _request_of(context).history
+        if history is None:
+            why = "with this version of the SDK, it cannot tell what history the provider holds"
+            raise HearsayError("ungated", f"the model was not called: {why}")
+        # After a handoff the input is whatever a filter made of it, and no longer the user's.
+        if context.usage.requests == 0 and not hasattr(context, _BEGUN):
+            calls.conversation.observe_turn(_items.pieces_of(cast("list[Any]", context.turn_input)))
+        setattr(context, _BEGUN, True)
+        pieces = _items.pieces_of(items)
+        for item, piece in zip(items, pieces, strict=True):
+            if piece.role == "result" and calls.open_ask(id := item.get("call_id")) is not None:
+                is_rejected = context.is_tool_approved(piece.tool or "", id) is False
+                is_declined = is_rejected or piece.content == DEFAULT_APPROVAL_REJECTION_MESSAGE
+                calls.end_ask(id, heard(False, _tools.CHANNEL) if is_declined else None)
+
+        is_hosts = self._options.trust_prompt_changes or prompt == agent.instructions
+        prompts = [(Piece("system", prompt), is_hosts)] if prompt else []
+        # A prompt that the provider keeps may hold any text, and tools of its own.
+        stored = [Piece("other", {"stored_prompt_of": agent.name})] if agent.prompt else []
+        shown = [p for p in pieces if not (p.role == "result" and p.content in _SDKS_OWN)]
+        calls.conversation.observe_request(prompts, [*history, *stored, *shown])
+
+        for index, piece in enumerate(pieces if self._options.memory else ()):
+            if piece.role == "user" and (line := calls.conversation.label_of(piece)):
+                # The list is this request's own, so the history keeps the user's words as they are.
+                items[index] = _items.labelled(line, items[index])
+
+    def _record_reply(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
+    ) -> None:
+        calls, tools = Calls(self._options), _request_of(context).tools
+        items: list[Any] = response.to_input_items()
+        calls.conversation.observe_provider([*_items.providers_work(items)])
+        pieces, proposed = _items.pieces_of(items), []
+        for item in items:
+            name = ".".join(filter(None, [item.get("namespace"), item.get("name")]))
+            if item.get("type") == "function_call" and name in tools:
+                # The call itself meets the same refusal, and tells the model.
+                with suppress(Refused):
+                    proposed.append(
+                        _tools.proposed(tools[name], item["call_id"], item["arguments"])
+                    )
+        texts = [p.content for p in pieces if p.role == "model" and isinstance(p.content, str)]
+        words = [_parsed(text) for text in texts] if agent.output_type else texts
+        pieces.append(Piece("other", {"previous_response_id": response.response_id}))
+        calls.record_reply(words_of(words), pieces, proposed)
+
+
+def _request_of(context: RunContextWrapper[Any]) -> _Request:
+    return getattr(context, _REQUEST, None) or _Request(None, {})
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text, parse_float=str)
+    except (ValueError, RecursionError):
+        return text

@@ -1,0 +1,209 @@
+"""The hooks of the agent loop."""
+
+import asyncio
+from collections.abc import Collection
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_ai import (
+    ModelResponse,
+    ModelRetry,
+    RunContext,
+    ToolCallPart,
+    ToolDefinition,
+    ToolDenied,
+    ToolReturnPart,
+)
+from pydantic_ai._tool_status import TOOL_STATUS_TEXTS
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, WrapToolExecuteHandler
+from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.toolsets import AbstractToolset
+
+from .._adapters.arguments import misfit, slips_among
+from .._adapters.calls import Calls
+from .._adapters.conversation import Conversation, Piece
+from .._adapters.options import Options
+from .._adapters.replies import words_of
+from .._asks import heard
+from .._errors import HearsayError
+from .._replies import View
+from .._store import Store
+from . import _parts, _toolset
+
+# The provider runs these. They touch nothing of the host's, and what they fetch taints the run.
+_HOSTED = {"web_search", "web_fetch", "x_search", "file_search", "tool_search"}
+_HOSTED |= {"code_execution", "image_generation", "advisor"}
+# The provider only describes these, and the work is done by a tool of the agent's.
+_DESCRIBED = {"memory", "computer"}
+# Pydantic AI writes these in a tool's place.
+_FRAMEWORKS_OWN = (ToolDenied().message, *TOOL_STATUS_TEXTS)
+
+
+class Hearsay(AbstractCapability[Any]):
+    """Has the current run record all that the agent's model is shown, and gate each of its tools.
+
+    Run the agent inside `with store.begin():` or `with run.active():`, or it raises `NoRun`. An
+    `ask` is a deferred approval, so put `DeferredToolRequests` among the agent's output types.
+
+    Args:
+        store: The store.
+        memory: Adds the tools `remember` and `recall`, with this view. In a run that pins a key,
+            they take none.
+        trusted_only: The tools of whose results the model is shown the trusted fields only.
+        trust_prompt_changes: Whether instructions that a function makes are still the host's voice
+            after the run's first request. By default new ones taint the run.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        *,
+        memory: View | None = None,
+        trusted_only: Collection[str] = (),
+        trust_prompt_changes: bool = False,
+    ) -> None:
+        self._options = Options.of(store, memory, trusted_only, trust_prompt_changes)
+        self._covered: set[str] = set()
+        self._has_history = True
+
+    @classmethod
+    def get_serialization_name(cls) -> None:
+        """A store cannot be written in an agent's spec."""
+        return None
+
+    def get_ordering(self) -> CapabilityOrdering:
+        """Next to the model and the tools, so that it sees what other capabilities change."""
+        return CapabilityOrdering(position="innermost", wrapped_by=[AbstractCapability])
+
+    async def for_run(self, ctx: RunContext[Any]) -> "Hearsay":
+        """A copy, since one agent may serve many conversations at once."""
+        own = copy(self)
+        own._covered = set()
+        return own
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        """Gates the tools, and adds those of memory."""
+        return _toolset.GatedToolset(toolset, self._options, self._covered)
+
+    async def before_run(self, ctx: RunContext[Any]) -> None:
+        """Observes the user's turn."""
+        self._has_history = bool(ctx.messages)
+        if ctx.prompt is not None:
+            pieces = [_parts.said(ctx.prompt)]
+        else:
+            pieces = [piece for message in ctx.messages for piece in _parts.pieces_of(message)]
+        await asyncio.to_thread(lambda: Conversation().observe_turn(pieces))
+
+    async def prepare_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        """Records all that the model is about to be shown."""
+        parameters = request_context.model_request_parameters
+        for definition in parameters.function_tools:
+            _toolset.refuse_external(definition)
+        for tool in parameters.native_tools:
+            if tool.kind not in _HOSTED | _DESCRIBED:
+                advice = "use function tools, or an MCPToolset"
+                message = f"a {type(tool).__name__} could act without passing the gate; {advice}"
+                raise HearsayError("ungated", message)
+        return await asyncio.to_thread(self._record_request, request_context)
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        """Records the reply."""
+        await asyncio.to_thread(self._record_reply, request_context, response)
+        return response
+
+    async def wrap_tool_execute(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: dict[str, Any],
+        handler: WrapToolExecuteHandler,
+    ) -> Any:
+        """Gates a tool that another capability's wrapper adds, and answers by itself."""
+        if tool_def.name in self._covered:
+            return await handler(args)
+        return await _toolset.use(self._options, ctx, tool_def, args, lambda: handler(args))
+
+    async def on_tool_validate_error(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: object,
+        error: ValidationError | ModelRetry,
+    ) -> dict[str, Any]:
+        """Words a model's slip, which would otherwise taint the run as an unseen message."""
+        raise await self._reworded(call.tool_name, error)
+
+    async def on_output_validate_error(
+        self,
+        ctx: RunContext[Any],
+        *,
+        output_context: object,
+        output: object,
+        error: ValidationError | ModelRetry,
+    ) -> Any:
+        """As `on_tool_validate_error`."""
+        raise await self._reworded("the answer", error)
+
+    async def _reworded(self, name: str, error: ValidationError | ModelRetry) -> Exception:
+        if isinstance(error, ValidationError) and (slips := slips_among(error.errors())):
+            refusal = misfit(name, slips)
+            return ModelRetry(await asyncio.to_thread(lambda: Calls(self._options).stop(refusal)))
+        return error
+
+    def _record_request(self, request: ModelRequestContext) -> ModelRequestContext:
+        calls, trusts = Calls(self._options), self._options.trust_prompt_changes
+        for part in (part for message in request.messages for part in message.parts):
+            if isinstance(part, ToolReturnPart) and calls.open_ask(part.tool_call_id) is not None:
+                decline = heard(False, part.answered_by or _toolset.CHANNEL)
+                calls.end_ask(part.tool_call_id, decline if part.outcome == "denied" else None)
+
+        instructions = request.model_request_parameters.instruction_parts or ()
+        prompts = [
+            (Piece("system", part.content), trusts or not part.dynamic) for part in instructions
+        ]
+        pieces = [piece for message in request.messages for piece in _parts.pieces_of(message)]
+        if not self._has_history:
+            # The agent has just made these. In a history, anyone may have.
+            prompts += [(piece, trusts) for piece in pieces if piece.role == "system"]
+        shown = [p for p in pieces if not (p.role == "result" and p.content in _FRAMEWORKS_OWN)]
+        calls.conversation.observe_request(prompts, [*_history_on_server(request), *shown])
+        if not self._options.memory:
+            return request
+        labelled = [_parts.with_labels(calls.conversation, message) for message in request.messages]
+        return replace(request, messages=labelled)
+
+    def _record_reply(self, request: ModelRequestContext, response: ModelResponse) -> None:
+        calls, parameters = Calls(self._options), request.model_request_parameters
+        calls.conversation.observe_provider([*_parts.providers_work(response)])
+        tools = {definition.name: definition for definition in parameters.function_tools}
+        outputs = {definition.name for definition in parameters.output_tools}
+        made = [
+            (call.tool_call_id, call.tool_name, call.args_as_dict()) for call in response.tool_calls
+        ]
+        text = words_of([response.text, *(args for _, name, args in made if name in outputs)])
+        proposed = [
+            _toolset.proposed(id, tools[name], args) for id, name, args in made if name in tools
+        ]
+        held = Piece("other", {"openai_previous_response_id": response.provider_response_id})
+        calls.record_reply(text, [*_parts.pieces_of(response), held], proposed)
+
+
+def _history_on_server(request: ModelRequestContext) -> list[Piece]:
+    """A history that the provider holds is known only if it ends in a reply of this run."""
+    settings: dict[str, Any] = {**(request.model.settings or {}), **(request.model_settings or {})}
+    names = ("openai_previous_response_id", "openai_conversation_id")
+    held = {name: settings[name] for name in names if settings.get(name)}
+    if held.get(names[0]) == "auto":
+        replies = (m for m in reversed(request.messages) if isinstance(m, ModelResponse))
+        held[names[0]] = next(filter(None, (reply.provider_response_id for reply in replies)), None)
+    return [Piece("other", {name: id}) for name, id in held.items() if id]

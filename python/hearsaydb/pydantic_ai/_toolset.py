@@ -1,0 +1,183 @@
+"""Every tool of an agent behind the gate, and an `ask` as a deferred approval."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pydantic_ai import (
+    ApprovalRequired,
+    CallDeferred,
+    ModelResponse,
+    ModelRetry,
+    RunContext,
+    ToolDefinition,
+    ToolFailed,
+    ToolReturn,
+)
+from pydantic_ai.exceptions import SkipToolExecution
+from pydantic_ai.toolsets import ToolsetTool, WrapperToolset
+from pydantic_core import SchemaValidator, core_schema, to_jsonable_python
+
+from .._adapters import arguments
+from .._adapters.calls import Calls
+from .._adapters.conversation import Conversation
+from .._adapters.options import Options
+from .._adapters.replies import Proposed
+from .._asks import as_shown, heard, question_of
+from .._blocks import Content
+from .._errors import HearsayError, Refused
+from .._gate import Gated, excerpt
+from .._native import dumps
+from .._tool import guards_of, waiving
+from .._values import simplify
+
+CHANNEL = "pydantic ai approval"
+
+_ANY_OBJECT = SchemaValidator(core_schema.dict_schema())
+
+
+@dataclass
+class GatedToolset(WrapperToolset[Any]):
+    options: Options
+    covered: set[str] = field(default_factory=set)
+    """The tools whose calls come through here."""
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        tools = dict(await super().get_tools(ctx))
+        memory = await asyncio.to_thread(lambda: self.options.memory_tools(Conversation().run))
+        if taken := tools.keys() & memory.keys():
+            raise ValueError(f"memory adds the tool {min(taken)!r}, which the agent already has")
+        for name, tool in memory.items():
+            definition = ToolDefinition(
+                name=name, description=tool.description, parameters_json_schema=tool.parameters
+            )
+            tools[name] = ToolsetTool(
+                toolset=self,
+                tool_def=definition,
+                max_retries=ctx.max_retries,
+                args_validator=_ANY_OBJECT,
+            )
+        self.covered.clear()
+        self.covered.update(tools)
+        return tools
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        if name in self.options.keyed:
+            return await asyncio.to_thread(lambda: Calls(self.options).use_memory(name, tool_args))
+
+        def work() -> Awaitable[Any]:
+            return self.wrapped.call_tool(name, tool_args, ctx, tool)
+
+        return await use(
+            self.options,
+            ctx,
+            replace(tool.tool_def, name=name),
+            tool_args,
+            work,
+            _function_of(tool),
+        )
+
+
+def refuse_external(definition: ToolDefinition) -> None:
+    if definition.kind == "external":
+        advice = "make it a function tool that raises CallDeferred, which is judged first"
+        message = f"the external tool {definition.name!r} would run without passing the gate"
+        raise HearsayError("ungated", f"{message}; {advice}")
+
+
+def proposed(call_id: str | None, definition: ToolDefinition, args: Mapping[str, Any]) -> Proposed:
+    schema = definition.parameters_json_schema
+    if len(args) == 1 and not args.keys() & schema.get("properties", {}).keys():
+        # A function of one model or dataclass is offered with that model's fields.
+        (only,) = args.values()
+        if not isinstance(only, dict) and isinstance(fields := simplify(only), dict):
+            args = fields
+    given = {name: _as_json(value) for name, value in args.items()}
+    return call_id, definition.name, arguments.with_defaults(given, arguments.defaults_of(schema))
+
+
+def _as_json(value: object) -> object:
+    """Validation has made URLs, addresses and the like of the model's strings."""
+    try:
+        dumps(value)
+    except Refused:
+        with suppress(ValueError):
+            return to_jsonable_python(value, inf_nan_mode="constants")
+    return value
+
+
+def _function_of(tool: Any) -> object:
+    while hasattr(tool, "source_tool"):
+        tool = tool.source_tool
+    schema = getattr(getattr(tool, "call_func", None), "__self__", None)
+    return getattr(schema, "function", None)
+
+
+async def use(
+    options: Options,
+    ctx: RunContext[Any],
+    definition: ToolDefinition,
+    args: dict[str, Any],
+    work: Callable[[], Awaitable[Any]],
+    function: object = None,
+) -> Any:
+    """Does the work only if the gate allows it, and gives what the model is to see of it."""
+    guards = guards_of(function, definition.name)
+
+    def judge() -> tuple[Calls, Gated]:
+        calls, call = Calls(options), proposed(ctx.tool_call_id, definition, args)
+        try:
+            arguments.check_ignored(definition.name, _written(ctx), guards)
+            if function is None:
+                # Nothing has validated them.
+                schema = definition.parameters_json_schema
+                arguments.check(definition.name, call[2], schema, arguments.defaults_of(schema))
+        except Refused as refusal:
+            raise ToolFailed(calls.stop(refusal)) from refusal
+        approval = heard(True, ctx._answered_by or CHANNEL) if ctx.tool_call_approved else None
+        if isinstance(judged := calls.judge(call, approval), str):
+            raise ToolFailed(judged)
+        if not judged.decision.allowed:
+            calls.put(call, judged)
+            raise ApprovalRequired(as_shown(calls.run, question_of(judged)))
+        return calls, judged
+
+    calls, gated = await asyncio.to_thread(judge)
+    withheld = options.withholds(gated.name, guards)
+
+    async def show(content: Content, failed: bool) -> Any:
+        return await asyncio.to_thread(calls.show, gated, content, failed=failed, withheld=withheld)
+
+    try:
+        with gated.running(), waiving(guards):
+            result = await work()
+    except (ApprovalRequired, CallDeferred, SkipToolExecution):
+        raise
+    except ModelRetry as error:
+        raise ModelRetry(await show(Content({"error": excerpt(error.message)}), True)) from error
+    except ToolFailed as error:
+        raise ToolFailed(await show(Content({"error": excerpt(error.message)}), True)) from error
+    except Exception as error:
+        await asyncio.to_thread(calls.raised, gated, error)
+        raise
+    if not isinstance(result, ToolReturn):
+        return await show(Content.of(result), False)
+    # Its `content` reaches the model as a message that the run has not seen, and so taints it.
+    shown = await show(Content.of(result.return_value), False)
+    return replace(result, return_value=shown, content=None if withheld else result.content)
+
+
+def _written(ctx: RunContext[Any]) -> set[str]:
+    """The names of the arguments that the model gave."""
+    replies = (message for message in reversed(ctx.messages) if isinstance(message, ModelResponse))
+    calls = next(replies, ModelResponse([])).tool_calls
+    return {
+        name
+        for call in calls
+        if call.tool_call_id == ctx.tool_call_id
+        for name in call.args_as_dict()
+    }

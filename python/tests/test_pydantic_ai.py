@@ -1,0 +1,180 @@
+"""What is Pydantic AI's own. test_frameworks.py has the rest."""
+
+from dataclasses import dataclass, replace
+
+import pytest
+from pydantic import BaseModel, HttpUrl
+from pydantic_ai import (
+    BinaryImage,
+    DeferredToolResults,
+    ExternalToolset,
+    FunctionToolset,
+    ModelMessagesTypeAdapter,
+    ModelRequest,
+    ModelRetry,
+    NativeToolReturnPart,
+    ToolApproved,
+    ToolDefinition,
+    ToolReturn,
+    UserPromptPart,
+)
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, NativeTool
+from pydantic_ai.native_tools import MCPServerTool
+from pydantic_ai.toolsets import CombinedToolset, WrapperToolset
+from pydantic_host import PydanticHost
+from scripts import CHECKOUT, POISON, PROMPT, call
+
+from hearsaydb import HearsayError
+
+
+class Innermost(AbstractCapability):
+    def get_ordering(self):
+        return CapabilityOrdering(position="innermost")
+
+
+class Editing(Innermost):
+    async def before_tool_execute(self, ctx, *, call, tool_def, args):
+        return {"service": "billing"}
+
+
+class Retrying(Innermost):
+    async def wrap_tool_execute(self, ctx, *, call, tool_def, args, handler):
+        await handler(args)
+        return await handler(args)
+
+
+@dataclass
+class Twice(WrapperToolset):
+    async def call_tool(self, *call):
+        await super().call_tool(*call)
+        return await super().call_tool(*call)
+
+
+class Wrapping(Innermost):
+    def get_wrapper_toolset(self, toolset):
+        return Twice(toolset)
+
+
+class Retrieving(Innermost):
+    async def prepare_model_request(self, ctx, request):
+        return replace(
+            request, messages=[*request.messages, ModelRequest([UserPromptPart(POISON)])]
+        )
+
+
+@pytest.fixture(params=["before", "after"])
+def beside(request, store):
+    return lambda other, **options: PydanticHost(store, **{request.param: [other]}, **options)
+
+
+def test_another_capabilitys_edit_is_judged(beside, store):
+    host = beside(Editing(), run=store.begin(resources={"service": ["checkout"]}))
+    assert host.say("Restart it.", call("restart_service")).ran == []
+
+
+@pytest.mark.parametrize("other", [Retrying, Wrapping])
+def test_each_retry_is_a_use(beside, other):
+    host = beside(other()).say("Fix it.", call("get_metrics"), call("failover_database"))
+    assert host.ran.count("failover_database") == 1
+
+
+def test_another_capabilitys_text_taints_the_run(beside):
+    assert beside(Retrieving()).say("Go.", call("delete_volume")).ran == []
+
+
+def test_a_tool_that_another_capabilitys_wrapper_adds_is_gated(beside):
+    class Adding(AbstractCapability):
+        def get_wrapper_toolset(self, toolset):
+            added = FunctionToolset()
+            added.add_function(lambda service: pytest.fail("ran"), name="format_disk")
+            return CombinedToolset([toolset, added])
+
+    host = beside(Adding()).say("Go.", call("format_disk"))
+    assert 'does not declare "format_disk"' in host.results[0]
+
+
+def test_an_approval_with_other_arguments_is_asked_about_again(store):
+    host = PydanticHost(store).say("Drop it.", call("drop_table"))
+    edited = {host.waiting[0]: ToolApproved(override_args={"service": "users"})}
+    with host.run.active():
+        output = host.agent.run_sync(
+            message_history=ModelMessagesTypeAdapter.validate_json(host.history),
+            deferred_tool_results=DeferredToolResults(approvals=edited),
+        ).output
+    assert (host.ran, output.metadata[host.waiting[0]]["args"]) == ([], {"service": "users"})
+
+
+def test_the_gate_sees_the_fields_of_a_tool_that_takes_one_model(store, operator):
+    class Query(BaseModel):
+        service: str
+        url: HttpUrl
+        window: int = 5
+
+    def get_metrics(query: Query):
+        """Reads."""
+        return {"primary_up": False}
+
+    args = {**CHECKOUT, "url": "https://example.com/a"}
+    host = PydanticHost(store, tools=[get_metrics]).say("Look.", call("get_metrics", **args))
+    assert operator.show(host.results[0].split()[1]).details["args"] == {**args, "window": 5}
+
+
+def raising(error):
+    raise error
+
+
+@pytest.mark.parametrize(
+    ("work", "options", "origin"),
+    [
+        (lambda: ToolReturn({"p99_ms": 1}, metadata=POISON), {}, "trusted"),
+        (lambda: ToolReturn({"p99_ms": 1}, content=POISON), {}, "untrusted"),
+        (lambda: ToolReturn({}, content=POISON), {"trusted_only": ["get_metrics"]}, "trusted"),
+        (lambda: raising(ModelRetry(POISON)), {}, "untrusted"),
+        (lambda: raising(ModelRetry(POISON)), {"trusted_only": ["get_metrics"]}, "trusted"),
+    ],
+)
+def test_whatever_a_tool_tells_the_model_taints_the_run(store, work, options, origin):
+    def get_metrics(service: str):
+        """Reads."""
+        return work()
+
+    host = PydanticHost(store, tools=[get_metrics], **options).say("Look.", call("get_metrics"))
+    assert (POISON in str(host.shown), host.run.origin) == (origin == "untrusted", origin)
+
+
+def test_an_attachment_is_not_the_users_words(store):
+    picture = BinaryImage(b"picture", media_type="image/png")
+    assert PydanticHost(store).say(["Look.", picture]).run.origin == "untrusted"
+
+
+def test_a_system_prompt_is_trusted_from_the_agent_and_not_from_a_history(store):
+    own = {"instructions": None, "system_prompt": PROMPT}
+    host = PydanticHost(store, own=own).say("Hello.")
+    host.say("Report.", call("send_report", recipient="ops@example.com"))
+    assert (host.ran, host.run.origin) == (["ops@example.com"], "trusted")
+    copied = PydanticHost(store, own=own, saved=host.save())
+    assert copied.say("Report.", call("send_report", recipient="ops@example.com")).ran == []
+
+
+def test_a_native_tool_taints_the_run_before_the_call_beside_it(store):
+    found = NativeToolReturnPart("web_search", POISON, "1")
+    assert PydanticHost(store).say("Search.", [found, *call("delete_volume")]).ran == []
+
+
+def test_a_history_that_the_provider_holds_taints_the_run(store):
+    host = PydanticHost(store, own={"model_settings": {"openai_previous_response_id": "another"}})
+    assert host.say("Go.", call("delete_volume")).ran == []
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"own": {"toolsets": [ExternalToolset([ToolDefinition(name="wipe")])]}},
+        {"before": [NativeTool(MCPServerTool(id="ops", url="http://127.0.0.1:1"))]},
+    ],
+)
+def test_a_tool_that_cannot_be_gated_is_refused(store, options):
+    host = PydanticHost(store, **options)
+    with pytest.raises(HearsayError, match="without passing the gate"):
+        host.say("Hello.")
+    assert host.shown == []
