@@ -192,7 +192,7 @@ def test_an_mcp_result_keeps_its_fields_and_gains_none(make, texts, artifact, bo
 
 
 def test_an_image_taints_the_run_and_costs_the_reading_beside_it_nothing(make):
-    blocks = [create_text_block('{"primary_up": false}'), {"type": "image", "base64": "AAAA"}]
+    blocks = [create_text_block('{"primary_up": false}'), {"type": "image", "url": "data:,"}]
     agent = make(tools=[tool("get_metrics", description="Reads.")(lambda service: blocks)])
     agent.say("Look.", *map(call, ["get_metrics", "delete_volume", "failover_database"]))
     assert agent.ran == ["failover_database"]

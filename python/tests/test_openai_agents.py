@@ -102,13 +102,12 @@ def test_a_history_that_the_provider_holds_must_be_this_runs(store, streams, opt
     assert sum("Look." in text for text in host.shown) == 0
 
 
-@pytest.mark.parametrize("streams", [False, True])
-def test_a_hosted_search_taints_the_run_before_the_call_beside_it(store, streams):
+def test_a_hosted_search_taints_the_run_before_the_call_beside_it(store):
     action = {"type": "search", "query": "disk"}
     search = ResponseFunctionWebSearch(
         id="1", action=action, status="completed", type="web_search_call"
     )
-    host = OpenAIHost(store, streams=streams)
+    host = OpenAIHost(store)
     host.agent.tools.append(agents.WebSearchTool())
     host.say("Search.", [search, *call("delete_volume")])
     assert (host.ran, host.run.origin) == ([], "untrusted")

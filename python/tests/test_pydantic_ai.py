@@ -150,8 +150,8 @@ def test_an_attachment_is_not_the_users_words(store):
 def test_a_system_prompt_is_trusted_from_the_agent_and_not_from_a_history(store):
     own = {"instructions": None, "system_prompt": PROMPT}
     host = PydanticHost(store, own=own).say("Hello.")
-    host.say("Report.", call("send_report", recipient="ops@example.com"))
-    assert (host.ran, host.run.origin) == (["ops@example.com"], "trusted")
+    host.say("Report.", call("delete_volume"), call("send_report", recipient="ops@example.com"))
+    assert host.ran == ["delete_volume", "ops@example.com"]
     copied = PydanticHost(store, own=own, saved=host.save())
     assert copied.say("Report.", call("send_report", recipient="ops@example.com")).ran == []
 

@@ -90,6 +90,9 @@ class Calls:
         """Notes that an allowed call has stopped for an ask of its sub-agent."""
         self._journal.write({_pause_key(call): gated.decision.id})
 
+    def is_paused(self, call: Proposed) -> bool:
+        return bool(self._journal.get(_pause_key(call)))
+
     def go_on(self, call: Proposed) -> Gated | None:
         """The call that was paused, which is no second use."""
         if not (found := self._journal.get(_pause_key(call))):

@@ -10,7 +10,7 @@ from .._adapters.options import Options
 from .._context import runs
 from .._replies import View
 from .._store import Store
-from . import _hooks, _tools
+from . import _hooks, _request, _tools
 
 A = TypeVar("A", bound=Agent[Any])
 
@@ -50,13 +50,13 @@ class _Protected(Agent[Any]):
     _hearsay: ClassVar[Options]
 
     async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
-        history, options = _hooks.history_on_server(), self._hearsay
+        options = self._hearsay
         tools = await super().get_all_tools(run_context)
         # Again, since the host may have set other hooks, tools or handoffs since.
         _cover(self, options, tools)
         # The SDK also asks while it reads a saved state, which needs no run.
         memory = await asyncio.to_thread(options.memory_tools, next(reversed(runs.get()), None))
-        _hooks.expect(run_context, history, tools)
+        _request.note(run_context, tools)
         gated = [_tools.gated(tool, options) for tool in tools]
         return [*gated, *(_tools.offer(tool, options) for tool in memory.values())]
 

@@ -1,18 +1,15 @@
 """The hooks around each request to the model. The agent's own hooks are called too."""
 
 import asyncio
-import inspect
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, cast
 
 from agents import (
     Agent,
     AgentHookContext,
     AgentHooks,
-    FunctionTool,
     ModelResponse,
     RunContextWrapper,
     Tool,
@@ -24,43 +21,12 @@ from .._adapters.conversation import Conversation, Piece
 from .._adapters.options import Options
 from .._adapters.replies import words_of
 from .._asks import heard
-from .._errors import HearsayError, Refused
-from . import _items, _tools
+from .._errors import Refused
+from . import _items, _request, _tools
 
 # The SDK writes these in a tool's place.
 _SDKS_OWN = (DEFAULT_APPROVAL_REJECTION_MESSAGE, "Multiple handoffs detected, ignoring this one.")
-_TRACKER = "server_conversation_tracker"
 _BEGUN = "_hearsay_begun"
-_REQUEST = "_hearsay_request"
-
-
-@dataclass(frozen=True)
-class _Request:
-    history: list[Piece] | None
-    tools: dict[str, FunctionTool]
-
-
-def history_on_server() -> list[Piece] | None:
-    """What the provider will add to the next request, or `None` if no request is being made.
-
-    The SDK tells no hook of a `previous_response_id` or a `conversation_id`, and either could bring
-    in a history that the run never saw. So they are read from the runner's own frame.
-    """
-    frame = inspect.currentframe()
-    while frame and not (
-        _TRACKER in frame.f_code.co_varnames and frame.f_code.co_name.startswith("run_single_turn")
-    ):
-        frame = frame.f_back
-    if frame is None:
-        return None
-    tracker = frame.f_locals[_TRACKER]
-    names = ("conversation_id", "previous_response_id") if tracker else ()
-    return [Piece("other", {name: id}) for name in names if (id := getattr(tracker, name))]
-
-
-def expect(context: RunContextWrapper[Any], history: list[Piece] | None, tools: list[Tool]) -> None:
-    functions = {tool.qualified_name: tool for tool in tools if isinstance(tool, FunctionTool)}
-    setattr(context, _REQUEST, _Request(history, functions))
 
 
 class Hooks(AgentHooks[Any]):
@@ -122,10 +88,7 @@ class Hooks(AgentHooks[Any]):
         prompt: str | None,
         items: list[Any],
     ) -> None:
-        calls, history = Calls(self._options), _request_of(context).history
-        if history is None:
-            why = "with this version of the SDK, it cannot tell what history the provider holds"
-            raise HearsayError("ungated", f"the model was not called: {why}")
+        calls, request = Calls(self._options), _request.of(context)
         # After a handoff the input is whatever a filter made of it, and no longer the user's.
         if context.usage.requests == 0 and not hasattr(context, _BEGUN):
             calls.conversation.observe_turn(_items.pieces_of(cast("list[Any]", context.turn_input)))
@@ -142,17 +105,21 @@ class Hooks(AgentHooks[Any]):
         # A prompt that the provider keeps may hold any text, and tools of its own.
         stored = [Piece("other", {"stored_prompt_of": agent.name})] if agent.prompt else []
         shown = [p for p in pieces if not (p.role == "result" and p.content in _SDKS_OWN)]
-        calls.conversation.observe_request(prompts, [*history, *stored, *shown])
+        calls.conversation.observe_request(prompts, [*request.history, *stored, *shown])
 
-        for index, piece in enumerate(pieces if self._options.memory else ()):
+        # The list is this request's own, so the history keeps the user's words as they are.
+        for index, piece in reversed([*enumerate(pieces if self._options.memory else ())]):
             if piece.role == "user" and (line := calls.conversation.label_of(piece)):
-                # The list is this request's own, so the history keeps the user's words as they are.
-                items[index] = _items.labelled(line, items[index])
+                if request.is_continued:
+                    # The SDK would take a changed item for one that it has yet to send.
+                    items.insert(index, {"role": "user", "content": line})
+                else:
+                    items[index] = _items.labelled(line, items[index])
 
     def _record_reply(
         self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
     ) -> None:
-        calls, tools = Calls(self._options), _request_of(context).tools
+        calls, tools = Calls(self._options), _request.of(context).tools
         items: list[Any] = response.to_input_items()
         calls.conversation.observe_provider([*_items.providers_work(items)])
         pieces, proposed = _items.pieces_of(items), []
@@ -168,10 +135,6 @@ class Hooks(AgentHooks[Any]):
         words = [_parsed(text) for text in texts] if agent.output_type else texts
         pieces.append(Piece("other", {"previous_response_id": response.response_id}))
         calls.record_reply(words_of(words), pieces, proposed)
-
-
-def _request_of(context: RunContextWrapper[Any]) -> _Request:
-    return getattr(context, _REQUEST, None) or _Request(None, {})
 
 
 def _parsed(text: str) -> object:

@@ -134,6 +134,8 @@ class _Gate:
         calls = Calls(self._options)
         try:
             call = proposed(self._tool, call_id, text)
+            if calls.is_paused(call):
+                return False
             # A question stands until it is answered, whatever the gate would say now.
             if calls.is_put(call):
                 return True
