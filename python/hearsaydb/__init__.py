@@ -2,7 +2,8 @@
 
 It knows where each memory came from, and keeps what an outsider said from turning into an action.
 A `Store` begins runs. A `Run` is one model context. An `Operator` approves and cleans up. The
-`tool` decorator, or the middleware in `hearsaydb.langchain`, tells the run what the agent does.
+`tool` decorator tells the run what the agent does, as do the adapters in `hearsaydb.langchain`,
+`hearsaydb.openai_agents` and `hearsaydb.pydantic_ai`.
 """
 
 from ._asks import Answer, Ask

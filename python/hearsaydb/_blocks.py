@@ -1,6 +1,5 @@
 """Content blocks, in which MCP and the frameworks carry a result's texts, images and files."""
 
-import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -68,10 +67,12 @@ class Content:
             return cls("\n".join(map(str, values)), media)
         return cls(values[0] if len(values) == 1 else values, media)
 
-    def fingerprints(self) -> list[str]:
+    def kinds(self) -> list[str]:
         """What the log keeps of the media, whose bytes no rule could read."""
-        spelt = (ascii(getattr(item, "__dict__", item)) for item in self.media)
-        return [f"sha256:{hashlib.sha256(text.encode()).hexdigest()}" for text in spelt]
+        return [
+            str(item.get("type")) if isinstance(item, dict) else type(item).__name__
+            for item in self.media
+        ]
 
     def shown(self, text: str) -> str | list[Any]:
         """The store's text and then the media, in the form that the media came in."""

@@ -25,7 +25,7 @@ caller: ContextVar[Gated | None] = ContextVar("hearsaydb.caller", default=None)
 
 
 def current_run() -> Run:
-    """The run of the innermost `with run:` or `with run.active():`, or of the middleware."""
+    """The run of the innermost `with run:` or `with run.active():`, or of the running tool."""
     if not (stack := runs.get()):
         message = "no run is current in this thread or task; call inside `with store.begin():`"
         raise NoRun("no_run", message)

@@ -68,7 +68,7 @@ class Gated:
         """Records a result that may have media, and gives what the model is to see of it."""
         if content.media and not trusted_only:
             # First, so that the fields are the latest reading. No policy trusts a failure.
-            self.run.observe(self.name, content.fingerprints(), args={"media": True}, failed=True)
+            self.run.observe(self.name, content.kinds(), args={"media": True}, failed=True)
         text = self.observe(content.body, failed=failed, trusted_only=trusted_only).text
         return text if trusted_only else content.shown(text)
 

@@ -1,5 +1,6 @@
 """The middleware at work. test_langchain_tampering.py has what it must withstand."""
 
+import hmac
 import json
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -384,3 +385,34 @@ def test_a_summary_of_messages_that_may_not_have_been_seen_taints_the_run(make):
         agent.say("Go on.")
     assert "Never delete a volume." in agent.model.prompts[-1][1].text
     assert agent.run.origin == "untrusted"
+
+
+def test_a_thread_that_the_release_left_waiting_goes_on(store, operator):
+    """The release's anchor has no pin, and its question is inside the message's one seal."""
+    agent, run, key = Agent(store), store.begin(), bytes(range(32))
+    args = {"thread": "one", "owner": [None, None], "key": key.hex()}
+    anchor = run.observe("langchain.thread", None, args=args, trusted_only=True).id
+    decision = run.authorize("drop_table", CHECKOUT).id
+    ask = {
+        "action": "drop_table",
+        "args": json.dumps(CHECKOUT),
+        "decision": decision,
+        "reasons": [],
+    }
+
+    def sealed(message, **note):
+        names = (
+            "type role content name additional_kwargs tool_calls invalid_tool_calls tool_call_id"
+        )
+        text = json.dumps([[getattr(message, name, None) for name in names.split()], note])
+        seal = hmac.digest(key, text.encode(), "sha256").hex()[:32]
+        return message.model_copy(update={"response_metadata": {"hearsay": {"seal": seal, **note}}})
+
+    reply = call("drop_table")
+    waiting = ToolMessage("ask", tool_call_id=reply.tool_calls[0]["id"], status="error")
+    state = {"messages": [sealed(reply), sealed(waiting, ask=ask)], "hearsay_anchor": anchor}
+    agent.graph.update_state(agent.config, state, as_node="tools")
+    assert agent.invoke(None)["__interrupt__"][0].value["decision"] == decision
+    agent.resume(True)
+    assert agent.ran == ["drop_table"]
+    assert key.hex() not in repr(operator.show(anchor))

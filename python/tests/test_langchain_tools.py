@@ -1,18 +1,23 @@
 """However a LangChain tool is built, the gate judges what it gets and reads what it gives."""
 
+import asyncio
 import functools
 from datetime import timedelta
 
 import numpy
 import pytest
+from fastmcp import Client
+from fastmcp.client.transports import StdioTransport
 from langchain.agents import create_agent
 from langchain.agents.structured_output import ToolStrategy
-from langchain_agent import CHECKOUT, POISON, Changing, Scripted, call, calls
+from langchain.mcp import as_langchain_tool
+from langchain_agent import CHECKOUT, POISON, Agent, Changing, Scripted, call, calls
 from langchain_core.messages import AIMessage
 from langchain_core.messages.content import create_text_block
 from langchain_core.tools import BaseTool, Tool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, create_model, field_validator
+from scripts import SERVER
 
 import hearsaydb
 from hearsaydb.langchain import HearsayMiddleware
@@ -244,3 +249,19 @@ def test_a_structured_answer_is_grounded(store):
     )
     graph.invoke({"messages": [("user", "How much?")]}, config)
     assert "has failed" in str(guard.run_of(graph.get_state(config)).authorize("delete_volume"))
+
+
+def test_the_tools_of_an_mcp_server_are_gated_and_keep_their_fields(store):
+    async def converse():
+        async with Client(StdioTransport(SERVER[0], SERVER[1:], keep_alive=False)) as client:
+            tools = [await as_langchain_tool(one, client) for one in await client.list_tools()]
+            agent = Agent(store, tools=tools)
+            script = ["get_ticket", "delete_volume", "get_metrics", "failover_database"]
+            agent.model.script[:] = [call("get_order", order="A"), *map(call, script)]
+            await agent.graph.ainvoke({"messages": [("user", "Look.")]}, agent.config)
+            return agent.results
+
+    order, ticket, delete, _, failover = asyncio.run(converse())
+    assert order.endswith('origin="trusted"]\n> [{"total":18},{"total":19}]')
+    assert ticket.endswith('> {"id":"T1"}\n[attachments follow: origin="untrusted"]')
+    assert ("needs a clean run" in delete, failover.endswith('> "failed over"')) == (True, True)

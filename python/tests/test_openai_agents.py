@@ -184,3 +184,11 @@ def test_a_clone_stays_protected_and_the_agents_own_hooks_are_called(store):
     assert (host.ran, host.agent.hooks.count) == (["get_ticket"], 3)
     with pytest.raises(ValueError, match="already protected"):
         protect(host.agent, store, memory="all")
+
+
+def test_a_repeated_id_does_not_inherit_a_question_that_was_left_open(store):
+    same = [("failover_database", CHECKOUT, "1")]
+    host = OpenAIHost(store).say("Fail over.", same)
+    host.history = []
+    host.say("Look first.", call("get_metrics"), same)
+    assert (host.asks, host.ran) == ([], ["get_metrics", "failover_database"])

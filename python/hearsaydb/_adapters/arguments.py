@@ -20,6 +20,8 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "array": (list,),
     "object": (dict,),
 }
+# A value of any other type has come through a framework's validation.
+_PLAIN = (str, int, float, bool, list, dict, type(None))
 
 
 def misfit(tool: str, slips: Iterable[str]) -> Refused:
@@ -58,7 +60,7 @@ def check(
         kind = fields.get(name, {}).get("type")
         if name not in fields and schema.get("additionalProperties") is False:
             slips.append(f"{name}: there is no such argument")
-        elif isinstance(kind, str) and kind in _TYPES and type(value) not in _TYPES[kind]:
+        elif type(value) in _PLAIN and type(value) not in _TYPES.get(str(kind), _PLAIN):
             slips.append(f"{name}: it must be of the type {kind}")
     if slips:
         raise misfit(tool, slips)

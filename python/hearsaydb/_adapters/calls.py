@@ -1,6 +1,6 @@
 """A model's call, from the reply that proposes it to the text that answers it."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from .._asks import Said, log_answer
@@ -31,11 +31,13 @@ class Calls:
         self._journal = self.conversation.journal
         self._options = options
 
-    def record_reply(self, text: str, pieces: Iterable[Piece], calls: Iterable[Proposed]) -> None:
+    def record_reply(self, text: str, pieces: Iterable[Piece], calls: Sequence[Proposed]) -> None:
         reads = replies.reads_of(self.run) - set(self._options.keyed)
         early = replies.record(self.run, text, [call for call in calls if call[1] in reads])
         _judged.put(self.run.id, early)
         self.conversation.mark_seen(*pieces)
+        # A model can repeat an id, and a new call must not inherit an old one's question.
+        self._journal.write({_ask_key(call[0]): None for call in calls})
 
     def judge(self, call: Proposed, approval: Said | None = None) -> Gated | str:
         """The call, if it is allowed or left to a person. Else the text for the model.

@@ -40,14 +40,17 @@ def listening() -> Iterator[list[MCPToolCustomDataContext]]:
         yield outcomes
 
 
-def content_of(result: object, outcomes: list[MCPToolCustomDataContext]) -> tuple[Content, bool]:
-    """Any tool's result, and whether its server called it an error."""
+def content_of(
+    tool: FunctionTool, result: object, outcomes: list[MCPToolCustomDataContext]
+) -> tuple[Content, bool]:
+    """Any tool's result, and whether it may be a server's error."""
     is_block = isinstance(result, dict) and result.keys() == {"type", "text"}
     blocks = [result] if is_block else result
-    if not outcomes:
+    if tool._mcp_server_ref is None:
         return Content.of(blocks), False
-    failed = bool(outcomes[-1].is_error)
-    return Content.of(blocks, None if failed else outcomes[-1].structured_content), failed
+    if not outcomes or outcomes[-1].is_error:
+        return Content.of(blocks), True
+    return Content.of(blocks, outcomes[-1].structured_content), False
 
 
 def as_sent(tool: FunctionTool, text: str) -> str:

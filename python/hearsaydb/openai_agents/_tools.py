@@ -87,18 +87,14 @@ def proposed(tool: FunctionTool, call_id: str, text: str) -> Proposed:
     """The call as the tool will get it. Arguments that do not fit are refused."""
     name, schema = tool.qualified_name, tool.params_json_schema
     given, defaults = _read(name, _mcp.as_sent(tool, text)), arguments.defaults_of(schema)
-    if function := getattr(tool, "__wrapped__", None):
-        # A strict schema leaves these out.
-        parameters = inspect.signature(function).parameters.values()
-        defaults = {p.name: None for p in parameters if p.default is None} | defaults
-    arguments.check_ignored(name, given, _guards(tool))
-    arguments.check(name, given, schema, {*defaults, *_mcp.may_omit(tool), *_optional(function)})
-    return call_id, name, arguments.with_defaults(given, defaults)
-
-
-def _optional(function: Any) -> list[str]:
+    function = getattr(tool, "__wrapped__", None)
     parameters = inspect.signature(function).parameters.values() if function else ()
-    return [parameter.name for parameter in parameters if parameter.default is not parameter.empty]
+    # A strict schema requires every argument, and leaves out a default of `None`.
+    own = {one.name: one.default for one in parameters if one.default is not one.empty}
+    defaults = {key: None for key, default in own.items() if default is None} | defaults
+    arguments.check_ignored(name, given, _guards(tool))
+    arguments.check(name, given, schema, {*defaults, *own, *_mcp.may_omit(tool)})
+    return call_id, name, arguments.with_defaults(given, defaults)
 
 
 def _read(name: str, text: str) -> dict[str, Any]:
@@ -179,7 +175,7 @@ class _Gate:
                 calls.pause, (context.tool_call_id, judged.name, judged.args), judged
             )
             return result
-        content, failed = _mcp.content_of(result, outcomes)
+        content, failed = _mcp.content_of(tool, result, outcomes)
         withheld = self._options.withholds(judged.name, guards)
         return await asyncio.to_thread(
             calls.show, judged, content, failed=failed or bool(errors), withheld=withheld

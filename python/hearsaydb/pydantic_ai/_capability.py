@@ -90,10 +90,7 @@ class Hearsay(AbstractCapability[Any]):
     async def before_run(self, ctx: RunContext[Any]) -> None:
         """Observes the user's turn."""
         self._has_history = bool(ctx.messages)
-        if ctx.prompt is not None:
-            pieces = [_parts.said(ctx.prompt)]
-        else:
-            pieces = [piece for message in ctx.messages for piece in _parts.pieces_of(message)]
+        pieces = _parts.turn_of(ctx.prompt, ctx.messages)
         await asyncio.to_thread(lambda: Conversation().observe_turn(pieces))
 
     async def prepare_model_request(

@@ -1,6 +1,6 @@
 """The parts of Pydantic AI's messages, as what a model is shown."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
@@ -30,6 +30,17 @@ def piece_of(part: Any) -> Piece:
         return Piece("result", part.content, getattr(part, "tool_name", None))
     names = (field.name for field in fields(part) if field.name not in _BOOKKEEPING)
     return Piece("other", {name: value for name in names if (value := getattr(part, name))})
+
+
+def turn_of(prompt: object, history: Sequence[m.ModelMessage]) -> list[Piece]:
+    """A turn's input. With no prompt, the history may end in one, as a chat page sends it."""
+    if prompt is not None:
+        return [said(prompt)]
+    replies = [message for message in history if isinstance(message, m.ModelResponse)]
+    # After a call, a user's message may be a tool's `ToolReturn.content`.
+    if replies and replies[-1].tool_calls:
+        return []
+    return [piece for message in history for piece in pieces_of(message)]
 
 
 def said(content: Any) -> Piece:
