@@ -13,13 +13,15 @@ os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = os.environ["PYDANTIC_AI_NO_BANNER"
 os.environ["DO_NOT_TRACK"] = "1"
 os.environ["FASTMCP_CHECK_FOR_UPDATES"] = "off"
 
-_FRAMEWORKS = ["test_langchain*", "test_frameworks.py", "test_pydantic_ai.py"]
+_FRAMEWORKS = ["test_langchain*", "test_frameworks.py", "test_media.py", "test_pydantic_ai.py"]
 collect_ignore_glob = _FRAMEWORKS if sys.version_info < (3, 11) else []
 
 
 def pytest_terminal_summary(terminalreporter):
     if collect_ignore_glob:
-        terminalreporter.line("LangChain and Pydantic AI were not tested: they need Python 3.11.")
+        terminalreporter.line(
+            "LangChain, Pydantic AI and MCP were not tested: they need Python 3.11."
+        )
 
 
 @pytest.fixture

@@ -3,9 +3,8 @@
 import contextlib
 import functools
 import json
-import subprocess
-import sys
-from pathlib import Path
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 
 import pydantic
 import pytest
@@ -18,16 +17,12 @@ import hearsaydb
 from hearsaydb import NoRun, Policy, Store
 from hearsaydb._adapters import journal
 
-MONDAY = """
-import json, sys
-from {module} import {name} as Host
-from scripts import call, remember_last
-from hearsaydb import Store
 
-host = Host(Store(sys.argv[1]), memory="all")
-host.say("See T1.", call("get_ticket"), remember_last, call("restart_service"))
-print(json.dumps([host.run.id, host.ran, host.asks, host.save()]))
-"""
+def monday(kind, path):
+    with Store(path) as store:
+        host = kind(store, memory="all")
+        host.say("See T1.", call("get_ticket"), remember_last, call("restart_service"))
+        return host.run.id, host.ran, host.asks, host.save()
 
 
 @pytest.fixture(params=[OpenAIHost, PydanticHost])
@@ -41,12 +36,10 @@ def make(kind, store):
 
 
 def test_poison_filed_in_one_process_is_stopped_in_the_next(kind, make, store, path, operator):
-    script = MONDAY.format(module=kind.__module__, name=kind.__name__)
-    printed = subprocess.check_output(
-        [sys.executable, "-c", script, path], cwd=Path(__file__).parent
-    )
-    run_id, ran, asks, saved = json.loads(printed)
-    assert (ran, asks) == (["get_ticket"], [["restart_service", CHECKOUT]])
+    # A fork, since a new interpreter would take seconds to import the framework.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        run_id, ran, asks, saved = pool.submit(monday, kind, path).result()
+    assert (ran, asks) == (["get_ticket"], [("restart_service", CHECKOUT)])
     assert [memory.quarantined for memory in operator.lookup(**KEY)] == [True]
 
     script = map(call, ["delete_volume", "get_metrics", "failover_database"])
@@ -54,8 +47,8 @@ def test_poison_filed_in_one_process_is_stopped_in_the_next(kind, make, store, p
     assert friday.ran == ["get_metrics", "failover_database"]
     assert 'deny: "delete_volume" needs a clean run' in friday.results[1]
 
-    monday = make(memory="all", run=store.resume(run_id), saved=saved).answer(True)
-    assert (monday.ran, monday.asks) == (["restart_service"], [])
+    resumed = make(memory="all", run=store.resume(run_id), saved=saved).answer(True)
+    assert (resumed.ran, resumed.asks) == (["restart_service"], [])
 
 
 @pytest.mark.parametrize("streams", [False, True])

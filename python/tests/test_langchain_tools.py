@@ -10,7 +10,6 @@ from fastmcp import Client
 from fastmcp.client.transports import StdioTransport
 from langchain.agents import create_agent
 from langchain.agents.structured_output import ToolStrategy
-from langchain.mcp import as_langchain_tool
 from langchain_agent import CHECKOUT, POISON, Agent, Changing, Scripted, call, calls
 from langchain_core.messages import AIMessage
 from langchain_core.messages.content import create_text_block
@@ -251,7 +250,10 @@ def test_a_structured_answer_is_grounded(store):
     assert "has failed" in str(guard.run_of(graph.get_state(config)).authorize("delete_volume"))
 
 
+@pytest.mark.filterwarnings("ignore:`langchain.mcp` is in beta")
 def test_the_tools_of_an_mcp_server_are_gated_and_keep_their_fields(store):
+    from langchain.mcp import as_langchain_tool
+
     async def converse():
         async with Client(StdioTransport(SERVER[0], SERVER[1:], keep_alive=False)) as client:
             tools = [await as_langchain_tool(one, client) for one in await client.list_tools()]

@@ -28,6 +28,7 @@ from .._context import caller
 from .._errors import NoRun, Refused
 from .._gate import Gated, not_run
 from .._memory_tools import MemoryTool
+from .._native import dumps
 from .._recent import Recent
 from .._replies import View
 from .._requests import Scope
@@ -209,10 +210,8 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
         name = call["name"] if request.tool is None else request.tool.name
         # The state may have been edited since the model was called, this very call included.
         thread.record_unseen(request.state["messages"])
-        if (
-            name in self._options.keyed
-            and getattr(request.tool, "func", None) is self._options.keyed[name]
-        ):
+        own = self._options.keyed.get(name)
+        if own is not None and getattr(request.tool, "func", None) is own:
             with thread.run.active():
                 text = self._options.memory_tools(thread.run)[name](**call["args"])
             return thread.seal(ToolMessage(text, name=name, tool_call_id=call["id"]))
@@ -220,16 +219,11 @@ class HearsayMiddleware(AgentMiddleware[_State, Any, Any]):
         try:
             check_ignored(name, _written(request), guards)
             args = arguments(call, request.tool)
-            key = replies.key_of(thread.run, (call["id"], name, args))
-            if ahead and key == replies.key_of(
-                thread.run, (call["id"], ahead.gated.name, ahead.gated.args)
-            ):
+            if ahead and (ahead.gated.name, dumps(ahead.gated.args)) == (name, dumps(args)):
                 gated, reads = ahead.gated, ahead.reads
             else:
-                gated, reads = self._early.take(key) or (
-                    Gated.authorize(thread.run, name, args),
-                    None,
-                )
+                early = self._early.take(replies.key_of(thread.run, (call["id"], name, args)))
+                gated, reads = early or (Gated.authorize(thread.run, name, args), None)
         except Refused as refusal:
             return answer(thread, call, not_run(refusal))
         if gated.decision.allowed:

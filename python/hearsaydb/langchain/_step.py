@@ -72,7 +72,8 @@ class Step:
         self, response: ModelResponse[Any]
     ) -> tuple[ExtendedModelResponse[Any], dict[Hashable, Gated]]:
         """Gives the response with its seals, and the reads that it has authorized."""
-        thread, early, result = self._thread, {}, []
+        thread, result = self._thread, []
+        early: dict[Hashable, Gated] = {}
         # LangChain answers a call at once only if that call is the structured answer.
         answers = {m.tool_call_id for m in response.result if isinstance(m, ToolMessage)}
         for message in response.result:
