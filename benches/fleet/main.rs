@@ -129,7 +129,8 @@ fn main() {
     harness.finish();
     // It needs a release build of the Python package, so it runs only when named.
     if is_timed && std::env::args().any(|word| word == "langgraph") {
-        let urls = places.map(|(_, address, _)| server.address().via(address.port).url());
+        let new = server.address();
+        let urls = places.map(|(_, address, _)| new.via(address.port).url());
         let mut python = Command::new(".venv/bin/python");
         assert!(
             python.arg("python/benches/postgres_store.py").args(urls).status().unwrap().success()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -24,16 +23,16 @@ _Named = Policy | str | os.PathLike[str]
 
 
 class Store:
-    """A store in one file, to which any number of threads and processes may write.
+    """A store in a file or on PostgreSQL, to which any number of threads and processes may write.
 
     Whatever a call changed is on disk when it returns. After a `fork`, open it again.
 
     Args:
-        path: The file, in which a leading `~` is the home folder.
+        path: The file, in which a leading `~` is the home folder, or a `postgres://` URL.
         policy: A policy, or the path of one. A new store gets it, or else the built-in incident
             policy. An existing store must already have it: only an operator changes a policy.
             Given a list, an existing store may have any of them, and a new one gets the first.
-        create: Whether to create the file if there is none.
+        create: Whether to create the store if there is none.
         cache_size: The bytes of the file to keep in memory. The default is 48 MiB.
         index_size: The bytes to keep in memory of open runs and the indexes of their words. The
             default is 256 MiB.
@@ -51,16 +50,15 @@ class Store:
         index_size: int | None = None,
         wait: float | None = None,
     ) -> None:
-        self._path: str | None = os.path.expanduser(_path(path))
-        self._native = _native.Store(
-            self._path, _load(policy), create, cache_size, index_size, wait
-        )
+        place = os.path.expanduser(_path(path))
+        self._native = _native.Store(place, _load(policy), create, cache_size, index_size, wait)
+        self._name = self._native.name()
 
     @classmethod
     def in_memory(cls, *, policy: _Named | Sequence[_Named] | None = None) -> Store:
         """A store with no file, for tests and trials."""
         store = cls.__new__(cls)
-        store._path = None
+        store._name = None
         store._native = _native.Store(None, _load(policy), True, None, None, None)
         return store
 
@@ -114,11 +112,7 @@ class Store:
         self.close()
 
     def __repr__(self) -> str:
-        if self._path is None:
-            return "Store.in_memory()"
-        # A password may be in a URL's user or its query, and need not be escaped.
-        url = re.match(r"[\w+.-]+://", self._path)
-        return f"Store({url[0] + '...' if url else self._path!r})"
+        return "Store.in_memory()" if self._name is None else f"Store({self._name!r})"
 
 
 def _path(path: str | os.PathLike[str]) -> str:

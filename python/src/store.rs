@@ -108,6 +108,10 @@ impl Store {
         self.call(py, |store| store.policy()).map(Policy)
     }
 
+    fn name(&self, py: Python<'_>) -> PyResult<Option<String>> {
+        self.call(py, |store| Ok(store.name()))
+    }
+
     fn close(&self, py: Python<'_>) {
         let store = self.slot(py).take();
         py.detach(|| drop(store));
