@@ -243,10 +243,3 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     with Store("~/memory.hearsay", policy="~/policy.toml") as store:
         assert store.policy.sources == ["user"]
     assert (tmp_path / "memory.hearsay").is_file()
-
-
-@pytest.mark.parametrize("url", ["postgres://a:se/cr@et@db/x", "postgresql://db/x?password=secret"])
-def test_a_url_goes_down_as_it_is_and_is_never_shown(monkeypatch, url):
-    opened = []
-    monkeypatch.setattr("hearsaydb._native.Store", lambda name, *_: opened.append(name))
-    assert (repr(Store(url)), opened) == (f"Store('{url.partition(':')[0]}://...')", [url])

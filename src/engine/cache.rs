@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use super::Shelf;
 use super::context::Context;
-use crate::ledger::{Records, is_remembered};
-use crate::model::event::{Event, Position};
+use crate::ledger::{Misled, Records};
+use crate::model::event::Event;
 use crate::model::state::RunState;
 use crate::model::{Error, Id};
 use crate::policy::Policy;
@@ -67,18 +67,21 @@ impl Cache {
     }
 
     pub(super) fn find_run(&self, records: Records<'_>, id: Id) -> Result<Option<RunState>, Error> {
-        let position: Option<Position> = match self.contexts.get(&id) {
-            Some((_, context)) => Some(context.run),
-            None => match self.shelf.position_of(id) {
-                Some(position) => Some(position),
-                None => records.find(id)?.inspect(|e| records.expect_run(e)).map(|e| e.position),
-            },
+        let held = self.contexts.get(&id).map(|(_, context)| context.run);
+        let position = match held.or_else(|| self.shelf.peek(id, |context| context.run)) {
+            Some(position) => position,
+            None => {
+                let is_at_hand =
+                    records.remote().map(|remote| remote.position_of(id)).transpose()?;
+                let Some(first) = records.find(id)? else { return Ok(None) };
+                if is_at_hand == Some(None) {
+                    records.expect(|wants| wants.run(first.position, first.position));
+                    records.expect_policy_of(&first);
+                }
+                first.position
+            }
         };
-        Ok(position
-            .map(|position| records.try_run(position))
-            .transpose()?
-            .flatten()
-            .filter(|run| run.id == id))
+        Ok(records.surely(|| records.try_run(position))?.filter(|run| run.id == id))
     }
 
     /// The run's context, with whatever other processes have added to the run since the last call.
@@ -157,11 +160,15 @@ impl Cache {
         Ok(())
     }
 
-    /// After an attempt that was undone, drops the contexts if they may hold anything untrue.
+    /// After an attempt that was undone, drops whatever the contexts may hold that is untrue.
     pub(super) fn retract(&mut self, wrong: &Wrong) {
         let has_spoilt = self.attempt.take().is_some_and(|attempt| attempt.has_spoilt);
-        if has_spoilt || wrong.0.iter().copied().any(is_remembered) {
-            self.contexts.clear();
+        match if has_spoilt { Misled::Anything } else { Misled::by(wrong) } {
+            Misled::Nothing => {}
+            Misled::Uses => {
+                self.contexts.values_mut().for_each(|(_, context)| context.uses.clear())
+            }
+            Misled::Anything => self.contexts.clear(),
         }
     }
 

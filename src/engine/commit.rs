@@ -295,8 +295,10 @@ impl Engine {
     fn finish(&self, desk: &mut Desk, group: Group) {
         // An answer from a file that was replaced during the commit would be in no store.
         let check_place = |()| self.storage.file().map_or(Ok(()), |file| file.check_place());
-        let commit = || group.transaction.commit().and_then(check_place);
-        let committed = if group.changed { commit() } else { Ok(()) };
+        let committed = match group.changed {
+            true => group.transaction.commit().and_then(check_place),
+            false => group.transaction.end_unchanged(),
+        };
         match committed {
             Ok(()) => {
                 desk.seen = group.seen;

@@ -23,6 +23,7 @@ type Result<T> = std::result::Result<T, Error>;
 
 pub(super) struct Context {
     pub run: Position,
+    pub tenant: String,
     pub policy: Policy,
     pub scope: Scope,
     /// A revocation changes what earlier events mean, so the context is then folded anew.
@@ -61,6 +62,7 @@ impl Context {
     pub(super) fn new(policy: Policy, run: &RunState) -> Self {
         Self {
             run: run.position,
+            tenant: run.tenant.clone(),
             policy,
             scope: Scope::new(),
             revoked_at: run.revoked_at,

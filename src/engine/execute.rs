@@ -3,16 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::ahead::{Scout, run_of};
+use super::plan::Plan;
 use super::{Ahead, Cache, Engine, Executor, guessing};
-use crate::ledger::wants;
-use crate::model::{ErrorKind, Failure, Id, RefusalCode, Result, RunId, Value, limits};
+use crate::ledger::Wants;
+use crate::model::{ErrorKind, Failure, Id, RefusalCode, Result, RunId, limits};
 use crate::protocol::names::Names;
 use crate::protocol::operations::Op;
 use crate::protocol::{Request, Response};
-use crate::storage::Want;
 
-/// Text that takes some milliseconds to parse or index.
-const SLOW_BYTES: usize = 256 << 10;
 const ENDS_THE_CALL: [ErrorKind; 3] =
     [ErrorKind::Busy, ErrorKind::Unreachable, ErrorKind::RolledBack];
 
@@ -23,46 +21,33 @@ impl Engine {
         let runs = request.parts().iter().chain([&request]).filter_map(run_of);
         let runs = Vec::from_iter(BTreeSet::from_iter(runs));
         let _turn = self.shelf.turn(runs.clone(), self.storage.patience())?;
-        let extents = || runs.iter().filter_map(|run| self.shelf.extent_of(*run));
-        let (ahead, wants) = match self.storage.server() {
-            None => (self.ahead(&request, &runs, Vec::new())?, Vec::new()),
-            // There a snapshot costs a round trip, which only slow work repays.
-            Some(_) if extents().count() == runs.len() && !self.is_slow(&request, &runs) => {
-                (Ahead::Nothing, wants(extents()))
+        let (ahead, plan) = match self.storage.server().map(|_| Plan::of(&self.shelf, &request)) {
+            None => (self.ahead(&request, &runs, Wants::default())?, Plan::default()),
+            Some(plan) if plan.scouts => {
+                (self.ahead(&request, &runs, plan.wants)?, Plan::of(&self.shelf, &request))
             }
-            Some(_) => (self.ahead(&request, &runs, wants(extents()))?, wants(extents())),
+            Some(plan) => (Ahead::Nothing, plan),
         };
         // A batch can be refused after it has written, so it shares its commit with nobody.
         let is_batch = matches!(request.op, Op::Batch(_));
-        let call = |executor: &mut Executor<'_>| executor.execute_guessing(request, names, ahead);
-        if is_batch {
-            self.write_alone_expecting(wants, call)
-        } else {
-            self.write_expecting(wants, call)
+        let call = |executor: &mut Executor<'_>| {
+            if plan.rehearses {
+                executor.rehearse(&request)?;
+            }
+            executor.execute_guessing(request, names, ahead)
+        };
+        match is_batch {
+            true => self.write_alone_expecting(plan.wants.0, call),
+            false => self.write_expecting(plan.wants.0, call),
         }
     }
 
-    fn is_slow(&self, request: &Request, runs: &[Id]) -> bool {
-        let parts = || request.parts().iter().chain([request]);
-        let own = parts().map(|part| match &part.op {
-            Op::Observe(seen) => {
-                seen.body.0.as_ref().ok().and_then(Value::as_str).map_or(0, str::len)
-            }
-            Op::Ground(op) => op.text.len(),
-            Op::Compact(op) => op.summary.len(),
-            _ => 0,
-        });
-        let indexes = parts().any(|part| !matches!(part.op, Op::Observe(_) | Op::Recall(_)));
-        let unread = runs.iter().filter(|_| indexes).map(|run| self.shelf.unscouted(*run));
-        own.chain(unread).sum::<usize>() > SLOW_BYTES
-    }
-
-    fn ahead(&self, request: &Request, runs: &[Id], wants: Vec<Want>) -> Result<Ahead> {
+    fn ahead(&self, request: &Request, runs: &[Id], wants: Wants) -> Result<Ahead> {
         // Before the snapshot is taken, so that none of them is newer than it.
         let mut cache = Cache::of(&self.shelf);
         runs.iter().for_each(|run| cache.fetch(*run));
         let scouted = self.read(|records| {
-            records.expect(wants);
+            records.expect(|all| *all = wants);
             guessing::read(records, &mut cache, |cache| Scout::work(records, cache, request))
         });
         match scouted {

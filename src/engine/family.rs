@@ -1,8 +1,8 @@
 //! What a run's whole family wrote and was shown, to tell a source from an echo (rule 11).
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
-use crate::ledger::Records;
+use crate::ledger::{Records, Wants};
 use crate::model::Error;
 use crate::model::event::{Act, Position, Sight};
 use crate::model::state::RunState;
@@ -21,31 +21,58 @@ pub(super) struct Family {
 }
 
 impl Family {
+    /// What [`catch_up`](Self::catch_up) will read first.
+    pub(super) fn wants(&self, own: Position, wants: &mut Wants) {
+        let newest = self.runs.keys().next_back().copied().unwrap_or(0);
+        wants.offspring(own, newest);
+        for run in self.runs.values().filter(|run| run.position != own) {
+            if run.open {
+                wants.run(run.position, run.last);
+                wants.offspring(run.position, newest);
+            } else {
+                wants.state(run.position);
+            }
+        }
+    }
+
     /// Reads what the family of the run `own` has added since the last call.
     pub(super) fn catch_up(&mut self, records: Records<'_>, own: Position) -> Result<()> {
+        records.surely(|| self.read(records, own))
+    }
+
+    fn read(&mut self, records: Records<'_>, own: Position) -> Result<()> {
         // Left empty if reading fails, so that nothing unread is taken for read.
         let mut family = std::mem::take(self);
-        let (mut runs, mut unread) = (Vec::from_iter(family.runs.keys().copied()), Vec::new());
-        let newest = runs.last().copied().unwrap_or(0);
+        records.expect(|wants| family.wants(own, wants));
+        let (mut runs, mut unread) = (VecDeque::from_iter(family.runs.keys().copied()), Vec::new());
+        let newest = runs.back().copied().unwrap_or(0);
+        let meet = |run: Position, runs: &mut VecDeque<Position>| {
+            runs.push_back(run);
+            records.expect(|wants| {
+                wants.offspring(run, newest);
+                if run != own {
+                    wants.run(run, 0);
+                }
+            });
+        };
         if runs.is_empty() {
-            runs.push(records.run(own)?.family);
-            records.expect_runs(runs.iter().filter(|run| **run != own));
+            meet(records.run(own)?.family, &mut runs);
         }
-        while let Some(position) = runs.pop() {
+        while let Some(position) = runs.pop_front() {
             let run = records.run(position)?;
             let known = family.runs.insert(position, run.clone());
             if known.as_ref().is_some_and(|known| known.revoked_at != run.revoked_at) {
-                return self.catch_up(records, own);
+                return self.read(records, own);
             }
             if known.as_ref().is_none_or(|known| known.open) {
-                let younger = records.offspring(position, newest)?;
-                records.expect_runs(younger.iter().filter(|run| **run != own));
-                runs.extend(younger);
+                records
+                    .offspring(position, newest)?
+                    .into_iter()
+                    .for_each(|run| meet(run, &mut runs));
             }
-            let mut next = Some(run.last);
-            while let Some(event) = next.filter(|_| next != known.as_ref().map(|run| run.last)) {
+            let (mut next, read) = (Some(run.last), known.map(|run| run.last));
+            while let Some(event) = next.filter(|_| next != read) {
                 unread.push(event);
-                let read = known.as_ref().map(|run| run.last);
                 next = records.earlier_event(event, read)?.header.previous;
             }
         }

@@ -3,9 +3,11 @@
 use super::cache::Attempt;
 use super::{Ahead, Cache, Executor};
 use crate::ledger::Records;
-use crate::model::Result;
+use crate::model::{Failure, Result};
 use crate::protocol::names::Names;
+use crate::protocol::operations::Op;
 use crate::protocol::{Request, Response};
+use crate::storage::{Remote, Wrong};
 
 /// After so many, each read waits for its own answer.
 const ATTEMPTS: usize = 6;
@@ -30,6 +32,43 @@ pub(super) fn read<T>(
 }
 
 impl Executor<'_> {
+    /// Makes each request of a batch alone and undoes it, only to learn the rows that it reads.
+    /// No context takes in a write that way, so a wrong guess costs none.
+    pub(super) fn rehearse(&mut self, batch: &Request) -> Result<()> {
+        let reads = |part: &&Request| {
+            matches!(part.op, Op::Recall(_) | Op::Authorize(_) | Op::Claim(_) | Op::Observe(_))
+        };
+        for _ in 0..ATTEMPTS {
+            self.start_attempt()?;
+            let mut fault = batch.request_id.as_deref().and_then(|id| self.receipt(id).err());
+            for part in batch.parts().iter().filter(reads) {
+                if let Err(Failure::Error(error)) =
+                    self.execute(part.clone(), &mut Names::new(), Ahead::Nothing)
+                {
+                    fault = Some(error);
+                }
+                self.ledger.records().remote().into_iter().for_each(Remote::undo);
+                self.ledger.rewind()?;
+            }
+            let wrong = self.settle()?;
+            self.cache.retract(wrong.as_ref().unwrap_or(&Wrong::default()));
+            if wrong.is_none() {
+                return fault.map_or(Ok(()), |fault| Err(fault.into()));
+            }
+        }
+        Ok(())
+    }
+
+    fn start_attempt(&mut self) -> Result<()> {
+        self.ledger.flush()?.remote().into_iter().for_each(Remote::guess);
+        self.cache.attempt = Some(Attempt::default());
+        Ok(())
+    }
+
+    fn settle(&self) -> Result<Option<Wrong>> {
+        Ok(self.ledger.records().remote().map_or(Ok(None), Remote::settle)?)
+    }
+
     pub(super) fn execute_guessing(
         &mut self,
         request: Request,
@@ -42,11 +81,9 @@ impl Executor<'_> {
         let given = request.parts().iter().chain([&request]).filter_map(|part| part.name.as_ref());
         let before = Vec::from_iter(given.map(|name| (name, names.get(name).copied())));
         for _ in 0..ATTEMPTS {
-            self.ledger.flush()?.remote().into_iter().for_each(|remote| remote.guess());
-            self.cache.attempt = Some(Attempt::default());
+            self.start_attempt()?;
             let result = self.execute(request.clone(), names, std::mem::take(&mut ahead));
-            let Some(wrong) = self.ledger.records().remote().map_or(Ok(None), |r| r.settle())?
-            else {
+            let Some(wrong) = self.settle()? else {
                 if result.is_ok() {
                     self.cache.confirm(self.ledger.records())?;
                 }

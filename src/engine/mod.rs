@@ -24,6 +24,7 @@ mod indexes;
 pub(crate) mod inputs;
 mod loss;
 mod observe;
+mod plan;
 mod recall;
 mod receipts;
 pub(crate) mod remedies;

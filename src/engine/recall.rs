@@ -67,6 +67,7 @@ impl Lookup<'_> {
     }
 
     fn add_disputes(&self, claims: &mut Vec<Memory>, wanted: &Selection<'_>) -> Result<bool> {
+        self.records.expect_opponents(claims, self.user)?;
         let mut missing = Vec::new();
         for claim in claims.iter_mut() {
             let mut opponents = self.records.opponents(claim, self.user, self.now)?;

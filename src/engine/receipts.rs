@@ -26,8 +26,8 @@ impl Executor<'_> {
         ahead: Ahead,
     ) -> Result<Response> {
         text::check_name("the request id", id)?;
-        let (id, fingerprint) = (Id(blake3::hash(id.as_bytes()).into()), request.fingerprint());
-        if let Some(receipt) = self.ledger.records().receipt(id)? {
+        let fingerprint = request.fingerprint();
+        if let Some(receipt) = self.receipt(id)? {
             let response = self.repeat(&receipt, fingerprint)?;
             for (part, reply) in request.parts().iter().zip(response.each()) {
                 give_name(names, part.name.clone(), reply);
@@ -38,9 +38,13 @@ impl Executor<'_> {
         let parts = request.parts().iter().chain([&request]);
         let runs: Vec<_> = parts.filter_map(run_of).collect();
         let mut response = self.perform(request, names, ahead)?;
-        let act = Act::Receipt { request: id, links: self.links(runs, &response)? };
+        let act = Act::Receipt { request: hash(id), links: self.links(runs, &response)? };
         self.append_alone(act, Remembered { fingerprint, reply: to_keep(&mut response) })?;
         Ok(response)
+    }
+
+    pub(super) fn receipt(&self, id: &str) -> Result<Option<Rc<Event>>, Error> {
+        self.ledger.records().receipt(hash(id))
     }
 
     /// An erasure that bears on a reply reaches one of these: the latest event of each run that
@@ -108,6 +112,10 @@ impl Executor<'_> {
         let run = records.run(event.header.run.ok_or_else(lost)?)?;
         Ok((event, run))
     }
+}
+
+fn hash(request_id: &str) -> Id {
+    Id(blake3::hash(request_id.as_bytes()).into())
 }
 
 /// An observation's text is left out, since it follows from the event and would double its size.

@@ -12,6 +12,9 @@ use crate::rules::remedies::{self, Named, RECALLED, Standing, Track, proofs_need
 
 type Result<T> = std::result::Result<T, Error>;
 
+/// Twice as many as are recalled, since the index knows nothing of lapses or of the policy.
+pub(super) const CANDIDATES: usize = 2 * RECALLED;
+
 /// A call's record under every spelling of its key, and how it stands under this policy.
 pub(crate) fn standing(
     records: Records<'_>,
@@ -60,8 +63,7 @@ pub(super) fn recalled(
     }
     let mut events = Vec::new();
     for spelling in policy.keys.spellings(key) {
-        // Twice as many, since the index knows nothing of lapses or of the policy.
-        events.extend(records.best_remedies(&spelling, 2 * RECALLED)?);
+        events.extend(records.best_remedies(&spelling, CANDIDATES)?);
     }
     let mut remedies = Vec::new();
     for (_, remedy) in named_by(records, policy, events, now)? {

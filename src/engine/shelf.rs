@@ -8,7 +8,6 @@ use parking_lot::{Condvar, Mutex};
 
 use super::context::Context;
 use crate::ledger::Records;
-use crate::model::event::Position;
 use crate::model::{Error, Id};
 use crate::policy::Policy;
 use crate::storage::Patience;
@@ -68,19 +67,8 @@ impl Shelf {
         }
     }
 
-    pub(super) fn position_of(&self, run: Id) -> Option<Position> {
-        self.runs.lock().contexts.get(&run).map(|(.., context)| context.run)
-    }
-
-    /// A run's first event, and the last that its context has read.
-    pub(super) fn extent_of(&self, run: Id) -> Option<(Position, Position)> {
-        let runs = self.runs.lock();
-        let (.., context) = runs.contexts.get(&run)?;
-        Some((context.run, context.last()?))
-    }
-
-    pub(super) fn unscouted(&self, run: Id) -> usize {
-        self.runs.lock().contexts.get(&run).map_or(0, |(.., context)| context.unscouted)
+    pub(super) fn peek<T>(&self, run: Id, look: impl FnOnce(&Context) -> T) -> Option<T> {
+        self.runs.lock().contexts.get(&run).map(|(.., context)| look(context))
     }
 
     pub(super) fn take(&self, run: Id) -> Option<Context> {

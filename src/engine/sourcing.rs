@@ -19,7 +19,7 @@ type Result<T> = std::result::Result<T, Error>;
 /// What one search leaves for the next.
 #[derive(Default)]
 pub(super) struct Searches {
-    family: Family,
+    pub family: Family,
     /// For a condition, an origin and a value, how many places are known not to give it, and whether
     /// the next is known to. A value that every result echoes would otherwise have them all read at
     /// each step, and a source that was found ahead of the write lock be read again under it.

@@ -98,6 +98,12 @@ fn read(key: &[u8], value: &[u8], topic: &Arc<Topic>, now: Millis) -> Option<Mem
     })
 }
 
+/// The first rows of each lane of a topic.
+pub(super) fn lanes(topic: &Key, most: usize) -> Want {
+    let end = topic.clone().bytes(&[TWINS]).to_vec();
+    Want::Lanes { start: topic.to_vec(), end, lane: topic.len() + LANE_BYTES, most }
+}
+
 fn bad_row() -> Error {
     Error::damaged("a claim's row is not well formed")
 }
@@ -114,12 +120,7 @@ impl Records<'_> {
         let (prefix, topic) = (keys::claims(&topic), Arc::new(topic));
         let claim_type = wanted.claim_type.map(type_hash);
         let twins = prefix.clone().bytes(&[TWINS]);
-        self.view.expect(|| Want::Lanes {
-            start: prefix.to_vec(),
-            end: twins.to_vec(),
-            lane: prefix.len() + LANE_BYTES,
-            most: wanted.limit,
-        });
+        self.view.expect(|| lanes(&prefix, wanted.limit));
         let mut resume = Some(prefix.clone());
         while let Some(start) = resume.take() {
             let (mut lane, mut taken) = (None, 0);
@@ -146,6 +147,30 @@ impl Records<'_> {
                 resume = Some(prefix.clone().bytes(&this).bytes(&[0xff; AGE_BYTES + 1]));
                 Ok(Break(()))
             })?;
+        }
+        Ok(())
+    }
+
+    /// Has a server send all that [`opponents`](Self::opponents) reads of these claims at once.
+    pub(crate) fn expect_opponents(
+        self,
+        claims: &[Memory],
+        user: Option<&str>,
+    ) -> Result<(), Error> {
+        let contested =
+            || claims.iter().filter(|memory| self.remote().is_some() && memory.contested);
+        for memory in contested() {
+            self.expect_events(|| vec![memory.position]);
+            for user in user.map(Some).into_iter().chain([None]) {
+                let prefix = keys::disputes(memory.position, user);
+                self.expect_index(&prefix, &prefix, OPPONENTS);
+            }
+        }
+        for memory in contested() {
+            if let Some(opponent) = self.event(memory.position)?.disputes() {
+                self.expect_events(|| vec![opponent]);
+                self.expect(|wants| wants.marks(opponent));
+            }
         }
         Ok(())
     }

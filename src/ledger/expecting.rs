@@ -1,34 +1,88 @@
 //! What a server should send before it is asked. With a file, none of this does anything.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::keys::{self, Key};
-use super::{Records, Result};
+use super::{Records, Result, claims};
 use crate::model::Id;
 use crate::model::event::{Act, Event, Position};
-use crate::storage::{Remote, Want};
+use crate::model::memory::Topic;
+use crate::model::state::Marks;
+use crate::storage::{Remote, Want, Wrong, codec};
 
 /// The most events that come along with the rows of an index.
-const EVENTS: usize = 256;
+const EVENTS: usize = 4096;
 
-/// What nearly every call reads, given the first event of each of its runs and the last one known.
-pub(crate) fn wants(runs: impl Iterator<Item = (Position, Position)>) -> Vec<Want> {
-    let revocations = keys::all_source_revocations().to_vec();
-    let mut wants = vec![
-        Want::Row(keys::current_policy().to_vec()),
-        Want::Rows { prefix: revocations.clone(), start: revocations, most: EVENTS },
-    ];
-    for (run, last) in runs {
-        wants.push(Want::Row(keys::runs().number(run).to_vec()));
-        wants.push(Want::Row(keys::marks(last).to_vec()));
-        wants.push(Want::Run { member: run, after: last, until: Position::MAX });
+/// What a call will read, for a server to send along with its lock.
+#[derive(Default)]
+pub(crate) struct Wants(pub Vec<Want>);
+
+impl Wants {
+    /// What nearly every call reads.
+    pub(crate) fn usual() -> Self {
+        let revocations = keys::all_source_revocations().to_vec();
+        Self(vec![
+            Want::Row(keys::current_policy().to_vec()),
+            Want::Rows { prefix: revocations.clone(), start: revocations, most: EVENTS },
+        ])
     }
-    wants
+
+    pub(crate) fn state(&mut self, run: Position) {
+        self.0.push(Want::Row(keys::runs().number(run).to_vec()));
+    }
+
+    /// A run's state, and its events after one that is known.
+    pub(crate) fn run(&mut self, run: Position, known: Position) {
+        self.state(run);
+        self.marks(known);
+        self.0.push(Want::Run { member: run, after: known, until: Position::MAX });
+    }
+
+    pub(crate) fn marks(&mut self, event: Position) {
+        self.0.push(Want::Row(keys::marks(event).to_vec()));
+    }
+
+    pub(crate) fn offspring(&mut self, run: Position, after: Position) {
+        let prefix = keys::offspring(run);
+        let start = prefix.clone().number(after + 1).to_vec();
+        self.0.push(Want::Rows { prefix: prefix.to_vec(), start, most: EVENTS });
+    }
+
+    pub(crate) fn claims(&mut self, topic: &Topic, most: usize) {
+        self.0.push(claims::lanes(&keys::claims(topic), most));
+    }
+
+    pub(crate) fn remedies(&mut self, topic: &Topic, most: usize) {
+        let prefix = keys::remedies(topic).to_vec();
+        self.0.push(Want::Index { start: prefix.clone(), prefix, most });
+    }
 }
 
-/// Whether a run's context may keep what it read in this index. It is so of any but those named.
-pub(crate) fn is_remembered(index: u8) -> bool {
-    !keys::READ_ANEW.contains(&index)
+/// What a run's context may have kept of guesses that were wrong.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Misled {
+    Nothing,
+    /// Its counts of uses.
+    Uses,
+    Anything,
+}
+
+impl Misled {
+    pub(crate) fn by(wrong: &Wrong) -> Self {
+        // Of an event's marks, a context keeps only what a revocation did, and none is ever undone.
+        let is_revocation = |(key, row): &(Vec<u8>, Arc<[u8]>)| {
+            let is_hit = |marks: Marks| marks.revoked || marks.reached || marks.erased;
+            key.first() == Some(&keys::MARKS) && codec::decode(row).map_or(true, is_hit)
+        };
+        let each = wrong.indexes.iter().map(|index| match *index {
+            keys::MARKS if !wrong.rows.iter().any(is_revocation) => Self::Nothing,
+            index if keys::READ_ANEW.contains(&index) => Self::Nothing,
+            index if keys::USES.contains(&index) => Self::Uses,
+            _ => Self::Anything,
+        });
+        each.max().unwrap_or(Self::Nothing)
+    }
 }
 
 impl<'a> Records<'a> {
@@ -47,27 +101,30 @@ impl<'a> Records<'a> {
         self.remote().is_some_and(Remote::give_up)
     }
 
-    pub(crate) fn expect(self, wants: Vec<Want>) {
-        wants.into_iter().for_each(|want| self.view.expect(|| want));
+    /// For reads that a run's context will keep.
+    pub(crate) fn surely<T>(self, read: impl FnOnce() -> T) -> T {
+        let Some(remote) = self.remote() else { return read() };
+        let (was_sure, result) = (remote.be_sure(true), read());
+        remote.be_sure(was_sure);
+        result
+    }
+
+    pub(crate) fn expect(self, add: impl FnOnce(&mut Wants)) {
+        if let Some(remote) = self.remote() {
+            let mut wants = Wants::default();
+            add(&mut wants);
+            wants.0.into_iter().for_each(|want| remote.expect(want));
+        }
     }
 
     pub(crate) fn expect_events(self, positions: impl FnOnce() -> Vec<Position>) {
         self.view.expect(|| Want::Events(positions()));
     }
 
-    /// If the event begins a run, all that the first call on that run reads.
-    pub(crate) fn expect_run(self, event: &Event) {
-        if let (Some(_), Act::Begin { policy, .. }) = (self.remote(), &event.header.act) {
-            self.expect(wants([(event.position, event.position)].into_iter()));
+    /// If the event begins a run, its policy.
+    pub(crate) fn expect_policy_of(self, event: &Event) {
+        if let Act::Begin { policy, .. } = &event.header.act {
             self.expect_policy(*policy);
-        }
-    }
-
-    /// These runs' states and events.
-    pub(crate) fn expect_runs<'r>(self, runs: impl Iterator<Item = &'r Position>) {
-        for &run in runs {
-            self.view.expect(|| Want::Row(keys::runs().number(run).to_vec()));
-            self.view.expect(|| Want::Run { member: run, after: 0, until: Position::MAX });
         }
     }
 

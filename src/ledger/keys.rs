@@ -53,8 +53,11 @@ pub(crate) const TRACK: u8 = b'a';
 /// Two whose new rows mostly lie side by side.
 pub(crate) const EDGE: u8 = b'e';
 pub(crate) const OBSERVATION: u8 = b's';
-/// The indexes that each call reads for itself, and of which no run's context keeps anything.
-pub(crate) const READ_ANEW: &[u8] = b"aAcdDfilnNopPqstvwx";
+pub(crate) const MARKS: u8 = b'm';
+pub(crate) const USES: &[u8] = b"uU";
+/// The indexes that each call reads for itself. No run's context keeps anything of them, or in the
+/// case of runs and their offspring, anything that a server's host has only guessed.
+pub(crate) const READ_ANEW: &[u8] = b"aAcdDfiklnNopPqrstvwx";
 pub(crate) const END_OF_NAME: u8 = 0xfe;
 /// Enough of an id to make collisions rare. The event itself has the rest.
 pub(crate) const ID_PREFIX: usize = 8;
@@ -169,7 +172,7 @@ pub(crate) fn newest_claims() -> Key {
 }
 
 pub(crate) fn marks(event: Position) -> Key {
-    Key::new(b'm').number(event)
+    Key::new(MARKS).number(event)
 }
 
 pub(crate) fn policies(hash: Id) -> Key {

@@ -29,7 +29,7 @@ use crate::rules::revocation::{Hit, is_born_revoked, marks_after, restores, unco
 use crate::storage::{Label, Table, View, Writer, codec};
 
 pub(crate) use chain::GapHash;
-pub(crate) use expecting::{is_remembered, wants};
+pub(crate) use expecting::{Misled, Wants};
 pub(crate) use prune::Plan;
 pub(crate) use reach::Reach;
 pub(crate) use records::Records;

@@ -5,6 +5,7 @@
 //! with nothing, and one round trip then checks them all. If one was wrong, the call is undone
 //! and made again. So no answer ever rests on a guess.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Opening, Result, Table, Visit};
@@ -51,8 +52,14 @@ pub(crate) struct Label {
     pub run: Option<Position>,
 }
 
-/// The first bytes of the keys under which guesses were wrong.
-pub(crate) struct Wrong(pub Vec<u8>);
+/// Where guesses were wrong.
+#[derive(Default)]
+pub(crate) struct Wrong {
+    /// The first bytes of their keys.
+    pub indexes: BTreeSet<u8>,
+    /// The rows that are really there.
+    pub rows: Vec<(Vec<u8>, Arc<[u8]>)>,
+}
 
 /// The server is not the one that acknowledged earlier commits, so runs may have lost events.
 #[derive(Clone, Copy)]
@@ -106,9 +113,15 @@ pub(crate) trait Remote: Send {
     /// A writer must deal with it, and commit, before it does anything else.
     fn loss(&self) -> Option<Loss>;
     fn commit(self: Box<Self>) -> Result<()>;
+    /// Ends a write transaction that wrote nothing, but whose answers will be acted on.
+    fn end_unchanged(self: Box<Self>) -> Result<()>;
 
     /// Until [`settle`](Self::settle), reads of the state table are guessed.
     fn guess(&self);
+    /// Stops or resumes guessing, and gives whether it was stopped before.
+    fn be_sure(&self, is_sure: bool) -> bool;
+    /// Undoes what was written since [`guess`](Self::guess), and leaves the guesses to be checked.
+    fn undo(&self);
     /// Whether something was written since [`guess`](Self::guess).
     fn is_tentative(&self) -> bool;
     /// If any guess is unchecked, has `settle` find the call wrong, and gives `true`.

@@ -45,6 +45,13 @@ impl WriteTransaction {
         }
     }
 
+    pub(crate) fn end_unchanged(self) -> Result<()> {
+        match self {
+            Self::Redb(_) => Ok(()),
+            Self::Remote(remote) => remote.end_unchanged(),
+        }
+    }
+
     /// Returns once the transaction is on disk.
     pub(crate) fn commit(self) -> Result<()> {
         match self {

@@ -126,6 +126,8 @@ fn a_url_in_any_place_is_shown_without_its_password() {
     {
         fails(&url, args);
     }
+    ok(&url.replace("postgres:", "postgresql+psycopg:"), &["stats"]);
+    assert!(fails(&format!("host=db password={PASSWORD}"), &["init"]).contains("postgres://"));
     ok(&url, &["--help"]);
     let store = Store::open(&url).unwrap();
     let shown = format!("{store:?} {:?} {:?}", store.name(), store.begin(Scope::new()).unwrap());

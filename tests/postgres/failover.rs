@@ -46,12 +46,36 @@ fn a_live_host_notices_a_loss_even_if_the_failover_was_said_to_be_lossless() {
     fail_over("&failover=lossless", |address, _, run| {
         let other = open(address);
         pinned(&other);
-        assert_eq!(code(other.resume(run.id())), "ok");
+        let child = other.resume(run.id()).unwrap().child(Scope::new()).unwrap();
 
         assert_eq!(code(run.origin()), "rolled_back");
         assert_eq!(code(run.authorize("restart", json!({}))), "run_closed");
         assert_eq!(code(other.resume(run.id())), "run_closed");
+        assert_eq!(code(child.authorize("restart", json!({}))), "run_closed");
     });
+}
+
+#[test]
+fn a_commit_that_no_synchronous_standby_has_is_never_acknowledged() {
+    let Some(server) = Server::start("fsync = off") else { return };
+    let address = server.address();
+    let run = pinned(&create(&address)).id();
+    server.configure("synchronous_standby_names = 'absent'");
+    server.guard("host all all all trust");
+    let url = address.url() + "&failover=lossless&stall_timeout=1";
+    let store = Store::options().wait(std::time::Duration::from_millis(200)).open(url).unwrap();
+    let observe =
+        json!({"op": "observe", "run": run, "source": "ticket", "body": "x", "request_id": "a"});
+    let end_the_wait =
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'";
+    std::thread::scope(|scope| {
+        let call = scope.spawn(|| code(store.execute(request(observe.clone()))));
+        while server.sql("agents", end_the_wait).is_empty() && !call.is_finished() {}
+        assert_eq!(call.join().unwrap(), "unsettled");
+    });
+    server.sql("agents", end_the_wait);
+    assert_ne!(code(store.execute(request(observe))), "ok");
+    assert_eq!(store.resume(run).unwrap().origin().unwrap(), Origin::Untrusted);
 }
 
 #[test]

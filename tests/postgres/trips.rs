@@ -120,3 +120,92 @@ fn a_first_call_on_a_run_of_a_thousand_events_takes_ten_round_trips_at_most() {
         reply.unwrap();
     }
 }
+
+#[test]
+fn what_others_add_to_a_long_runs_family_and_key_costs_few_trips_and_no_second_reading() {
+    let Some(server) = Server::shared() else { return };
+    let (address, proxy) = (server.address(), Proxy::to(server.port));
+    let other = create(&address);
+    // It has no room for the run's events, so to index them again it would have to fetch them.
+    let store = Store::options().cache_size(400 << 10).open(address.via(proxy.port).url()).unwrap();
+    let run = pinned(&store);
+    run.observe(ticket(&format!("write to a@b.example {}", "and so on ".repeat(20_000)))).unwrap();
+    let id = run.id();
+    let seen = run.observe(ticket("or to c@b.example")).unwrap().id;
+    let batch = || {
+        request(json!({"op": "batch", "requests": [
+            {"op": "observe", "run": id, "source": "metrics", "body": {"errors": 3}},
+            {"op": "recall", "run": id},
+            {"op": "ground", "run": id, "text": "There were 3 errors."},
+            {"op": "claim", "run": id, "type": "cause", "fields": {"text": "load"}, "evidence": [seen]},
+            {"op": "authorize", "run": id, "action": "page", "args": {"to": "dba"}},
+            {"op": "authorize", "run": id, "action": "alert", "args": {}},
+        ]}))
+    };
+    let mail =
+        || assert!(run.authorize("mail", json!({"to": "c@b.example"})).unwrap().is_allowed());
+    store.execute(batch()).unwrap();
+    mail();
+
+    let (before, mut counts) = (proxy.answered_bytes(), Vec::new());
+    let (same, clean) = (other.resume(id).unwrap(), pinned(&other));
+    let reading = clean.observe(metrics(1)).unwrap().id;
+    for round in 0..3 {
+        let children = [(); 5].map(|()| same.child(Scope::new()).unwrap());
+        counts.push(("new children", proxy.count(mail).0));
+        for child in &children {
+            let _ = child.authorize("page", json!({"to": round})).unwrap();
+            let _ = child.authorize("alert", json!({})).unwrap();
+        }
+        counts.push(("their steps", proxy.count(mail).0));
+        clean.claim(cause(&"x".repeat(round + 1), reading)).unwrap();
+        counts.push(("a batch", proxy.count(|| store.execute(batch()).unwrap()).0));
+    }
+    assert!(counts.iter().all(|(_, trips)| *trips <= 4), "{counts:?}");
+    assert!(proxy.answered_bytes() - before < 200_000);
+}
+
+#[test]
+fn a_recall_of_disputes_takes_four_round_trips_at_most() {
+    let Some(server) = Server::shared() else { return };
+    let (address, proxy) = (server.address(), Proxy::to(server.port));
+    let other = create(&address);
+    let clean = pinned(&other);
+    let seen = clean.observe(metrics(1)).unwrap().id;
+    for n in 1..=5 {
+        let old = clean.claim(cause(&"x".repeat(n), seen)).unwrap().id();
+        clean.claim(cause(&"y".repeat(n), seen).disputes(old)).unwrap();
+    }
+    let run = pinned(&open(&address.via(proxy.port)));
+    let (trips, recalled) = proxy.count(|| run.recall(Query::pinned().limit(6)).unwrap());
+    assert!(trips <= 4 && !recalled.claims[0].disputed_with().is_empty(), "{trips}");
+}
+
+#[test]
+fn an_operators_command_takes_no_round_trip_for_each_row() {
+    let Some(server) = Server::shared() else { return };
+    let (address, proxy) = (server.address(), Proxy::to(server.port));
+    let parts = (0..200).flat_map(|n| {
+        [
+            json!({"op": "begin", "as": "r", "service": "checkout", "fault_family": format!("f{}", n % 7)}),
+            json!({"op": "observe", "run": "r", "source": "ticket", "body": {"text": n}, "as": "t"}),
+            json!({"op": "recall", "run": "r", "limit": 2}),
+            json!({"op": "claim", "run": "r", "type": "cause", "fields": {"text": "x".repeat(n + 1)}, "evidence": ["t"]}),
+        ]
+    });
+    create(&address)
+        .execute(request(json!({"op": "batch", "requests": Vec::from_iter(parts)})))
+        .unwrap();
+    let url = address.via(proxy.port).url();
+    let counts = [
+        &["runs", "--limit", "200"][..],
+        &["claims", "--limit", "200"],
+        &["log", "--limit", "200"],
+        &["review"],
+        &["verify"],
+        &["revoke", "--source", "ticket", "--reason", "a test"],
+    ]
+    .map(|args| (args[0], proxy.count(|| ok(&url, args)).0));
+    println!("{counts:?}");
+    assert!(counts.iter().all(|(_, trips)| *trips < 70), "{counts:?}");
+}

@@ -26,6 +26,7 @@ pub enum Cut {
 #[derive(Default)]
 struct Shared {
     trips: AtomicUsize,
+    answered_bytes: AtomicUsize,
     plan: Mutex<Option<(usize, Cut)>>,
     is_down: AtomicBool,
     upstream: AtomicUsize,
@@ -67,6 +68,10 @@ impl Proxy {
         (self.shared.trips.load(SeqCst) - before, result)
     }
 
+    pub fn answered_bytes(&self) -> usize {
+        self.shared.answered_bytes.load(SeqCst)
+    }
+
     /// Nobody waits for the end of a transaction that wrote nothing, so it may still be on its way.
     fn rest(&self) {
         thread::sleep(Duration::from_millis(20));
@@ -98,10 +103,11 @@ fn join(client: TcpStream, server: TcpStream, shared: &Arc<Shared>) {
     [&client, &server].iter().for_each(|stream| stream.set_nodelay(true).unwrap());
     let has_answered = Arc::new(AtomicBool::new(true));
     let (answers, answered) = (server.try_clone().unwrap(), has_answered.clone());
-    let mut to_client = line(client.try_clone().unwrap(), shared.delay);
+    let (mut to_client, counts) = (line(client.try_clone().unwrap(), shared.delay), shared.clone());
     thread::spawn(move || {
         each_chunk(&answers, |bytes| {
             answered.store(true, SeqCst);
+            counts.answered_bytes.fetch_add(bytes.len(), SeqCst);
             to_client(bytes);
             true
         });

@@ -172,8 +172,8 @@ fn client_config(values: &Values) -> Result<Config> {
 /// The client's own parser knows none of our keys, and gives a missing port before `PGPORT` can.
 fn parse(url: &str) -> Result<Values> {
     let escape = "in a user or password, write @ as %40, / as %2F, ? as %3F and % as %25";
-    let rest = url.split_once(':').and_then(|(_, rest)| rest.strip_prefix("//"));
-    let rest = rest.ok_or_else(|| bad("it must begin with postgres://"))?;
+    let rest = url.split_once("://").filter(|(scheme, _)| !scheme.contains([':', '=']));
+    let (_, rest) = rest.ok_or_else(|| bad("it must begin with postgres://"))?;
     let (authority, rest) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
     let (database, query) = rest.split_once('?').unwrap_or((rest, ""));
     let (credentials, places) = authority.rsplit_once('@').unwrap_or(("", authority));
@@ -201,7 +201,9 @@ fn parse(url: &str) -> Result<Values> {
             Some((KEYS.iter().find(|(known, _)| known.eq_ignore_ascii_case(key))?.0, value))
         });
         pairs.push(known.ok_or_else(|| match pair.split_once('=') {
-            Some((key, _)) if !query.contains('@') && !query.contains("password") => {
+            Some((key, _))
+                if !query.contains('@') && !query.to_lowercase().contains("password") =>
+            {
                 let help = suggestion(key, KEYS.iter().map(|(key, _)| *key));
                 bad(format!("it has the unknown key {}{help}", excerpt(key)))
             }
@@ -243,6 +245,7 @@ mod tests {
     #[test]
     fn a_bad_url_gets_its_cause_and_never_its_password() {
         for (url, cause) in [
+            ("host=db password=a://s3cret", "begin with"),
             ("postgres:/u:s3cret@db", "begin with"),
             ("postgres://u:s3cret/x@db/d", "%2F"),
             ("postgres://u:1/s3cret@db/d", "%2F"),

@@ -1,9 +1,8 @@
 //! Reads that are answered at once and checked later, all in one round trip.
 
-use std::collections::BTreeSet;
 use std::mem;
 
-use super::super::known::{Bytes, Key, Known, after, within};
+use super::super::known::{Bytes, Key, Known, STATE, after, within};
 use super::super::statements::{Order, Page};
 use super::reading::{Cursor, FIRST_PAGE};
 use super::{Result, State, Written};
@@ -13,8 +12,7 @@ use crate::storage::Wrong;
 pub(super) struct Guesses {
     /// The answers that have not been checked yet.
     pub guessed: Known,
-    /// The indexes in which a guess was wrong.
-    wrong: BTreeSet<u8>,
+    wrong: Wrong,
     has_given_up: bool,
     /// What each write replaced.
     pub undo: Vec<(Key, Option<Written>)>,
@@ -27,7 +25,7 @@ impl Guesses {
     }
 
     pub(super) fn give_up(&mut self) -> bool {
-        self.has_given_up |= !self.guessed.spans.is_empty() || !self.wrong.is_empty();
+        self.has_given_up |= !self.guessed.spans.is_empty();
         self.has_given_up
     }
 
@@ -40,7 +38,9 @@ impl Guesses {
                 let index = |key: &[u8]| key.get(1).copied();
                 let last =
                     index(end).map_or(0xff, |last| last - u8::from(end.len() == 2 && last > 0));
-                self.wrong.extend(index(start).unwrap_or(0)..=last);
+                self.wrong.indexes.extend(index(start).unwrap_or(0)..=last);
+                let rows = within(&truth.rows, start, end);
+                self.wrong.rows.extend(rows.map(|(key, value)| (key[1..].into(), value.clone())));
                 self.has_given_up = true;
             }
         }
@@ -52,7 +52,7 @@ impl State {
         self.is_routine = true;
         self.guesses = Some(Guesses {
             guessed: Known::default(),
-            wrong: BTreeSet::new(),
+            wrong: Wrong::default(),
             has_given_up: false,
             undo: Vec::new(),
             head: self.head,
@@ -102,18 +102,26 @@ impl State {
         if let Some(fault) = &self.fault {
             return Err(fault.clone());
         }
-        let Some(guesses) = self.guesses.take().filter(|guesses| guesses.has_given_up) else {
-            return Ok(None);
-        };
-        if guesses.has_writes() {
-            self.head = guesses.head;
+        if self.guesses.as_ref().is_some_and(|guesses| guesses.has_given_up) {
+            self.undo();
         }
-        for (key, old) in guesses.undo.into_iter().rev() {
+        Ok(self.guesses.take().filter(|guesses| guesses.has_given_up).map(|guesses| guesses.wrong))
+    }
+
+    pub(super) fn undo(&mut self) {
+        let Some(guesses) = self.guesses.as_mut().filter(|guesses| guesses.has_writes()) else {
+            return;
+        };
+        self.head = guesses.head;
+        for (key, old) in guesses.undo.drain(..).rev() {
             match old {
                 Some(old) => self.written.insert(key, old),
                 None => self.written.remove(&key),
             };
         }
-        Ok(Some(Wrong(Vec::from_iter(guesses.wrong))))
+    }
+
+    pub(super) fn may_guess(&self, key: &[u8]) -> bool {
+        self.guesses.is_some() && !self.is_sure && key.first() == Some(&STATE)
     }
 }

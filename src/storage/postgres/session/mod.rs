@@ -1,12 +1,14 @@
 //! One transaction: what it has read, what it wants to read, and what it has yet to send.
 
 mod guessing;
+mod neighbours;
 mod reading;
 mod trips;
 mod writing;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -19,6 +21,7 @@ use crate::model::{Error, Id};
 use crate::storage::remote::Remote;
 use crate::storage::{Label, Loss, Table, Visit, Want, Wrong};
 use guessing::Guesses;
+use neighbours::Neighbours;
 use reading::Cursor;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,6 +58,8 @@ struct State {
     points: BTreeSet<Key>,
     events: BTreeSet<Position>,
     guesses: Option<Guesses>,
+    is_sure: bool,
+    neighbours: Neighbours,
     /// It serves a call of a run, whose like will come again. An operator's scans are not kept.
     is_routine: bool,
 
@@ -83,6 +88,8 @@ impl Session {
             points: BTreeSet::new(),
             events: BTreeSet::new(),
             guesses: None,
+            is_sure: false,
+            neighbours: Neighbours::default(),
             is_routine: false,
             written: BTreeMap::new(),
             written_bytes: 0,
@@ -98,6 +105,7 @@ impl Session {
         next: impl Fn(&mut State, &mut Cursor) -> Result<Option<(Key, Bytes)>>,
         visit: Visit<'_>,
     ) -> Result<()> {
+        self.0.borrow_mut().neighbours.count(&cursor.start);
         loop {
             let Some((key, value)) = next(&mut self.0.borrow_mut(), &mut cursor)? else {
                 return Ok(());
@@ -159,6 +167,20 @@ impl Remote for Session {
 
     fn commit(self: Box<Self>) -> Result<()> {
         self.0.borrow_mut().commit()
+    }
+
+    /// They may rest on a commit that was cut off while it waited for the standby.
+    fn end_unchanged(self: Box<Self>) -> Result<()> {
+        let is_lossless = self.0.borrow().shared.pool.settings.is_lossless;
+        if is_lossless { self.commit() } else { Ok(()) }
+    }
+
+    fn be_sure(&self, is_sure: bool) -> bool {
+        mem::replace(&mut self.0.borrow_mut().is_sure, is_sure)
+    }
+
+    fn undo(&self) {
+        self.0.borrow_mut().undo();
     }
 
     fn guess(&self) {

@@ -10,8 +10,6 @@ use crate::storage::{Table, Want};
 
 pub(super) const FIRST_PAGE: usize = 16;
 const LARGEST_PAGE: usize = 16_384;
-/// On each side of a row that an operator reads, since the next is likely to be a neighbour.
-const NEIGHBOURS: usize = 8;
 
 /// The keys that a scan has yet to visit.
 pub(super) struct Cursor {
@@ -49,6 +47,7 @@ fn nearer(
 impl State {
     pub(super) fn get(&mut self, key: Key) -> Result<Option<Bytes>> {
         self.stay_heard()?;
+        self.neighbours.count(&key);
         if let Some(row) = self.written.get(&key) {
             return Ok(row.as_ref().map(|(value, _)| value.clone()));
         }
@@ -59,13 +58,10 @@ impl State {
             if let Some(row) = self.kept_event(position)? {
                 return Ok(Some(row));
             }
-        } else if self.guesses.is_some() {
+        } else if self.may_guess(&key) {
             return Ok(self.guess_row(key));
-        } else if let Some(index) = key.get(..2).filter(|_| !self.is_routine) {
-            let (start, end, most) = (index.to_vec(), beyond(index), NEIGHBOURS);
-            self.want(Page { order: Order::Forward, start: after(&key), end, most });
-            self.want(Page { order: Order::Back, start, end: key.clone(), most });
         }
+        self.want_neighbours(&key);
         self.points.insert(key.clone());
         self.fetch(known::position(&key))?;
         Ok(self.known.rows.get(&key).cloned())
@@ -74,14 +70,18 @@ impl State {
     pub(super) fn next(&mut self, cursor: &mut Cursor) -> Result<Option<(Key, Bytes)>> {
         self.stay_heard()?;
         while cursor.start < cursor.end {
-            let guessed = self.guesses.as_ref().map(|guesses| &guesses.guessed);
+            let guessed =
+                self.guesses.as_ref().filter(|_| !self.is_sure).map(|guesses| &guesses.guessed);
             let sources = [Some(&self.known), guessed];
             let source = (sources.into_iter().flatten())
                 .find_map(|known| Some((&known.rows, known.end_of(&cursor.start)?)));
             let Some((rows, end)) = source else {
-                if self.guesses.is_some() && cursor.start[0] != LOG {
+                if self.may_guess(&cursor.start) {
                     self.guess_next(cursor);
                 } else {
+                    if cursor.page == FIRST_PAGE && cursor.start[0] != LOG {
+                        self.want_neighbours(&cursor.start);
+                    }
                     self.want(cursor.page(Order::Forward));
                     self.fetch(None)?;
                 }
@@ -172,7 +172,12 @@ impl State {
                 (Order::Forward, state(&start), beyond(&state(&prefix)), most)
             }
             Want::Index { prefix, start, most } => {
-                (Order::Index, state(&start), beyond(&state(&prefix)), most)
+                let (start, end) = (state(&start), beyond(&state(&prefix)));
+                // Whoever has seen a long index before has most of its events.
+                let is_seen = within(&self.shared.memory.lock().state, &start, &end)
+                    .nth(FIRST_PAGE)
+                    .is_some();
+                (if is_seen { Order::Forward } else { Order::Index }, start, end, most)
             }
             Want::Lanes { lane, .. } if lane > CUT / 2 => return,
             Want::Lanes { start, end, lane, most } => {

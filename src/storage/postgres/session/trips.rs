@@ -79,6 +79,8 @@ impl Shared {
                     }
                 }
                 ErrorKind::Denied if role == Role::Writer => {
+                    // It can close no run, and must go on reading.
+                    self.memory.lock().lost = None;
                     let message = format!("{fault}; this role may not write to the store");
                     return Err(ErrorKind::ReadOnly.because(message));
                 }
@@ -190,6 +192,7 @@ impl State {
     fn learn(&mut self, Answer { rows, spans, .. }: Answer, is_for_an_event: bool) {
         if self.known.bytes > self.shared.opening.cache_bytes / 2 {
             self.known = Known::default();
+            self.events.retain(|_| self.is_routine);
         }
         let mut memory = self.shared.memory.lock();
         let fits = self.era == Some(memory.era);
@@ -210,6 +213,11 @@ impl State {
                     memory.keep_state(&key, Some(value.clone()));
                 }
                 _ => {}
+            }
+            // An operator who lists an index goes on to the events that it names.
+            if !self.is_routine && key.first() == Some(&STATE) {
+                let named = key.last_chunk().map(|end| Position::from_be_bytes(*end));
+                self.events.extend(named.map(|n| n.min(!n)).filter(|n| *n <= self.head.position));
             }
             self.known.add(key, value);
         }

@@ -5,17 +5,28 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::super::known::{self, Key, Known, LOG, OVERHEAD, STATE, key};
-use super::super::pool::Until;
+use super::super::pool::{Connection, Until};
 use super::super::statements::{Reads, Writes};
-use super::{Result, Role, State, Written};
+use super::{Result, Role, Shared, State, Written};
 use crate::model::event::Head;
 use crate::model::{Error, ErrorKind};
 use crate::storage::{FORMAT_KEY, Table};
 
 /// More than this goes out before the commit, so that memory is bounded.
 const BATCH_BYTES: usize = 8 << 20;
+/// A commit waits for the standbys only if it wrote, and they then have all that came before it.
+const TOUCH: &str = "rewrites = rewrites";
 /// Carried over to the next call.
 const EXPECTED_EVENTS: usize = 256;
+
+impl Shared {
+    fn send(&self, connection: &Connection, writes: Writes, last: Option<String>) -> Result<()> {
+        let slowest = Duration::from_micros(writes.bytes as u64);
+        let until = Until::Elapsed(self.longest_trip().saturating_add(slowest));
+        connection
+            .exchange(until, |client| async move { writes.send(&client, last.as_deref()).await })
+    }
+}
 
 impl State {
     pub(super) fn write(&mut self, key: Key, row: Written) -> Result<()> {
@@ -55,20 +66,14 @@ impl State {
         Ok(())
     }
 
-    fn connected(&self) -> Result<&super::Connection> {
+    fn connected(&self) -> Result<&Connection> {
         self.connection.as_ref().ok_or_else(|| ErrorKind::Io.because("the transaction has ended"))
     }
 
     /// Sends what was written, and `last` with the last of it.
     fn send(&mut self, last: Option<String>) -> Result<()> {
         self.trip(|state| {
-            let send = |writes: Writes, last: Option<String>| {
-                let slowest = Duration::from_micros(writes.bytes as u64);
-                let until = Until::Elapsed(state.shared.longest_trip().saturating_add(slowest));
-                state.connected()?.exchange(until, |client| async move {
-                    writes.send(&client, last.as_deref()).await
-                })
-            };
+            let send = |writes, last| state.shared.send(state.connected()?, writes, last);
             let mut writes = Writes::default();
             for (key, row) in &state.written {
                 if writes.bytes > BATCH_BYTES {
@@ -91,6 +96,7 @@ impl State {
         let changes = [
             (self.rewrites, "rewrites = rewrites + 1"),
             (self.replaces, "incarnation = DEFAULT"),
+            (self.head == begun.head, TOUCH),
             (begun.has_moved, "lineage = hearsay_lineage()"),
         ];
         let changes = changes.iter().filter(|(is_due, _)| *is_due);
@@ -107,15 +113,20 @@ impl State {
     /// Once the lock has been granted again, the lost transaction has ended one way or the other.
     fn ask_outcome(&self, lost: &Error) -> Result<()> {
         let reads = Arc::new(Reads { tip: Some(self.head.position), ..Reads::default() });
-        let (kind, outcome) = match self.shared.begin(Role::Writer, &reads) {
-            Ok((connection, answer)) => {
-                connection.release(true);
-                let is_new = self.begun.is_some_and(|begun| begun.head != self.head);
-                if is_new && answer.begun.is_some_and(|now| now.tip == Some(self.head.id)) {
-                    return Ok(());
-                }
-                (ErrorKind::Unreachable, "the call was not made")
+        let was_made = self.shared.begin(Role::Writer, &reads).and_then(|(connection, answer)| {
+            let is_new = self.begun.is_some_and(|begun| begun.head != self.head);
+            let was_made = is_new && answer.begun.is_some_and(|now| now.tip == Some(self.head.id));
+            if was_made {
+                // The server may have been stopped from waiting for its standby.
+                let last = format!("UPDATE hearsay_store SET {TOUCH}; COMMIT");
+                self.shared.send(&connection, Writes::default(), Some(last))?;
             }
+            connection.release(!was_made);
+            Ok(was_made)
+        });
+        let (kind, outcome) = match was_made {
+            Ok(true) => return Ok(()),
+            Ok(false) => (ErrorKind::Unreachable, "the call was not made"),
             Err(_) => (
                 ErrorKind::Unsettled,
                 "the call may or may not have been made, so repeat it only under the same request id",
