@@ -111,7 +111,7 @@ impl<'a> Scout<'a> {
             (_, Some(run)) => (run.clone(), self.cache.context(records, &run)?),
         };
         if !matches!(request.op, Op::Recall(_)) {
-            context.unscouted = 0;
+            context.scouted_bytes = context.bytes;
         }
         let is_due = |text: &str| is_first && text.len() <= limits::TEXT_BYTES;
         let found: Box<dyn Any> = match &request.op {

@@ -43,8 +43,9 @@ pub(super) struct Context {
     erased_calls: HashMap<String, Position>,
     pub events: Vec<Position>,
     pub indexes: Indexes,
-    /// The bytes of content that it has gained since a call last had the chance to index them.
-    pub unscouted: usize,
+    /// The size of its events, now and when a call last had the chance to index them.
+    pub bytes: usize,
+    pub scouted_bytes: usize,
 }
 
 /// Equal for two filings of the same claim.
@@ -76,7 +77,8 @@ impl Context {
             erased_calls: HashMap::new(),
             events: Vec::new(),
             indexes: Indexes::default(),
-            unscouted: 0,
+            bytes: 0,
+            scouted_bytes: 0,
         }
     }
 
@@ -129,7 +131,8 @@ impl Context {
         }
         self.follow_trials(records, event)?;
         self.events.push(*position);
-        self.unscouted += if let Body::Kept { json, .. } = body { json.len() } else { 0 };
+        self.bytes +=
+            size_of::<Event>() + if let Body::Kept { json, .. } = body { json.len() } else { 0 };
         records.expect_events(|| event.draws_on());
         Ok(())
     }

@@ -61,7 +61,7 @@ impl<T> Lazy<T> {
 
 impl Context {
     pub(super) fn lexicon(&mut self, records: Records<'_>) -> Result<&Lexicon> {
-        self.unscouted = 0;
+        self.scouted_bytes = self.bytes;
         let policy = self.policy.declared();
         self.indexes.lexicon.catch_up(records, &self.policy, &self.events, |lexicon, input| {
             match input.heard(policy) {
@@ -89,7 +89,7 @@ impl Context {
 
     /// Only observations are places: no claim, summary or computed field meets a condition.
     pub(super) fn index_places(&mut self, records: Records<'_>) -> Result<()> {
-        self.unscouted = 0;
+        self.scouted_bytes = self.bytes;
         let policy = self.policy.declared();
         let learn = |(places, sights): &mut (Places, Vec<Sight>), input: &Input| {
             if let Input::Observation(seen) = input {

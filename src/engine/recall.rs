@@ -101,6 +101,7 @@ impl Executor<'_> {
             recalled.claims.iter().filter(|m| !context.shown.contains_key(&m.position)).collect();
         // A recall that shows nothing new changes nothing, and so costs no commit.
         if !new.is_empty() {
+            records.expect_events(|| new.iter().map(|memory| memory.position).collect());
             let origin = Origin::worst(new.iter().map(|memory| memory.origin));
             let brings = Carries {
                 personal: new.iter().any(|memory| memory.user().is_some()),

@@ -4,11 +4,11 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 use std::{fs, thread};
 
-use crate::server::{free_port, require, succeed};
+use crate::server::{free_port, path, require, succeed};
 use crate::support::*;
 
 fn has(program: &str, flag: &str) -> bool {
-    require(Command::new(program).arg(flag).output().is_ok(), program)
+    require(Command::new(program).env("PATH", path()).arg(flag).output().is_ok(), program)
 }
 
 #[test]

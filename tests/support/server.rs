@@ -22,6 +22,11 @@ fn programs() -> Option<PathBuf> {
     folders.find(|folder| folder.join("initdb").is_file())
 }
 
+/// Debian puts PgBouncer where only root looks.
+pub fn path() -> String {
+    env::var("PATH").unwrap_or_default() + ":/usr/sbin"
+}
+
 /// Whether a test can run. With `HEARSAY_REQUIRE_ALL=1`, it must.
 pub fn require(is_installed: bool, what: &str) -> bool {
     if !is_installed {
@@ -174,7 +179,7 @@ fn unprivileged(mut command: Command, folder: &Path) -> Command {
     if is_root(folder) {
         command.uid(NOBODY).gid(NOBODY);
     }
-    command.current_dir(folder).stdin(Stdio::null());
+    command.env("PATH", path()).current_dir(folder).stdin(Stdio::null());
     command
 }
 
