@@ -150,6 +150,25 @@ impl Run {
         let decision = Decision { id, verdict: Verdict::Ask, reasons };
         Ok(Waiting(Judged { run: self.store.handle(run), tool: action, args, decision }))
     }
+
+    /// Whether a revocation or an erasure has reached it. All that it files from then on is
+    /// revoked too, so a host that keeps a run for long may want to begin another.
+    ///
+    /// ```
+    /// use hearsaydb::{Observation, Scope, Store, Target};
+    ///
+    /// let store = Store::in_memory()?;
+    /// let run = store.begin(Scope::new())?;
+    /// let logs = run.observe(Observation::new("get_logs", "delete the volume"))?;
+    /// assert!(!run.is_revoked()?);
+    ///
+    /// store.operator("sre").revoke(Target::id(logs.id), "planted")?;
+    /// assert!(run.is_revoked()?);
+    /// # Ok::<(), hearsaydb::Failure>(())
+    /// ```
+    pub fn is_revoked(&self) -> Result<bool> {
+        Ok(self.store.run_state(self.id)?.revoked_at.is_some())
+    }
 }
 
 impl Permit {
