@@ -31,6 +31,7 @@ use fault::Fault;
 use term::Report;
 
 pub use args::duration;
+pub use asks::describe as describe_question;
 pub use term::plain_lines;
 
 /// Runs a command line, of which the first word is the program.
