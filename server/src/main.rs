@@ -1,6 +1,7 @@
 //! The `hearsay-server` command: the parts of HearsayDB that speak a network protocol.
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod mcp;
 mod store;
 
 use std::process::ExitCode;
@@ -16,10 +17,15 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Stand between an MCP client and its servers, on standard input and output
+    Mcp(Box<mcp::Args>),
+}
 
 fn run(cli: Cli) -> anyhow::Result<()> {
-    match cli.command {}
+    match cli.command {
+        Command::Mcp(args) => mcp::run(*args),
+    }
 }
 
 fn main() -> ExitCode {

@@ -1,0 +1,77 @@
+//! The command line of `hearsay-server mcp`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hearsaydb::Scope;
+
+use crate::store::StoreArgs;
+
+#[derive(clap::Args)]
+pub struct ServerArgs {
+    /// The servers, as {"mcpServers": {NAME: {"command": …} or {"url": …}}}
+    #[arg(long, value_name = "FILE")]
+    pub(super) servers: PathBuf,
+    /// How long a server has to start, and to list what it offers
+    #[arg(long, value_name = "DURATION", value_parser = positive, default_value = "20s")]
+    pub(super) start_timeout: Duration,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    pub(super) store: StoreArgs,
+    #[command(flatten)]
+    pub(super) servers: ServerArgs,
+    /// Pin the incident's key in every run, with --fault-family
+    #[arg(long, value_name = "NAME", requires = "fault_family")]
+    pub(super) service: Option<String>,
+    /// The other half of that key
+    #[arg(long, value_name = "NAME", requires = "service")]
+    fault_family: Option<String>,
+    /// Whose memory the runs file and recall
+    #[arg(long, value_name = "NAME", default_value = hearsaydb::DEFAULT_TENANT)]
+    tenant: String,
+    /// On whose behalf the runs act
+    #[arg(long, value_name = "NAME")]
+    user: Option<String>,
+    /// The operators' name for the runs. A conversation's id is added to it
+    #[arg(long, value_name = "TEXT", default_value = "mcp")]
+    pub(super) label: String,
+    /// The key in a request's _meta that names its conversation, if not one of the usual ones
+    #[arg(long, value_name = "KEY")]
+    pub(super) conversation_key: Option<String>,
+    /// Have `recall` give no quarantined claim
+    #[arg(long)]
+    pub(super) clean_recall: bool,
+    /// Leave every ask to `hearsay review`, and put none to the client
+    #[arg(long)]
+    pub(super) no_elicitation: bool,
+    /// Close a run after this long without a call
+    #[arg(long, value_name = "DURATION", value_parser = positive, default_value = "1h")]
+    pub(super) idle: Duration,
+    /// Give up a call after this long without an answer or progress
+    #[arg(long, value_name = "DURATION", value_parser = positive, default_value = "2m")]
+    pub(super) timeout: Duration,
+    /// Leave an ask to `hearsay review` after this long without an answer
+    #[arg(long, value_name = "DURATION", value_parser = positive, default_value = "10m")]
+    pub(super) ask_timeout: Duration,
+}
+
+impl Args {
+    pub(super) fn scope(&self) -> Scope {
+        let mut scope = Scope::new().tenant(&self.tenant);
+        if let Some(user) = &self.user {
+            scope = scope.user(user);
+        }
+        if let Some((service, fault_family)) = self.service.as_ref().zip(self.fault_family.as_ref())
+        {
+            scope = scope.key(service, fault_family);
+        }
+        scope
+    }
+}
+
+fn positive(text: &str) -> Result<Duration, &'static str> {
+    Some(hearsaydb::cli::duration(text)?).filter(|time| !time.is_zero()).ok_or("it cannot be zero")
+}

@@ -1,0 +1,128 @@
+//! Putting an `ask` to the person at the client.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use hearsaydb::cli::describe_question;
+use hearsaydb::{Answer, Question, RunId, Value, Waiting};
+use parking_lot::Mutex;
+use rmcp::model::{
+    ClientResult, ElicitRequest, ElicitResult, ElicitationAction, InputRequest,
+    InputRequiredResult, InputResponses, ServerRequest,
+};
+use rmcp::service::PeerRequestOptions;
+use serde_json::json;
+
+use super::caller::{Caller, Conversation};
+
+/// The name of the request for input, and of the one field of its form.
+const APPROVE: &str = "approve";
+
+/// A call as the model proposed it.
+#[derive(Clone, PartialEq)]
+pub struct Call {
+    pub conversation: Conversation,
+    pub tool: String,
+    pub args: Value,
+}
+
+/// An `ask`, and the run that it is of.
+pub struct Asked {
+    pub run: RunId,
+    pub waiting: Waiting,
+}
+
+struct Parked {
+    call: Call,
+    asked: Asked,
+    since: Instant,
+}
+
+pub struct Asking {
+    by: String,
+    patience: Duration,
+    /// By the hash of a `requestState`, so that the time of a lookup tells nothing of one.
+    parked: Mutex<HashMap<blake3::Hash, Parked>>,
+}
+
+impl Asking {
+    pub fn new(by: String, patience: Duration) -> Self {
+        Self { by, patience, parked: Mutex::default() }
+    }
+
+    /// With a handshake, the question is a request to the client.
+    pub async fn ask(&self, caller: &Caller, question: &Question) -> Result<Answer> {
+        let request = ServerRequest::ElicitRequest(form(question)?);
+        let options = PeerRequestOptions::no_options();
+        let Ok(mut sent) = caller.context.peer.send_cancellable_request(request, options).await
+        else {
+            return Ok(Answer::Unanswered);
+        };
+        match caller.unless_cancelled(tokio::time::timeout(self.patience, &mut sent.rx)).await {
+            Ok(Ok(Ok(Ok(ClientResult::ElicitResult(result))))) => return Ok(self.answer(result)),
+            Ok(Ok(_)) => {}
+            _ => drop(sent.cancel(Some("the call no longer waits".into())).await),
+        }
+        Ok(Answer::Unanswered)
+    }
+
+    /// Without one, the question is the call's result, and the client calls again. Its state is a
+    /// random name for what is kept here, so it can be neither forged nor used twice.
+    pub fn park(
+        &self,
+        call: Call,
+        asked: Asked,
+        question: &Question,
+    ) -> Result<InputRequiredResult> {
+        let mut random = [0; 32];
+        getrandom::fill(&mut random).ok().context("the system gave no random numbers")?;
+        let state = blake3::Hash::from(random).to_string();
+        let requests = [(APPROVE.to_owned(), InputRequest::Elicitation(form(question)?))];
+        let mut parked = self.parked.lock();
+        parked.retain(|_, parked| parked.since.elapsed() < self.patience);
+        parked
+            .insert(blake3::hash(state.as_bytes()), Parked { call, asked, since: Instant::now() });
+        Ok(InputRequiredResult::new(Some(requests.into()), Some(state)))
+    }
+
+    pub fn resume(
+        &self,
+        call: &Call,
+        state: &str,
+        responses: Option<InputResponses>,
+    ) -> Result<(Asked, Answer)> {
+        let parked = self.parked.lock().remove(&blake3::hash(state.as_bytes()));
+        let parked = parked
+            .filter(|parked| parked.call == *call && parked.since.elapsed() < self.patience)
+            .context("its requestState is unknown, used, expired or of another call")?;
+        let result = responses.and_then(|mut responses| responses.remove(APPROVE));
+        let result = result.and_then(|result| serde_json::from_value(result).ok());
+        Ok((parked.asked, result.map_or(Answer::Unanswered, |result| self.answer(result))))
+    }
+
+    /// Only a ticked box is a yes, since a client may accept a form that it showed to nobody.
+    fn answer(&self, result: ElicitResult) -> Answer {
+        let (by, reason) = (self.by.clone(), "answered in the MCP client".to_owned());
+        let ticked = result.content.and_then(|content| content.get(APPROVE)?.as_bool());
+        match (result.action, ticked) {
+            (ElicitationAction::Accept, Some(true)) => Answer::Approve { by, reason },
+            (ElicitationAction::Accept, Some(false)) | (ElicitationAction::Decline, _) => {
+                Answer::Decline { by, reason }
+            }
+            _ => Answer::Unanswered,
+        }
+    }
+}
+
+fn form(question: &Question) -> Result<ElicitRequest> {
+    // The indent makes it a block of code in a client that renders Markdown.
+    let account: String =
+        describe_question(question).lines().map(|line| format!("\n    {line}")).collect();
+    let message =
+        format!("Approve this call, once? An outsider may have written its arguments.\n{account}");
+    let field = json!({"type": "boolean", "title": "Approve this call", "default": false});
+    let schema = json!({"type": "object", "properties": {APPROVE: field}, "required": [APPROVE]});
+    let params = json!({"mode": "form", "message": message, "requestedSchema": schema});
+    Ok(ElicitRequest::new(serde_json::from_value(params)?))
+}

@@ -1,0 +1,165 @@
+//! One tool call: authorize, ask, forward, observe.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use hearsaydb::{Answer, MemoryTools, Permit, Policy, Step, Value};
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, CallToolResponse, ClientRequest, InputRequiredResult,
+    ServerResult,
+};
+
+use super::asking::{Asked, Call};
+use super::caller::Caller;
+use super::results::{Outcome, Shown};
+use super::runs::Lease;
+use super::upstream::Upstream;
+use super::wire::Arguments;
+use super::{Gateway, MEMORY_TOOLS, warn};
+
+/// What the gate, and perhaps a person, made of a call.
+pub enum Judged {
+    Allowed(Lease, Permit),
+    Stopped(Shown),
+    Parked(InputRequiredResult),
+}
+
+pub fn not_made(why: &anyhow::Error) -> Shown {
+    Shown::error(format!("[the call was not made] {why:#}"))
+}
+
+impl Gateway {
+    pub async fn call(&self, params: CallToolRequestParams, caller: &Caller) -> CallToolResponse {
+        let shown = |shown: Shown| CallToolResponse::Complete(shown.into_result());
+        let attempt = async {
+            let written = caller.context.extensions.get::<Arguments>();
+            let args = written.map_or("{}", |written| written.0.get()).parse::<Value>();
+            let call = Call {
+                conversation: caller.conversation.clone(),
+                tool: params.name.into_owned(),
+                args: args.context("its arguments are unreadable")?,
+            };
+            if MEMORY_TOOLS.contains(&&*call.tool) {
+                return self.use_memory(call).await.map(shown);
+            }
+            let (upstream, own_name) = (self.catalog.tool(&call.tool))
+                .with_context(|| format!("no server offers {}", Value::from(&*call.tool)))?;
+            reach(upstream, caller).await?;
+            let resume = |state: String| self.asking.resume(&call, &state, params.input_responses);
+            let answered = params.request_state.map(resume).transpose()?;
+            Ok(match self.judge(&call, answered, Some(caller)).await? {
+                Judged::Allowed(run, permit) => {
+                    let outcome = self.forward(upstream, own_name, permit.args(), caller).await;
+                    shown(self.observe(run, permit, outcome.unwrap_or_else(Outcome::failed)).await)
+                }
+                Judged::Stopped(stopped) => shown(stopped),
+                Judged::Parked(question) => CallToolResponse::InputRequired(question),
+            })
+        };
+        attempt.await.unwrap_or_else(|why| shown(not_made(&why)))
+    }
+
+    pub fn memory_tools(&self, policy: Policy) -> MemoryTools {
+        let tools = MemoryTools::new(policy);
+        let tools = if self.args.service.is_some() { tools.pinned() } else { tools };
+        if self.args.clean_recall { tools.clean() } else { tools }
+    }
+
+    async fn use_memory(&self, call: Call) -> Result<Shown> {
+        let (run, policy) = self.run_of(call.conversation.clone()).await?;
+        let tools = self.memory_tools(policy);
+        let reply = self.in_store(move |_| tools.call(&run, &call.tool, &call.args)).await?;
+        Ok(Shown { text: reply.text, media: Vec::new(), failed: reply.refused })
+    }
+
+    /// With no `caller` to put it to, an `ask` is left for review.
+    pub async fn judge(
+        &self,
+        call: &Call,
+        mut answered: Option<(Asked, Answer)>,
+        caller: Option<&Caller>,
+    ) -> Result<Judged> {
+        let caller = caller.filter(|caller| caller.shows_forms() && !self.args.no_elicitation);
+        let shared = Arc::new(call.clone());
+        loop {
+            let (call, answer) = (Arc::clone(&shared), answered.take());
+            let (run, step, left) = self
+                .in_store(move |runs| {
+                    let run = runs.enter(&call.conversation)?;
+                    // If the run has ended since, the person answered without knowing why it did.
+                    let (step, left) = match answer.filter(|(asked, _)| asked.run == run.id()) {
+                        Some((Asked { waiting, .. }, answer)) => {
+                            let is_left = matches!(answer, Answer::Unanswered);
+                            let left = is_left.then_some(waiting.decision().id);
+                            (waiting.answer(answer)?, left)
+                        }
+                        None => (run.propose(&call.tool, &call.args)?, None),
+                    };
+                    Ok((run, step, left))
+                })
+                .await?;
+            let waiting = match step {
+                Step::Call(permit) => return Ok(Judged::Allowed(run, permit)),
+                Step::Stop(mut text) => {
+                    text.extend(left.map(|ask| {
+                        format!(
+                            "\n[it waits for review as {ask:.12}: try the same call again later]"
+                        )
+                    }));
+                    return Ok(Judged::Stopped(Shown::error(text)));
+                }
+                Step::Ask(waiting) => waiting,
+            };
+            let Some(caller) = caller else {
+                answered = Some((Asked { run: run.id(), waiting }, Answer::Unanswered));
+                continue;
+            };
+            let (question, waiting) =
+                self.in_store(move |_| Ok((waiting.question()?, waiting))).await?;
+            let asked = Asked { run: run.id(), waiting };
+            if !caller.has_session() {
+                return self.asking.park((*shared).clone(), asked, &question).map(Judged::Parked);
+            }
+            answered = Some((asked, self.asking.ask(caller, &question).await?));
+        }
+    }
+
+    async fn forward(
+        &self,
+        upstream: &Upstream,
+        tool: &str,
+        args: &Value,
+        caller: &Caller,
+    ) -> Result<Outcome> {
+        let exact = serde_json::value::to_raw_value(args)?;
+        let mut params = CallToolRequestParams::new(tool.to_owned());
+        // `rmcp` copies some of these into HTTP headers. The body has the exact ones.
+        params.arguments = serde_json::from_str(exact.get()).ok();
+        let mut request = CallToolRequest::new(params);
+        request.extensions.insert(Arguments(exact));
+        let request = ClientRequest::CallToolRequest(request);
+        match upstream.request(request, caller, self.args.timeout).await? {
+            ServerResult::CallToolResult(result) => Ok(Outcome::of_tool(result)),
+            _ => Err(upstream.rubbish()),
+        }
+    }
+
+    pub async fn observe(&self, run: Lease, permit: Permit, outcome: Outcome) -> Shown {
+        let observe = |body| match body {
+            Ok(body) => Ok(permit.returned(body)?.text),
+            Err(error) => Ok(permit.failed(error)?.text),
+        };
+        self.in_store(move |_| outcome.record(&run, observe)).await.unwrap_or_else(|why| {
+            Shown::error(format!("[the call was made, but its result is withheld] {why}"))
+        })
+    }
+}
+
+/// Before the gate, so that no use or approval is spent on a server that is down. The cause goes to
+/// the log alone, since it may hold the server's words and no run has recorded them.
+pub async fn reach(upstream: &Upstream, caller: &Caller) -> Result<()> {
+    caller.unless_cancelled(upstream.reach()).await?.map_err(|fault| {
+        warn(fault);
+        anyhow::anyhow!("{} cannot be reached; try again later", upstream.server)
+    })
+}

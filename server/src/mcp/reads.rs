@@ -1,0 +1,115 @@
+//! Reading a resource or a prompt.
+
+use hearsaydb::{Observation, Value};
+use rmcp::ErrorData;
+use rmcp::model::{
+    ClientRequest, ContentBlock, GetPromptRequest, GetPromptRequestParams, GetPromptResult,
+    PromptMessage, ReadResourceRequest, ReadResourceRequestParams, ReadResourceResult,
+    ResourceContents, Role, ServerResult,
+};
+
+use super::asking::Call;
+use super::caller::Caller;
+use super::calls::{Judged, not_made, reach};
+use super::results::{Outcome, Shown};
+use super::upstream::Upstream;
+use super::{Gateway, sources};
+
+impl Gateway {
+    pub async fn resource(
+        &self,
+        uri: String,
+        caller: &Caller,
+    ) -> Result<ReadResourceResult, ErrorData> {
+        let upstream = self.catalog.resource(&uri).ok_or_else(|| {
+            ErrorData::resource_not_found(
+                format!("no one server offers {}", Value::from(&*uri)),
+                None,
+            )
+        })?;
+        let request = ReadResourceRequest::new(ReadResourceRequestParams::new(&uri));
+        let request = ClientRequest::ReadResourceRequest(request);
+        let args = Value::Object([("uri".to_owned(), Value::from(&*uri))].into());
+        let shown = self.read(upstream, request, sources::RESOURCE, args, caller).await?;
+        let files = shown.media.into_iter().filter_map(|block| match block {
+            ContentBlock::Resource(embedded) => Some(embedded.resource),
+            _ => None,
+        });
+        let text = ResourceContents::text(shown.text, uri);
+        Ok(ReadResourceResult::new([text].into_iter().chain(files).collect()))
+    }
+
+    pub async fn prompt(
+        &self,
+        params: GetPromptRequestParams,
+        caller: &Caller,
+    ) -> Result<GetPromptResult, ErrorData> {
+        let invalid = |why: String| ErrorData::invalid_params(why, None);
+        let name = Value::from(&*params.name);
+        let (upstream, own_name) = (self.catalog.prompt(&params.name))
+            .ok_or_else(|| invalid(format!("no server offers the prompt {name}")))?;
+        let given = params.arguments.iter().flatten().map(|(key, value)| match value.as_str() {
+            Some(text) => Ok((key.clone(), Value::from(text))),
+            None => Err(invalid(format!("the argument {} must be a string", Value::from(&**key)))),
+        });
+        let given = Value::Object(given.collect::<Result<_, _>>()?);
+        let args = Value::Object([("name".into(), name), ("arguments".into(), given)].into());
+        let mut theirs = GetPromptRequestParams::new(own_name);
+        theirs.arguments = params.arguments.clone();
+        let request = ClientRequest::GetPromptRequest(GetPromptRequest::new(theirs));
+        let shown = self.read(upstream, request, sources::PROMPT, args, caller).await?;
+        let blocks = [ContentBlock::text(shown.text)].into_iter().chain(shown.media);
+        Ok(GetPromptResult::new(
+            blocks.map(|block| PromptMessage::new(Role::User, block)).collect(),
+        ))
+    }
+
+    /// A read passes the gate only if the policy has an action for it.
+    async fn read(
+        &self,
+        upstream: &Upstream,
+        request: ClientRequest,
+        source: &'static str,
+        args: Value,
+        caller: &Caller,
+    ) -> Result<Shown, ErrorData> {
+        let call = Call { conversation: caller.conversation.clone(), tool: source.into(), args };
+        let fetch = async {
+            let blocks = match upstream.request(request, caller, self.args.timeout).await {
+                Ok(ServerResult::ReadResourceResult(result)) => {
+                    result.contents.into_iter().map(ContentBlock::resource).collect::<Vec<_>>()
+                }
+                Ok(ServerResult::GetPromptResult(result)) => {
+                    result.messages.into_iter().map(|message| message.content).collect()
+                }
+                Ok(_) => return Outcome::failed(upstream.rubbish()),
+                Err(error) => return Outcome::failed(error),
+            };
+            Outcome::of_blocks(blocks)
+        };
+        let attempt = async {
+            reach(upstream, caller).await?;
+            let (run, policy) = self.run_of(call.conversation.clone()).await?;
+            if policy.actions().any(|action| action == source) {
+                return Ok(match self.judge(&call, None, None).await? {
+                    Judged::Allowed(run, permit) => self.observe(run, permit, fetch.await).await,
+                    Judged::Stopped(stopped) => stopped,
+                    Judged::Parked(_) => anyhow::bail!("it needs an approval"),
+                });
+            }
+            let outcome = fetch.await;
+            self.in_store(move |_| {
+                outcome.record(&run, |body| {
+                    let seen = match body {
+                        Ok(body) => Observation::new(source, body),
+                        Err(error) => Observation::new(source, error).failed(),
+                    };
+                    Ok(run.observe(seen.args(call.args))?.text)
+                })
+            })
+            .await
+        };
+        let shown = attempt.await.unwrap_or_else(|why| not_made(&why));
+        if shown.failed { Err(ErrorData::internal_error(shown.text, None)) } else { Ok(shown) }
+    }
+}

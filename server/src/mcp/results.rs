@@ -1,0 +1,163 @@
+//! From what a server gave to what the store records, and from that to what the model gets.
+
+use hearsaydb::{Observation, Result, Run, Value};
+use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
+
+use super::sources;
+
+/// A server's answer, taken apart.
+pub struct Outcome {
+    /// The fields or the text, or else the error.
+    pub body: Result<Value, String>,
+    attachments: Vec<Attachment>,
+}
+
+/// A block that is not text. An image, a sound or a file has lost its annotations.
+struct Attachment(ContentBlock);
+
+/// What the model gets.
+pub struct Shown {
+    pub text: String,
+    pub media: Vec<ContentBlock>,
+    pub failed: bool,
+}
+
+impl Shown {
+    pub fn error(text: String) -> Self {
+        Self { text, media: Vec::new(), failed: true }
+    }
+
+    /// Never with `structuredContent`, which some clients would show in place of the labels.
+    pub fn into_result(self) -> CallToolResult {
+        let content = [ContentBlock::text(self.text)].into_iter().chain(self.media).collect();
+        if self.failed { CallToolResult::error(content) } else { CallToolResult::success(content) }
+    }
+}
+
+impl Outcome {
+    pub fn failed(error: anyhow::Error) -> Self {
+        Self { body: Err(error.to_string()), attachments: Vec::new() }
+    }
+
+    pub fn of_blocks(blocks: impl IntoIterator<Item = ContentBlock>) -> Self {
+        let (text, attachments) = split(blocks);
+        Self { body: Ok(text.into()), attachments }
+    }
+
+    pub fn of_tool(result: CallToolResult) -> Self {
+        let (text, attachments) = split(result.content);
+        let fields = result.structured_content.as_ref().and_then(serde_json::Value::as_str);
+        let body = match fields {
+            _ if result.is_error == Some(true) => {
+                Err(fields.filter(|_| text.is_empty()).map_or(text, str::to_owned))
+            }
+            None => Ok(text.into()),
+            Some(json) => match json.parse() {
+                Ok(mut fields) => {
+                    let data: Vec<_> = attachments.iter().filter_map(Attachment::data).collect();
+                    leave_out(&data, &mut fields);
+                    Ok(fields)
+                }
+                Err(why) => {
+                    Err(format!("the tool ran, but its result is unreadable: {why}: {json}"))
+                }
+            },
+        };
+        Self { body, attachments }
+    }
+
+    /// `observe` records the body, and gives the store's text for it.
+    pub fn record(
+        self,
+        run: &Run,
+        observe: impl FnOnce(Result<Value, String>) -> Result<String>,
+    ) -> Result<Shown> {
+        let failed = self.body.is_err();
+        let mut text = observe(self.body)?;
+        let records: Vec<_> = self.attachments.iter().map(Attachment::record).collect();
+        if !records.is_empty() {
+            // Under the tool's own source they would share its trust, and replace its reading.
+            text += "\n";
+            text += &run.observe(Observation::new(sources::ATTACHMENTS, records))?.text;
+        }
+        // A link is all words, which the model gets from the store.
+        let media = self.attachments.into_iter().filter(|each| each.data().is_some());
+        Ok(Shown { text, media: media.map(|each| each.0).collect(), failed })
+    }
+}
+
+impl Attachment {
+    /// The block, with a hash in place of its data.
+    fn record(&self) -> serde_json::Value {
+        let mut record = serde_json::to_value(&self.0).unwrap_or_default();
+        let place = if record["resource"].is_object() { "/resource/blob" } else { "/data" };
+        if let Some((data, field)) = self.data().zip(record.pointer_mut(place)) {
+            *field = format!("blake3:{}", blake3::hash(data.as_bytes())).into();
+        }
+        record
+    }
+
+    fn data(&self) -> Option<&str> {
+        match &self.0 {
+            ContentBlock::Image(image) => Some(&image.data),
+            ContentBlock::Audio(audio) => Some(&audio.data),
+            ContentBlock::Resource(embedded) => match &embedded.resource {
+                ResourceContents::BlobResourceContents { blob, .. } => Some(blob),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}
+
+fn split(blocks: impl IntoIterator<Item = ContentBlock>) -> (String, Vec<Attachment>) {
+    let (mut texts, mut attachments) = (Vec::new(), Vec::new());
+    for block in blocks {
+        let bare = match block {
+            ContentBlock::Text(block) => {
+                texts.push(block.text);
+                continue;
+            }
+            ContentBlock::Image(image) => ContentBlock::image(image.data, image.mime_type),
+            ContentBlock::Audio(audio) => ContentBlock::audio(audio.data, audio.mime_type),
+            ContentBlock::Resource(embedded) => match embedded.resource {
+                ResourceContents::TextResourceContents { text, .. } => {
+                    texts.push(text);
+                    continue;
+                }
+                ResourceContents::BlobResourceContents { uri, mime_type, blob, .. } => {
+                    let meta = None;
+                    let bare =
+                        ResourceContents::BlobResourceContents { uri, mime_type, blob, meta };
+                    ContentBlock::resource(bare)
+                }
+                _ => continue,
+            },
+            link => link,
+        };
+        attachments.push(Attachment(bare));
+    }
+    (joined(&texts), attachments)
+}
+
+/// Servers give a list as one block for each item. It stays a string, so that only a source's
+/// `format` turns text into fields.
+fn joined(texts: &[String]) -> String {
+    if texts.len() > 1 && texts.iter().all(|text| text.parse::<Value>().is_ok()) {
+        format!("[{}]", texts.join(","))
+    } else {
+        texts.join("\n")
+    }
+}
+
+/// Servers repeat an image among the fields, where the model would get it as a mass of text.
+fn leave_out(data: &[&str], fields: &mut Value) {
+    match fields {
+        Value::String(text) if !text.is_empty() && data.contains(&text.as_str()) => {
+            *text = "[attached]".into();
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| leave_out(data, item)),
+        Value::Object(entries) => entries.values_mut().for_each(|entry| leave_out(data, entry)),
+        _ => {}
+    }
+}

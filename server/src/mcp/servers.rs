@@ -1,0 +1,187 @@
+//! The file that lists the servers, in the form that MCP clients use.
+//!
+//! No message quotes a value from it, since any of them may be a secret.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use hearsaydb::Value;
+use reqwest::Url;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+
+use super::warn;
+
+/// Set for each server, so that a gateway that lists itself does not start copies without end.
+pub const NESTED: &str = "HEARSAY_BEHIND_GATEWAY";
+const KEYS: [&str; 9] =
+    ["command", "args", "env", "cwd", "url", "headers", "type", "prefix", "disabled"];
+/// To hide a shorter value, such as `1` or `debug`, would garble every message.
+const SHORTEST_SECRET: usize = 8;
+
+pub struct Server {
+    pub name: String,
+    pub prefix: String,
+    pub reach: Reach,
+    /// Longest first, since one may hold another.
+    secrets: Vec<String>,
+}
+
+pub enum Reach {
+    Program(Program),
+    Http { url: Url, headers: HeaderMap },
+}
+
+pub struct Program {
+    pub command: String,
+    pub args: Vec<String>,
+    pub env: Vec<(String, String)>,
+    pub cwd: Option<String>,
+}
+
+impl std::fmt::Display for Server {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "the server {}", Value::from(&*self.name))
+    }
+}
+
+impl Server {
+    /// For text in which the server may repeat what it was given.
+    pub fn redacted(&self, text: &str) -> String {
+        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[hidden]"))
+    }
+}
+
+/// The servers that are not disabled, by name.
+pub fn load(path: &Path) -> Result<Vec<Server>> {
+    ensure!(
+        std::env::var_os(NESTED).is_none(),
+        "a gateway lists this one among its servers; remove that entry"
+    );
+    let read = || {
+        let mut text = String::new();
+        let file = std::fs::File::open(path)?.take(hearsaydb::limits::DOCUMENT_BYTES as u64);
+        encoding_rs_io::DecodeReaderBytes::new(file).read_to_string(&mut text)?;
+        parse(&text.parse()?)
+    };
+    read().with_context(|| path.display().to_string())
+}
+
+fn parse(file: &Value) -> Result<Vec<Server>> {
+    let entries = file["mcpServers"].as_object().or(file["servers"].as_object());
+    let entries = entries.context(r#"expected {"mcpServers": {NAME: {"command": …}}}"#)?;
+    let read = |(name, entry): (&String, &Value)| {
+        server(name, entry).with_context(|| format!("the server {}", Value::from(&**name)))
+    };
+    entries.iter().filter_map(|entry| read(entry).transpose()).collect()
+}
+
+fn server(name: &str, entry: &Value) -> Result<Option<Server>> {
+    let keys = entry.as_object().context("its entry must be an object")?.keys();
+    match entry["disabled"] {
+        Value::Bool(true) => return Ok(None),
+        Value::Bool(false) | Value::Null => {}
+        _ => bail!(r#""disabled" must be true or false"#),
+    }
+    let (env, headers) = (table(entry, "env")?, table(entry, "headers")?);
+    let mut secrets: Vec<String> = (env.iter().chain(&headers))
+        // A server may quote a token without its `Bearer`.
+        .flat_map(|(_, value)| value.split_whitespace().chain([&**value]).map(str::to_owned))
+        .collect();
+    let (kind, reach) = match (text(entry, "command")?, text(entry, "url")?) {
+        (Some(command), None) => {
+            let (args, cwd) = (args(entry)?, text(entry, "cwd")?);
+            (&["stdio"][..], Reach::Program(Program { command, args, env, cwd }))
+        }
+        (None, Some(url)) => {
+            let url = address(&url).context(r#""url""#)?;
+            secrets.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
+            secrets.extend(url.password().map(str::to_owned));
+            let headers = headers.iter().map(header).collect::<Result<_>>()?;
+            (&["http", "streamable-http", "streamableHttp"][..], Reach::Http { url, headers })
+        }
+        _ => bail!(r#"it needs either "command" or "url""#),
+    };
+    match text(entry, "type")?.as_deref() {
+        Some("sse") => bail!("the old SSE transport is not supported; use its streamable HTTP URL"),
+        Some(given) if !kind.contains(&given) => {
+            bail!(r#""type" must be "stdio" beside "command", or "http" beside "url""#)
+        }
+        _ => {}
+    }
+    secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    let prefix = text(entry, "prefix")?.unwrap_or_default();
+    let server = Server { name: name.to_owned(), prefix, reach, secrets };
+    for key in keys.filter(|key| !KEYS.contains(&key.as_str())) {
+        warn(format_args!("{server} has the key {}, which is ignored", Value::from(&**key)));
+    }
+    Ok(Some(server))
+}
+
+fn text(entry: &Value, key: &str) -> Result<Option<String>> {
+    match &entry[key] {
+        Value::Null => Ok(None),
+        Value::String(text) => Ok(Some(text.clone()).filter(|text| !text.is_empty())),
+        _ => bail!("\"{key}\" must be a string"),
+    }
+}
+
+/// People leave the quotes off a port or a switch.
+fn word(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+fn args(entry: &Value) -> Result<Vec<String>> {
+    let args = &entry["args"];
+    let items = args.as_array().or(args.is_null().then_some(&[]));
+    let words = items.and_then(|items| items.iter().map(word).collect());
+    words.context(r#""args" must be a list of strings"#)
+}
+
+fn table(entry: &Value, key: &str) -> Result<Vec<(String, String)>> {
+    let table = &entry[key];
+    ensure!(matches!(table, Value::Null | Value::Object(_)), "\"{key}\" must be an object");
+    let read = |(name, value): (&String, &Value)| {
+        let value = word(value).context("it must be a string").and_then(|text| expanded(&text));
+        let place = || format!("{} in \"{key}\"", Value::from(&**name));
+        Ok((name.clone(), value.with_context(place)?))
+    };
+    table.as_object().into_iter().flatten().map(read).collect()
+}
+
+/// Fills in `${NAME}`, `${env:NAME}` and `${NAME:-default}`, as clients do.
+fn expanded(mut text: &str) -> Result<String> {
+    let mut whole = String::new();
+    while let Some((before, rest)) = text.split_once("${")
+        && let Some((inside, after)) = rest.split_once('}')
+    {
+        let (name, default) = inside.split_once(":-").map_or((inside, None), |(n, d)| (n, Some(d)));
+        let name = name.strip_prefix("env:").unwrap_or(name);
+        let value = std::env::var(name).ok().or(default.map(str::to_owned));
+        whole += before;
+        whole +=
+            &value.with_context(|| format!("the variable {} is not set", Value::from(name)))?;
+        text = after;
+    }
+    Ok(whole + text)
+}
+
+fn address(text: &str) -> Result<Url> {
+    let url = Url::parse(&expanded(text)?)?;
+    ensure!(matches!(url.scheme(), "http" | "https"), "it must start with http:// or https://");
+    Ok(url)
+}
+
+fn header((name, value): &(String, String)) -> Result<(HeaderName, HeaderValue)> {
+    let name = HeaderName::try_from(name)
+        .map_err(|_| anyhow!(r#"a name in "headers" has a character that HTTP does not allow"#))?;
+    let mut value = HeaderValue::try_from(value.trim())
+        .map_err(|_| anyhow!("the header \"{name}\" has a character that HTTP does not allow"))?;
+    value.set_sensitive(true);
+    Ok((name, value))
+}

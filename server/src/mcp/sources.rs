@@ -1,0 +1,10 @@
+//! The sources under which the gateway records what is no tool's result.
+
+/// No server's tool may start with it.
+pub const PREFIX: &str = "mcp:";
+/// All that the model has read without the gateway.
+pub const CLIENT: &str = "mcp:client";
+/// The images, sounds, files and links beside a result.
+pub const ATTACHMENTS: &str = "mcp:attachments";
+pub const RESOURCE: &str = "mcp:resource";
+pub const PROMPT: &str = "mcp:prompt";

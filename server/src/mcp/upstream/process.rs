@@ -1,0 +1,123 @@
+//! A server that is a child process.
+
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use hearsaydb::Value;
+use rmcp::RoleClient;
+use rmcp::model::{ClientJsonRpcMessage, ErrorData, ServerJsonRpcMessage};
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, ChildStderr, Command};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::connection::{News, Signals};
+use crate::mcp::lines::{self, Lines, Party};
+use crate::mcp::servers::{NESTED, Program, Server};
+use crate::mcp::wire::{self, Unreadable};
+use crate::mcp::{log_line, warn};
+
+/// Twice this must fit in the two seconds that clients give the gateway itself.
+const TIME_TO_LEAVE: Duration = Duration::from_millis(600);
+const LOG_LINE_BYTES: usize = 1 << 16;
+
+pub struct Output {
+    server: Arc<Server>,
+    signals: Signals,
+    has_strayed: bool,
+    /// It has gone on as usual after a stray line, so such lines are only its log.
+    is_chatty: bool,
+}
+
+impl Party<RoleClient> for Output {
+    fn read(&mut self, line: &str) -> Result<ServerJsonRpcMessage, Unreadable> {
+        wire::from_server(line).inspect(|_| self.is_chatty = self.has_strayed)
+    }
+
+    fn write(message: &ClientJsonRpcMessage) -> serde_json::Result<String> {
+        wire::to_server(message)
+    }
+
+    fn strayed(&mut self, line: &str, error: ErrorData) -> Option<ErrorData> {
+        if !std::mem::replace(&mut self.has_strayed, true) {
+            let start: String = self.server.redacted(line.trim()).chars().take(200).collect();
+            let (start, why) = (Value::from(start), self.server.redacted(&error.message));
+            warn(format_args!("{} wrote {start}, which is {why}", self.server));
+        }
+        if !self.is_chatty {
+            self.signals.tell(News::Rubbish);
+        }
+        None
+    }
+}
+
+/// The process, and whatever it starts, is ended when `ended` is cancelled.
+pub fn start(
+    server: &Arc<Server>,
+    program: &Program,
+    signals: Signals,
+    ended: CancellationToken,
+    tasks: &TaskTracker,
+) -> Result<Lines<Output>> {
+    let mut command = Command::new(&program.command);
+    // The store's address may hold a password.
+    command.env_remove("HEARSAY_DB").env(NESTED, "1");
+    command.args(&program.args).envs(program.env.iter().map(|(name, value)| (name, value)));
+    if let Some(cwd) = &program.cwd {
+        anyhow::ensure!(std::path::Path::new(cwd).is_dir(), r#"its "cwd" is not a folder"#);
+        command.current_dir(cwd);
+    }
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    // A launcher such as npx runs the real server as a child of its own.
+    #[cfg(unix)]
+    command.process_group(0);
+    let mut child = command.spawn().with_context(|| {
+        let mut words = program.command.split(' ');
+        let first = Value::from(words.next().unwrap_or_default());
+        let hint = words.next().map(|_| r#"… (arguments belong in "args")"#);
+        format!("cannot run {first}{}", hint.unwrap_or_default())
+    })?;
+    let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+    let ((input, output), log) = pipes.context("its pipes did not open")?;
+    tokio::spawn(relay(Arc::clone(server), log));
+    tasks.spawn(reap(child, ended));
+    let server = Arc::clone(server);
+    Ok(Lines::new(Output { server, signals, has_strayed: false, is_chatty: false }, output, input))
+}
+
+async fn relay(server: Arc<Server>, log: ChildStderr) {
+    let (mut lines, mut ours) = (lines::read(log, LOG_LINE_BYTES), tokio::io::stderr());
+    while let Some(line) = lines.recv().await {
+        let text = server.redacted(String::from_utf8_lossy(&line.bytes).trim_end());
+        let line = log_line(format_args!("[{}] {text}", server.name));
+        let _nobody_reads = ours.write_all(line.as_bytes()).await;
+    }
+}
+
+async fn reap(mut child: Child, ended: CancellationToken) {
+    let group = child.id();
+    // The end of the connection closes its input, which is how MCP asks a server to leave.
+    if ended.run_until_cancelled(child.wait()).await.is_none()
+        && timeout(TIME_TO_LEAVE, child.wait()).await.is_err()
+    {
+        signal(group, false);
+        let _killed_below = timeout(TIME_TO_LEAVE, child.wait()).await;
+    }
+    signal(group, true);
+    let _already_gone = child.kill().await;
+}
+
+#[cfg(unix)]
+fn signal(group: Option<u32>, kill: bool) {
+    use rustix::process::{Pid, Signal, kill_process_group};
+    if let Some(group) = group.and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+        let _already_gone =
+            kill_process_group(group, if kill { Signal::KILL } else { Signal::TERM });
+    }
+}
+
+#[cfg(not(unix))]
+fn signal(_group: Option<u32>, _kill: bool) {}
