@@ -20,11 +20,14 @@ struct Cli {
 enum Command {
     /// Stand between an MCP client and its servers, on standard input and output
     Mcp(Box<mcp::Args>),
+    /// Print a first policy for the tools that MCP servers list; needs no store
+    Draft(mcp::ServerArgs),
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
         Command::Mcp(args) => mcp::run(*args),
+        Command::Draft(args) => mcp::draft(&args),
     }
 }
 

@@ -9,6 +9,7 @@ mod asking;
 mod caller;
 mod calls;
 mod catalog;
+mod draft;
 mod handler;
 mod lines;
 mod reads;
@@ -29,7 +30,8 @@ use rmcp::model::{Implementation, SubscriptionFilter};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use args::Args;
+pub use args::{Args, ServerArgs};
+pub use draft::draft;
 use runs::{Lease, Runs};
 pub use serve::run;
 

@@ -26,12 +26,9 @@ pub fn run(args: Args) -> Result<()> {
     let store = args.store.open(hearsaydb::Store::options())?;
     let policy = store.policy()?;
     let runs = Arc::new(Runs::new(store, args.scope(), args.label.clone(), args.idle)?);
-    let kept = Arc::clone(&runs);
-    let served = with_servers(args.servers.start_timeout, async |shared| {
+    with_servers(args.servers.start_timeout, async |shared| {
         serve(args, servers, &policy, runs, shared).await
-    });
-    kept.close_all();
-    served
+    })
 }
 
 /// Does `work`, and then ends every server that it started. A signal cancels `Shared::stop`.
@@ -76,18 +73,27 @@ async fn serve(
     let (input, output) = rmcp::transport::stdio_pipes();
     let pipes = Lines::new(Client { left: client_left.clone() }, input, output);
     let asking = Asking::new(args.store.operator_name(), args.ask_timeout);
-    let gateway =
-        Gateway { args, catalog, runs, asking, in_flight: in_flight.clone(), client_left };
-    match gateway.serve_with_ct(pipes, shared.stop.child_token()).await {
-        Ok(service) => drop(service.waiting().await?),
-        Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => {}
-        Err(error) => return Err(error.into()),
-    }
+    let gateway = Gateway {
+        args,
+        catalog,
+        runs: Arc::clone(&runs),
+        asking,
+        in_flight: in_flight.clone(),
+        client_left,
+    };
+    let served = match gateway.serve_with_ct(pipes, shared.stop.child_token()).await {
+        Ok(service) => service.waiting().await.map(drop).map_err(Into::into),
+        Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => {
+            Ok(())
+        }
+        Err(error) => Err(error.into()),
+    };
     // The calls that are still out are cancelled, and that is recorded before their runs close.
     shared.stop.cancel();
     in_flight.close();
     in_flight.wait().await;
-    Ok(())
+    tokio::task::spawn_blocking(move || runs.close_all()).await?;
+    served
 }
 
 async fn sweep(runs: Arc<Runs>, idle: Duration) {
