@@ -24,8 +24,13 @@ pub enum Judged {
     Parked(InputRequiredResult),
 }
 
-pub fn not_made(why: &anyhow::Error) -> Shown {
+pub fn not_made(why: anyhow::Error) -> Shown {
     Shown::error(format!("[the call was not made] {why:#}"))
+}
+
+/// The model gets nothing that the store has not recorded.
+pub fn withheld(why: anyhow::Error) -> Shown {
+    Shown::error(format!("[the call was made, but its result is withheld] {why}"))
 }
 
 impl Gateway {
@@ -56,7 +61,7 @@ impl Gateway {
                 Judged::Parked(question) => CallToolResponse::InputRequired(question),
             })
         };
-        attempt.await.unwrap_or_else(|why| shown(not_made(&why)))
+        attempt.await.unwrap_or_else(|why| shown(not_made(why)))
     }
 
     pub fn memory_tools(&self, policy: Policy) -> MemoryTools {
@@ -149,9 +154,7 @@ impl Gateway {
             Ok(body) => Ok(permit.returned(body)?.text),
             Err(error) => Ok(permit.failed(error)?.text),
         };
-        self.in_store(move |_| outcome.record(&run, observe)).await.unwrap_or_else(|why| {
-            Shown::error(format!("[the call was made, but its result is withheld] {why}"))
-        })
+        self.in_store(move |_| outcome.record(&run, observe)).await.unwrap_or_else(withheld)
     }
 }
 

@@ -10,7 +10,7 @@ use rmcp::model::{
 
 use super::asking::Call;
 use super::caller::Caller;
-use super::calls::{Judged, not_made, reach};
+use super::calls::{Judged, not_made, reach, withheld};
 use super::results::{Outcome, Shown};
 use super::upstream::Upstream;
 use super::{Gateway, sources};
@@ -98,7 +98,7 @@ impl Gateway {
                 });
             }
             let outcome = fetch.await;
-            self.in_store(move |_| {
+            let recorded = self.in_store(move |_| {
                 outcome.record(&run, |body| {
                     let seen = match body {
                         Ok(body) => Observation::new(source, body),
@@ -106,10 +106,10 @@ impl Gateway {
                     };
                     Ok(run.observe(seen.args(call.args))?.text)
                 })
-            })
-            .await
+            });
+            Ok(recorded.await.unwrap_or_else(withheld))
         };
-        let shown = attempt.await.unwrap_or_else(|why| not_made(&why));
+        let shown = attempt.await.unwrap_or_else(not_made);
         if shown.failed { Err(ErrorData::internal_error(shown.text, None)) } else { Ok(shown) }
     }
 }

@@ -26,8 +26,9 @@ pub fn run(args: Args) -> Result<()> {
     let store = args.store.open(hearsaydb::Store::options())?;
     let policy = store.policy()?;
     let runs = Arc::new(Runs::new(store, args.scope(), args.label.clone(), args.idle)?);
+    // The store is kept out here, since to drop it may block too.
     with_servers(args.servers.start_timeout, async |shared| {
-        serve(args, servers, &policy, runs, shared).await
+        serve(args, servers, &policy, Arc::clone(&runs), shared).await
     })
 }
 

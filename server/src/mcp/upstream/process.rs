@@ -82,8 +82,12 @@ pub fn start(
     })?;
     let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
     let ((input, output), log) = pipes.context("its pipes did not open")?;
-    tokio::spawn(relay(Arc::clone(server), log));
-    tasks.spawn(reap(child, ended));
+    let log = tokio::spawn(relay(Arc::clone(server), log));
+    tasks.spawn(async move {
+        reap(child, ended).await;
+        // Its last words often say why it died.
+        let _held_by_a_daemon = timeout(TIME_TO_LEAVE, log).await;
+    });
     let server = Arc::clone(server);
     Ok(Lines::new(Output { server, signals, has_strayed: false, is_chatty: false }, output, input))
 }
@@ -93,7 +97,7 @@ async fn relay(server: Arc<Server>, log: ChildStderr) {
     while let Some(line) = lines.recv().await {
         let text = server.redacted(String::from_utf8_lossy(&line.bytes).trim_end());
         let line = log_line(format_args!("[{}] {text}", server.name));
-        let _nobody_reads = ours.write_all(line.as_bytes()).await;
+        let _nobody_reads = ours.write_all(line.as_bytes()).await.and(ours.flush().await);
     }
 }
 
