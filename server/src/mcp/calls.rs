@@ -86,6 +86,8 @@ impl Gateway {
     ) -> Result<Judged> {
         let caller = caller.filter(|caller| caller.shows_forms() && !self.args.no_elicitation);
         let shared = Arc::new(call.clone());
+        // The run must not count as idle between an ask and its answer.
+        let mut _held = None;
         loop {
             let (call, answer) = (Arc::clone(&shared), answered.take());
             let (run, step, left) = self
@@ -115,6 +117,7 @@ impl Gateway {
                 }
                 Step::Ask(waiting) => waiting,
             };
+            _held = Some(run.clone());
             let Some(caller) = caller else {
                 answered = Some((Asked { run: run.id(), waiting }, Answer::Unanswered));
                 continue;

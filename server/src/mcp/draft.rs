@@ -13,7 +13,6 @@ use super::servers;
 const NOTE: &str = "\
 ## Behind the gateway no run is clean, and the user's words are never seen. So use \"checked\" or
 ## \"approval\" where you would use \"clean-run\", and from = \"steered\" in place of \"trusted\".
-## A tool that lists no fields may still give JSON as text: add format = \"json\" to its source.
 ";
 
 pub fn draft(args: &ServerArgs) -> Result<()> {

@@ -107,6 +107,12 @@ def test_a_late_answer_approves_nothing(site):
     assert not site.received()
 
 
+def test_a_run_is_not_idle_while_its_question_is_out(site):
+    gateway = site.bare(None, "--idle", "1us", capabilities=FORMS)
+    assert not gateway.answer(put(gateway, YES, meanwhile=site.asks))["result"]["isError"]
+    assert len(site.runs()) == 1
+
+
 def test_cancelling_a_call_withdraws_its_question(site):
     gateway = site.bare(capabilities=FORMS)
     call = gateway.start("tools/call", name="risky", arguments=CALL)

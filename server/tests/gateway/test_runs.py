@@ -124,3 +124,10 @@ def test_a_key_that_the_policy_does_not_list_is_an_error_at_the_start(site):
     done = run(*site.command({}, "--service", "checkout", "--fault-family", "gremlins"))
     assert (done.returncode, done.stdout) == (1, "")
     assert "gremlins" in done.stderr
+
+
+def test_a_call_is_answered_even_if_the_input_has_ended(site):
+    gateway = site.bare()
+    call = gateway.start("tools/call", name="crawl", arguments={"steps": 1, "pause": 0.1})
+    assert gateway.close() == 0
+    assert not gateway.answer(call)["result"]["isError"]

@@ -62,14 +62,20 @@ def test_a_prefix_is_for_the_client_and_the_policy(site):
 
 
 def test_a_name_never_passes_to_another_server(site):
-    servers = {"a": site.odd("a", tools=["offer"]), "b": site.odd("b", tools=["echo", "die"])}
-    gateway = site.bare(servers)
-    gateway.made("offer", {"tools": ["echo", "remember", "fresh"]})
+    first = site.odd("b", tools=["echo", "offer"]) | {"prefix": "b_"}
+    gateway = site.bare({"a": site.odd("a", tools=["offer"]), "b": first})
+    gateway.made("offer", {"tools": ["offer", "b_echo", "remember", "fresh"]})
     gateway.told(CHANGED)
-    assert gateway.tools() == [*MEMORY, "fresh", "echo", "die"]
-    gateway.made("echo")
+    assert gateway.tools() == [*MEMORY, "offer", "fresh", "b_echo", "b_offer"]
+    gateway.made("b_echo")
     assert len(site.received(name="a")) == len(site.received(name="b")) == 1
-    assert 'offers the tool "echo"' in gateway.log.read_text()
+    assert 'offers the tool "b_echo"' in gateway.log.read_text()
+
+    gateway.made("b_offer", {"tools": []})
+    gateway.told(CHANGED)
+    gateway.made("offer", {"tools": ["offer", "b_echo"]})
+    gateway.told(CHANGED)
+    assert gateway.tools() == [*MEMORY, "offer"]
 
 
 def test_a_server_that_dies_is_a_tool_error_and_is_started_again(site):

@@ -101,7 +101,8 @@ def test_words_in_any_block_come_from_the_store(site):
 
 def test_a_line_that_is_no_request_gets_an_error_and_the_gateway_goes_on(site):
     gateway = site.bare()
-    for line, why in [(b"{oops", "line 1"), (b"\xff", "UTF-8"), (b"[]", "a list")]:
+    too_long = (b"x" * (64 << 20) + b"[]", "over the limit")
+    for line, why in [(b"{oops", "line 1"), (b"\xff", "UTF-8"), (b"[]", "a list"), too_long]:
         gateway.write(line)
         assert why in gateway.answer(None)["error"]["message"]
     for params in (7, {"name": 7}):
@@ -110,3 +111,4 @@ def test_a_line_that_is_no_request_gets_an_error_and_the_gateway_goes_on(site):
     assert "cursor" in gateway.request("tools/list", cursor="x")["error"]["message"]
     assert 'no server offers "nothing"' in gateway.error("nothing")
     gateway.made("echo")
+    assert not gateway.others
