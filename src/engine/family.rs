@@ -29,6 +29,7 @@ impl Family {
         let newest = runs.last().copied().unwrap_or(0);
         if runs.is_empty() {
             runs.push(records.run(own)?.family);
+            records.expect_runs(runs.iter().filter(|run| **run != own));
         }
         while let Some(position) = runs.pop() {
             let run = records.run(position)?;
@@ -37,12 +38,15 @@ impl Family {
                 return self.catch_up(records, own);
             }
             if known.as_ref().is_none_or(|known| known.open) {
-                runs.extend(records.offspring(position, newest)?);
+                let younger = records.offspring(position, newest)?;
+                records.expect_runs(younger.iter().filter(|run| **run != own));
+                runs.extend(younger);
             }
             let mut next = Some(run.last);
             while let Some(event) = next.filter(|_| next != known.as_ref().map(|run| run.last)) {
                 unread.push(event);
-                next = records.event(event)?.header.previous;
+                let read = known.as_ref().map(|run| run.last);
+                next = records.earlier_event(event, read)?.header.previous;
             }
         }
         unread.sort_unstable();

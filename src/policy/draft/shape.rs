@@ -1,6 +1,6 @@
 //! The keys and types of many values, without the values.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::model::Value;
 use crate::policy::Moment;
@@ -34,6 +34,8 @@ pub(super) struct Shape {
     /// How many of the objects around it had it.
     pub present: usize,
     pub objects: usize,
+    /// How many of those objects had data for keys.
+    tables: usize,
     pub keys: BTreeMap<String, Shape>,
     pub items: Option<Box<Shape>>,
     /// What stood under keys that are data, such as addresses or ids. Those keys are not kept.
@@ -79,6 +81,7 @@ impl Tree {
 
     pub(super) fn add_arguments(&mut self, args: &Value) {
         self.root.is_record = true;
+        self.root.make_keys(args.entries().map(|(name, _)| name), &mut self.room);
         self.add(args);
     }
 }
@@ -99,13 +102,15 @@ impl Shape {
 
     fn add_object(&mut self, entries: &BTreeMap<String, Value>, depth: usize, room: &mut Room) {
         self.objects += 1;
-        let is_record = self.is_record;
-        let is_table = !is_record && is_table(entries);
-        let is_name = |key: &str| is_record || !(is_table || is_data(key));
+        let is_table = is_table(entries);
+        self.tables += usize::from(is_table);
+        let is_name = |key: &str| !(is_table || is_data(key));
         self.make_keys(entries.keys().filter(|key| is_name(key)), room);
         for (key, value) in entries {
-            let place =
-                if is_name(key) { self.keys.get_mut(key) } else { room.fill(&mut self.entries) };
+            let place = match self.keys.get_mut(key) {
+                None if !is_name(key) => room.fill(&mut self.entries),
+                known => known,
+            };
             if let Some(place) = place {
                 place.present += 1;
                 place.add(value, depth + 1, room);
@@ -126,14 +131,19 @@ impl Shape {
         }
     }
 
-    /// Forgets keys that only many objects together show to be data, since they never come back.
+    /// Forgets keys that only many objects together show to be data.
     pub(super) fn settle(&mut self) {
         let never_recur = self.objects >= 3
             && self.keys.len() >= self.objects
             && self.keys.values().all(|shape| shape.present == 1);
-        if !self.is_record && (never_recur || self.keys.len() > RECORD_KEYS) {
-            let entries = self.entries.get_or_insert_default();
-            std::mem::take(&mut self.keys).into_values().for_each(|shape| entries.absorb(shape));
+        let is_mostly_table = self.tables > 0 && 2 * self.tables >= self.objects;
+        if !self.is_record && (never_recur || is_mostly_table || self.keys.len() > RECORD_KEYS) {
+            let objects = self.objects;
+            let is_data =
+                |_: &String, shape: &mut Self| is_mostly_table || 2 * shape.present <= objects;
+            for (_, shape) in self.keys.extract_if(.., is_data) {
+                self.entries.get_or_insert_default().absorb(shape);
+            }
         }
         let inner = [&mut self.items, &mut self.entries].into_iter().flatten();
         self.keys.values_mut().chain(inner.map(|shape| &mut **shape)).for_each(Self::settle);
@@ -143,6 +153,7 @@ impl Shape {
         self.kinds.extend(other.kinds);
         self.present += other.present;
         self.objects += other.objects;
+        self.tables += other.tables;
         self.is_record |= other.is_record;
         for (key, shape) in other.keys {
             self.keys.entry(key).or_default().absorb(shape);
@@ -173,18 +184,22 @@ pub(super) fn is_prose(text: &str) -> bool {
     text.split_whitespace().nth(PROSE_WORDS - 1).is_some()
 }
 
+/// Whether the keys say which row each value is, as the names of people or places would.
 fn is_table(entries: &BTreeMap<String, Value>) -> bool {
     let first = entries.values().next().and_then(Value::as_object).filter(|row| !row.is_empty());
     let is_alike = |row: &Value| {
         first.zip(row.as_object()).is_some_and(|(first, row)| first.keys().eq(row.keys()))
     };
+    let is_title = |key: &&String| key.starts_with(char::is_uppercase) && key.contains(' ');
+    let sorts: HashSet<_> = entries.values().map(std::mem::discriminant).collect();
     entries.len() > RECORD_KEYS
+        || (sorts.len() == 1 && 2 * entries.keys().filter(is_title).count() >= entries.len())
         || (entries.len() >= TABLE_ROWS && entries.values().all(is_alike))
         || 3 * entries.keys().filter(|key| is_data(key)).count() > 2 * entries.len()
 }
 
 /// Whether a key looks like an address, an id, a token or a sentence, and not like a field's name.
-pub(super) fn is_data(key: &str) -> bool {
+fn is_data(key: &str) -> bool {
     if key.len() > 96 {
         return true;
     }
@@ -193,13 +208,18 @@ pub(super) fn is_data(key: &str) -> bool {
     let is_code = !key.contains(char::is_lowercase) && (digits >= 3 || key.contains('-'));
     let is_token = |word: &str| {
         let is_digit = |byte: &u8| byte.is_ascii_digit();
-        word.len() >= 32 || word.as_bytes().chunk_by(|a, b| is_digit(a) == is_digit(b)).count() > 4
+        let capitals = word.bytes().filter(u8::is_ascii_uppercase).count();
+        word.len() >= 24
+            || (word.len() >= 10 && capitals >= 4)
+            || word.as_bytes().chunk_by(|a, b| is_digit(a) == is_digit(b)).count() > 4
     };
     let is_address = key.split_once('@').is_some_and(|(user, _)| !user.is_empty())
         || key.contains("://")
         || key.starts_with('/');
     (digits > 0 && (letters == 0 || digits >= 5 || is_code))
-        || (digits > 0 && key.split(|c: char| !c.is_ascii_alphanumeric()).any(is_token))
+        || key
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .any(|word| word.contains(|c: char| c.is_ascii_digit()) && is_token(word))
         || is_address
         || is_prose(key)
 }
