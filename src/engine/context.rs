@@ -23,6 +23,7 @@ type Result<T> = std::result::Result<T, Error>;
 
 pub(super) struct Context {
     pub run: Position,
+    pub family: Position,
     pub tenant: String,
     pub policy: Policy,
     pub scope: Scope,
@@ -63,6 +64,7 @@ impl Context {
     pub(super) fn new(policy: Policy, run: &RunState) -> Self {
         Self {
             run: run.position,
+            family: run.family,
             tenant: run.tenant.clone(),
             policy,
             scope: Scope::new(),

@@ -21,11 +21,10 @@ impl Engine {
         let runs = request.parts().iter().chain([&request]).filter_map(run_of);
         let runs = Vec::from_iter(BTreeSet::from_iter(runs));
         let _turn = self.shelf.turn(runs.clone(), self.storage.patience())?;
-        let (ahead, plan) = match self.storage.server().map(|_| Plan::of(&self.shelf, &request)) {
+        let make_plan = || Plan::of(&self.shelf, &request, self.clock.now());
+        let (ahead, plan) = match self.storage.server().map(|_| make_plan()) {
             None => (self.ahead(&request, &runs, Wants::default())?, Plan::default()),
-            Some(plan) if plan.scouts => {
-                (self.ahead(&request, &runs, plan.wants)?, Plan::of(&self.shelf, &request))
-            }
+            Some(plan) if plan.scouts => (self.ahead(&request, &runs, plan.wants)?, make_plan()),
             Some(plan) => (Ahead::Nothing, plan),
         };
         // A batch can be refused after it has written, so it shares its commit with nobody.

@@ -9,6 +9,7 @@ use crate::model::Id;
 use crate::model::event::{Act, Event, Position};
 use crate::model::memory::Topic;
 use crate::model::state::Marks;
+use crate::model::time::Millis;
 use crate::storage::{Remote, Want, Wrong, codec};
 
 /// The most events that come along with the rows of an index.
@@ -47,6 +48,20 @@ impl Wants {
         let prefix = keys::offspring(run);
         let start = prefix.clone().number(after + 1).to_vec();
         self.0.push(Want::Rows { prefix: prefix.to_vec(), start, most: EVENTS });
+    }
+
+    pub(crate) fn uses(&mut self, family: Position, action: &str, after: Position) {
+        self.index(keys::uses(family, action), after + 1);
+        self.index(keys::erased_uses(family, action), 0);
+    }
+
+    pub(crate) fn rated(&mut self, tenant: &str, action: &str, since: Millis) {
+        self.index(keys::rated(tenant, action), since);
+    }
+
+    fn index(&mut self, prefix: Key, first: u64) {
+        let start = prefix.clone().number(first).to_vec();
+        self.0.push(Want::Index { prefix: prefix.to_vec(), start, most: EVENTS });
     }
 
     pub(crate) fn claims(&mut self, topic: &Topic, most: usize) {
