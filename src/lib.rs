@@ -57,6 +57,10 @@ mod rules;
 mod storage;
 
 pub use api::{
+    Activity, Answered, AskState, DayOfActivity, FiledKey, KeyFilter, LabelledField,
+    LabelledFields, LastVerified, Reached, RunFilter, TaintingSource, Timeline, Trial,
+};
+pub use api::{
     AllowedAction, ClaimFilter, Dispute, FiledRemedy, Folded, Impact, LogFilter, Mention, Operator,
     Options, Pending, Pruned, Question, Record, RecordKind, Restarted, Restored, Review,
     ReviewGroup, Run, RunSummary, Stats, Store, Stream, TaintedField, Target, Transaction,

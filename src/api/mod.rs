@@ -9,6 +9,10 @@ mod stream;
 mod transaction;
 
 pub use operator::{
+    Activity, Answered, AskState, DayOfActivity, FiledKey, KeyFilter, LabelledField,
+    LabelledFields, LastVerified, Reached, RunFilter, TaintingSource, Timeline, Trial,
+};
+pub use operator::{
     AllowedAction, ClaimFilter, Dispute, FiledRemedy, Folded, Impact, LogFilter, Mention, Operator,
     Pruned, Question, Record, RecordKind, Review, ReviewGroup, RunSummary, Stats, TaintedField,
     Target, Treatment, Verified, Why,

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use hearsaydb::{Id, Impact, Kept, Operator, Options, Policy, Pruned, Store, Target, json};
+use hearsaydb::{
+    Id, Impact, Kept, Operator, Options, Policy, Pruned, Store, Target, Verified, json,
+};
 use serde::Serialize;
 
 use crate::cli::fault::Fault;
@@ -37,14 +39,20 @@ pub fn revoke(operator: &Operator, args: &args::Revoke) -> Result<Report, Fault>
     )
 }
 
-pub fn erase(operator: &Operator, id: &str, reason: &str, yes: bool) -> Result<Report, Fault> {
-    let record = operator.show(operator.resolve(id)?)?;
-    confirm(yes, || {
+pub fn erase(operator: &Operator, args: &args::Erase) -> Result<Report, Fault> {
+    let record = operator.show(operator.resolve(&args.id)?)?;
+    if args.dry_run {
+        return impact_report("would erase", true, operator.preview_erase(record.id)?);
+    }
+    confirm(args.yes, || {
         Ok(format!(
-            "Erase the {} {} and all derived from it, for good?",
-            record.kind, record.summary
+            "This reaches {}. Erase the {} {} and all derived from it, for good?",
+            totals(&operator.preview_erase(record.id)?),
+            record.kind,
+            record.summary
         ))
     })?;
+    let reason = args.reason.as_deref().unwrap_or_default();
     impact_report("erased", false, operator.erase(record.id, reason)?)
 }
 
@@ -123,8 +131,7 @@ pub fn compact(operator: &Operator) -> Result<Report, Fault> {
     Report::new("compacted", json!({}))
 }
 
-pub fn verify(operator: &Operator, saved_head: Option<Id>) -> Result<Report, Fault> {
-    let verified = operator.verify(saved_head)?;
+pub fn verified(verified: Verified) -> Result<Report, Fault> {
     Report::new(
         format!("ok: {}\nhead {}", count(verified.events, "record"), verified.head),
         verified,

@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use hearsaydb::{Id, Origin, RecordKind, Value};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
-use crate::cli::{claims, curate, remedies};
+use crate::cli::{claims, curate, explore, remedies};
 
 pub const NO_REASON: &str = "no reason given";
 
@@ -76,14 +76,42 @@ pub enum Command {
         filter: claims::Filter,
         #[arg(long, default_value_t = 50)]
         limit: usize,
+        /// List those that are older than this claim
+        #[arg(long, value_name = "ID")]
+        before: Option<String>,
     },
+    /// List the keys that have claims or remedies
+    Keys(explore::Keys),
     /// List the calls that were tried or prescribed, and how each has fared
     Remedies(remedies::List),
+    /// List each use, prescription and withdrawal of one call, newest first
+    TrackRecord(remedies::TrackRecord),
     /// Draw the tree from a claim or decision back to the field that tainted it
     Why {
         id: String,
         #[arg(long, value_enum, default_value = "tree", ignore_case = true)]
         format: TreeFormat,
+        /// The most records of a long history to search [default: all]
+        #[arg(long)]
+        limit: Option<usize>,
+    },
+    /// List what came of a record: the runs that saw it, what they filed and asked for, and so on
+    Reach {
+        id: String,
+        #[arg(long, default_value_t = 200)]
+        limit: usize,
+    },
+    /// List the steps of a run, and mark the one that tainted it
+    Timeline {
+        run: String,
+        #[command(flatten)]
+        window: explore::Window,
+    },
+    /// List the fields of an observation, each with its origin
+    Fields {
+        id: String,
+        #[command(flatten)]
+        window: explore::Window,
     },
     /// Show where a value first appeared in a run, and each step that repeats it
     Trace {
@@ -93,14 +121,13 @@ pub enum Command {
     },
     /// Count what the store holds
     Stats,
-    /// List the latest runs
-    Runs {
-        /// Only those that are still open
-        #[arg(long)]
-        open: bool,
-        #[arg(long, default_value_t = 50)]
-        limit: usize,
+    /// Count each day's decisions and incidents, and say what taints most and when verify last passed
+    Activity {
+        #[arg(long, default_value_t = 30)]
+        days: usize,
     },
+    /// List the latest runs
+    Runs(Runs),
     /// Print one record
     Show { id: String },
     /// List the latest records
@@ -110,6 +137,17 @@ pub enum Command {
         #[command(flatten)]
         filter: claims::Filter,
         /// The most rows of each kind
+        #[arg(long, default_value_t = 50)]
+        limit: usize,
+        /// List the quarantined claims that are older than this one
+        #[arg(long, value_name = "ID")]
+        before: Option<String>,
+    },
+    /// List the asks that wait
+    Asks {
+        /// Also those that were answered or have lapsed
+        #[arg(long)]
+        all: bool,
         #[arg(long, default_value_t = 50)]
         limit: usize,
     },
@@ -144,14 +182,7 @@ pub enum Command {
     /// Revoke an observation, claim, run or source, and all that had it in context
     Revoke(Revoke),
     /// Revoke a record, and remove it and all derived from it from the file's bytes
-    Erase {
-        id: String,
-        #[arg(long)]
-        reason: String,
-        /// Do not ask for confirmation
-        #[arg(long, short)]
-        yes: bool,
-    },
+    Erase(Erase),
     /// Drop old closed runs and expired claims, but for what is still needed
     Prune(Prune),
     /// Rewrite the file, small and with no deleted byte in it
@@ -161,6 +192,9 @@ pub enum Command {
         /// A head saved earlier, which the log must still hold
         #[arg(long, value_name = "ID")]
         head: Option<Id>,
+        /// Change no byte: do not record a pass for `activity` and the console
+        #[arg(long)]
+        no_record: bool,
     },
     /// Copy the store to a new file while it is in use
     Backup { file: PathBuf },
@@ -183,6 +217,21 @@ pub enum Command {
         #[arg(default_value = "-")]
         file: PathBuf,
     },
+}
+
+#[derive(Args)]
+pub struct Runs {
+    /// Only those that are still open
+    #[arg(long)]
+    pub open: bool,
+    /// Only those with this label, or if none has it, whose label begins with it
+    #[arg(long)]
+    pub label: Option<String>,
+    /// List the page before the one that starts with this run
+    #[arg(long, value_name = "ID")]
+    pub before: Option<String>,
+    #[arg(long, default_value_t = 50)]
+    pub limit: usize,
 }
 
 #[derive(Args)]
@@ -215,6 +264,19 @@ pub struct Revoke {
     /// Every observation of this source, past and future
     #[arg(long, value_name = "NAME")]
     pub source: Option<String>,
+    /// Only report what it would reach
+    #[arg(long)]
+    pub dry_run: bool,
+    #[arg(long, required_unless_present = "dry_run")]
+    pub reason: Option<String>,
+    /// Do not ask for confirmation
+    #[arg(long, short)]
+    pub yes: bool,
+}
+
+#[derive(Args)]
+pub struct Erase {
+    pub id: String,
     /// Only report what it would reach
     #[arg(long)]
     pub dry_run: bool,

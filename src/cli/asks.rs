@@ -1,12 +1,27 @@
 //! Showing an `ask` to a person, and taking the answer.
 
-use hearsaydb::{Failure, Id, Operator, Question, Record, Value, json};
+use hearsaydb::{AskState, Failure, Id, Operator, Question, Record, Value, json};
+use serde::Serialize;
 
 use crate::cli::call::{SHORT, arguments};
 use crate::cli::fault::Fault;
 use crate::cli::remedies::track_record;
 use crate::cli::term::{Report, confirm, count, key, name, plain, time};
 use crate::cli::tree;
+
+pub fn list(operator: &Operator, all: bool, limit: usize) -> Result<Report, Fault> {
+    #[derive(Serialize)]
+    struct Reply {
+        questions: Vec<Question>,
+    }
+    let asks = operator.asks(!all, limit)?.into_iter().map(|id| operator.question(id));
+    let questions = asks.collect::<Result<Vec<_>, _>>()?;
+    let text = match Vec::from_iter(questions.iter().map(describe)).join("\n") {
+        text if text.is_empty() => "no asks".into(),
+        text => text,
+    };
+    Report::new(text, Reply { questions })
+}
 
 pub fn approve(operator: &Operator, id: &str, reason: &str, yes: bool) -> Result<Report, Fault> {
     let asked = operator.show(operator.resolve(id)?)?;
@@ -65,12 +80,25 @@ pub fn describe(question: &Question) -> String {
         section("record", vec![format!("under {key}: {}", track_record(remedy))]);
     }
     section("run", vec![run(question)]);
+    section("state", Vec::from_iter(fate(question)));
     for taint in &question.tainted_by {
         let mut lines = tree::lines(taint);
         lines.iter_mut().skip(1).for_each(|line| line.insert_str(0, "  "));
         section("tainted by", lines);
     }
     text
+}
+
+fn fate(question: &Question) -> Option<String> {
+    let until = question.deadline.map(time);
+    if question.state == AskState::Waiting {
+        return until.map(|until| format!("its readings are fresh until {until}"));
+    }
+    let until = until.map(|until| format!(" until {until}")).unwrap_or_default();
+    let answer = question.answer.as_ref().map(|answer| {
+        format!("; answered by {}: {}", name(&answer.by), Value::from(&*answer.reason))
+    });
+    Some(format!("{}{until}{}", question.state, answer.unwrap_or_default()))
 }
 
 fn run(question: &Question) -> String {

@@ -59,6 +59,18 @@ impl Filter {
         filter = self.claim_type.iter().fold(filter, ClaimFilter::of_type);
         self.quarantined.into_iter().fold(filter, ClaimFilter::quarantined_as)
     }
+
+    pub fn page(
+        &self,
+        operator: &Operator,
+        limit: usize,
+        before: Option<&str>,
+    ) -> Result<ClaimFilter, Fault> {
+        Ok(match before {
+            Some(claim) => self.latest(limit).before(operator.resolve(claim)?.to_string().parse()?),
+            None => self.latest(limit),
+        })
+    }
 }
 
 pub fn recall(operator: &Operator, args: &Recall) -> Result<Report, Fault> {
@@ -95,13 +107,18 @@ pub fn recall(operator: &Operator, args: &Recall) -> Result<Report, Fault> {
     Report::new(text, Reply { recalled, near })
 }
 
-pub fn list(operator: &Operator, filter: &Filter, limit: usize) -> Result<Report, Fault> {
+pub fn list(
+    operator: &Operator,
+    filter: &Filter,
+    limit: usize,
+    before: Option<&str>,
+) -> Result<Report, Fault> {
     #[derive(Serialize)]
     struct Reply {
         claims: Vec<Memory>,
         more: bool,
     }
-    let mut claims = operator.claims(filter.latest(limit.saturating_add(1)))?;
+    let mut claims = operator.claims(filter.page(operator, limit.saturating_add(1), before)?)?;
     let more = claims.len() > limit;
     claims.truncate(limit);
     let text = match (claims.is_empty(), more) {

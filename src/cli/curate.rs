@@ -2,9 +2,7 @@
 
 use std::collections::HashSet;
 
-use hearsaydb::{
-    Claim, ClaimFilter, DEFAULT_TENANT, Folded, Id, Memory, Operator, Value, json, limits,
-};
+use hearsaydb::{Claim, DEFAULT_TENANT, Folded, Id, Memory, Operator, Value, json, limits};
 use serde::Serialize;
 
 use crate::cli::args::{NO_REASON, object};
@@ -96,13 +94,10 @@ pub fn dismiss(operator: &Operator, args: &Dismiss) -> Result<Report, Fault> {
             Ok(format!("Dismiss {} under {keys}, for good?", count(ids.len(), "claim")))
         })?;
     } else if args.repeats {
-        let review = operator.review_where(ClaimFilter::latest(usize::MAX))?;
         let mut named: HashSet<Id> = ids.iter().copied().collect();
-        let rows = review.groups.iter().flat_map(|group| &group.rows);
-        for row in rows.chain(review.disputes.iter().map(|dispute| &dispute.new)) {
-            if members(row).any(|id| named.contains(&id)) {
-                ids.extend(members(row).filter(|id| named.insert(*id)));
-            }
+        for claim in ids.clone() {
+            let repeats = operator.repeats(claim)?.into_iter().map(Id::from);
+            ids.extend(repeats.filter(|id| named.insert(*id)));
         }
     }
     let id = operator.dismiss(ids.iter().copied(), &args.reason)?;

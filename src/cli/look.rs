@@ -2,7 +2,9 @@
 
 use std::time::SystemTime;
 
-use hearsaydb::{DEFAULT_TENANT, LogFilter, Operator, Question, Record, RunId, Value, json};
+use hearsaydb::{
+    DEFAULT_TENANT, LogFilter, Operator, Question, Record, RunFilter, RunId, Value, json,
+};
 use serde::Serialize;
 
 use crate::cli::fault::Fault;
@@ -25,7 +27,7 @@ fn record_table(records: &[Record]) -> Table<7> {
     table
 }
 
-fn run_id(operator: &Operator, prefix: &str) -> Result<RunId, Fault> {
+pub fn run_id(operator: &Operator, prefix: &str) -> Result<RunId, Fault> {
     Ok(operator.resolve(prefix)?.to_string().parse()?)
 }
 
@@ -71,8 +73,15 @@ pub fn stats(operator: &Operator) -> Result<Report, Fault> {
     Report::new(format!("{table}\nhead {}", stats.head), stats)
 }
 
-pub fn runs(operator: &Operator, open_only: bool, limit: usize) -> Result<Report, Fault> {
-    let runs = operator.runs(open_only, limit)?;
+pub fn runs(operator: &Operator, args: &args::Runs) -> Result<Report, Fault> {
+    let mut filter = RunFilter::latest(args.limit);
+    filter = if args.open { filter.open() } else { filter };
+    filter = args.label.as_deref().into_iter().fold(filter, RunFilter::label);
+    if let Some(run) = &args.before {
+        filter = filter.before(run_id(operator, run)?);
+    }
+    let mut runs = operator.runs_where(filter)?;
+    runs.reverse();
     let mut table =
         Table::new(["ID", "BEGAN", "STATE", "ORIGIN", "PARENT", "TENANT", "USER", "KEY", "LABEL"]);
     for run in &runs {

@@ -9,6 +9,7 @@ mod call;
 mod claims;
 mod curate;
 mod demo;
+mod explore;
 mod fault;
 mod input;
 mod look;
@@ -22,15 +23,17 @@ mod tree;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{CommandFactory, Parser};
-use hearsaydb::{ErrorKind, Failure, Operator, Options, Store};
+use hearsaydb::{ErrorKind, Failure, Operator, Options, Store, Verified};
 
 use args::{Cli, Command};
 use fault::Fault;
 use term::Report;
 
 pub use args::duration;
+pub use call::arguments;
 pub use term::plain_lines;
 
 /// Runs a command line, of which the first word is the program.
@@ -54,15 +57,26 @@ fn run(cli: &Cli) -> Result<ExitCode, Fault> {
         Command::Init { policy } => act::init(cli.path(), policy.as_deref())?,
         Command::Policy(command) => return policy::run(command, cli),
         Command::Recall(args) => claims::recall(&cli.operator()?, args)?,
-        Command::Claims { filter, limit } => claims::list(&cli.operator()?, filter, *limit)?,
+        Command::Claims { filter, limit, before } => {
+            claims::list(&cli.operator()?, filter, *limit, before.as_deref())?
+        }
+        Command::Keys(args) => explore::keys(&cli.operator()?, args)?,
         Command::Remedies(args) => remedies::list(&cli.operator()?, args)?,
-        Command::Why { id, format } => tree::why(&cli.operator()?, id, *format)?,
+        Command::TrackRecord(args) => remedies::trials(&cli.operator()?, args)?,
+        Command::Why { id, format, limit } => tree::why(&cli.operator()?, id, *format, *limit)?,
+        Command::Reach { id, limit } => explore::reach(&cli.operator()?, id, *limit)?,
+        Command::Timeline { run, window } => explore::timeline(&cli.operator()?, run, window)?,
+        Command::Fields { id, window } => explore::fields(&cli.operator()?, id, window)?,
         Command::Trace { run, value } => look::trace(&cli.operator()?, run, value)?,
         Command::Stats => look::stats(&cli.operator()?)?,
-        Command::Runs { open, limit } => look::runs(&cli.operator()?, *open, *limit)?,
+        Command::Activity { days } => explore::activity(&cli.operator()?, *days)?,
+        Command::Runs(args) => look::runs(&cli.operator()?, args)?,
         Command::Show { id } => look::show(&cli.operator()?, id)?,
         Command::Log(args) => look::log(&cli.operator()?, args)?,
-        Command::Review { filter, limit } => review::run(&cli.operator()?, filter, *limit)?,
+        Command::Review { filter, limit, before } => {
+            review::run(&cli.operator()?, filter, *limit, before.as_deref())?
+        }
+        Command::Asks { all, limit } => asks::list(&cli.operator()?, *all, *limit)?,
         Command::Approve { id, reason, yes } => asks::approve(&cli.operator()?, id, reason, *yes)?,
         Command::Decline { id, reason } => asks::decline(&cli.operator()?, id, reason)?,
         Command::Endorse(args) => curate::endorse(&cli.operator()?, args)?,
@@ -71,10 +85,16 @@ fn run(cli: &Cli) -> Result<ExitCode, Fault> {
         Command::Prescribe(args) => remedies::prescribe(&cli.operator()?, args)?,
         Command::Withdraw(args) => remedies::withdraw(&cli.operator()?, args)?,
         Command::Revoke(args) => act::revoke(&cli.operator()?, args)?,
-        Command::Erase { id, reason, yes } => act::erase(&cli.operator()?, id, reason, *yes)?,
+        Command::Erase(args) => act::erase(&cli.operator()?, args)?,
         Command::Prune(args) => act::prune(&cli.operator()?, args)?,
         Command::Compact => act::compact(&cli.operator()?)?,
-        Command::Verify { head } => act::verify(&cli.operator()?, *head)?,
+        Command::Verify { head, no_record } => {
+            let verified = cli.operator()?.verify(*head)?;
+            if !no_record {
+                cli.record(&verified);
+            }
+            act::verified(verified)?
+        }
         Command::Backup { file } => act::backup(&cli.operator()?, file)?,
         Command::Restore { file, yes } => act::restore(&cli.options(), file, cli.path(), *yes)?,
         Command::Export { file } if file == Path::new("-") => {
@@ -93,11 +113,18 @@ impl Command {
         match self {
             Recall(_)
             | Claims { .. }
+            | Keys(_)
             | Remedies(_)
+            | TrackRecord(_)
+            | Reach { .. }
+            | Timeline { .. }
+            | Fields { .. }
+            | Activity { .. }
+            | Asks { .. }
             | Why { .. }
             | Trace { .. }
             | Stats
-            | Runs { .. }
+            | Runs(_)
             | Show { .. }
             | Log(_)
             | Review { .. }
@@ -106,6 +133,7 @@ impl Command {
             | Export { .. } => true,
             Policy(command) => !matches!(command, policy::Command::Set { .. }),
             Revoke(args) => args.dry_run,
+            Erase(args) => args.dry_run,
             Prune(args) => args.dry_run,
             _ => false,
         }
@@ -154,6 +182,15 @@ impl Cli {
             }
             opened => Ok(opened?),
         }
+    }
+
+    /// The check has passed, so a store that is busy or cannot be written just keeps its older record.
+    fn record(&self, verified: &Verified) {
+        let store =
+            self.options().wait(Duration::from_secs(1)).check_pages(false).open(self.path());
+        let name = operator_name(self.by.as_deref());
+        let _only_a_reminder =
+            store.and_then(|store| store.operator(name).record_verified(verified));
     }
 
     fn operator(&self) -> Result<Operator, Fault> {

@@ -1,13 +1,14 @@
 //! Listing, prescribing and withdrawing remedies.
 
 use hearsaydb::{
-    DEFAULT_TENANT, FiledRemedy, Operator, Outcome, RefusalCode, Remedy, Treatment, Value, json,
+    DEFAULT_TENANT, FiledRemedy, Operator, Outcome, RecordKind, RefusalCode, Remedy, Treatment,
+    Value, json,
 };
 use serde::Serialize;
 
 use crate::cli::args::object;
 use crate::cli::fault::Fault;
-use crate::cli::term::{Report, Table, date, key, name};
+use crate::cli::term::{Report, Table, date, key, name, short_id, time};
 
 #[derive(clap::Args)]
 pub struct List {
@@ -17,6 +18,20 @@ pub struct List {
     /// Only this service's, in any of its spellings
     #[arg(long)]
     service: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct TrackRecord {
+    service: String,
+    fault_family: String,
+    action: String,
+    /// The call's arguments, as a JSON object
+    #[arg(long, value_name = "JSON", value_parser = object, default_value = "{}")]
+    args: Value,
+    #[arg(long, default_value = DEFAULT_TENANT)]
+    tenant: String,
+    #[arg(long, default_value_t = 50)]
+    limit: usize,
 }
 
 #[derive(clap::Args)]
@@ -128,6 +143,29 @@ pub fn list(operator: &Operator, args: &List) -> Result<Report, Fault> {
         text => text,
     };
     Report::new(text, Reply { remedies })
+}
+
+pub fn trials(operator: &Operator, given: &TrackRecord) -> Result<Report, Fault> {
+    let TrackRecord { service, fault_family, action, args, tenant, limit } = given;
+    let call = Call { tenant, service, fault_family, action, args };
+    let trials = operator.track_record(call.treatment(), *limit)?;
+    let mut table = Table::new(["ID", "TIME", "RUN", "WHAT", "APPROVED"]);
+    for trial in &trials {
+        let what = match trial.kind {
+            RecordKind::Decision => trial.outcome.map_or("unchecked", Outcome::as_str),
+            kind => kind.as_str(),
+        };
+        let (run, approved) = (trial.run.map(short_id), if trial.approved { "yes" } else { "-" });
+        let run = run.as_deref().unwrap_or("-");
+        table.row([&short_id(trial.id), &time(trial.time), &run, &what, &approved]);
+    }
+    let text = match trials.is_empty() {
+        true => {
+            format!("{} has no record; `hearsay remedies` lists those that do", call.describe())
+        }
+        false => table.to_string(),
+    };
+    Report::new(text, json!({"trials": trials}))
 }
 
 /// The arguments are whole, since `prescribe` and `withdraw` take them.

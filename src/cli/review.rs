@@ -10,8 +10,13 @@ use crate::cli::term::{Report, Table, count, date, flags, key, short_id, shorten
 /// Longer than in other lists, since these are read in order to be judged.
 const FIELDS: usize = 400;
 
-pub fn run(operator: &Operator, filter: &Filter, limit: usize) -> Result<Report, Fault> {
-    let review = operator.review_where(filter.latest(limit))?;
+pub fn run(
+    operator: &Operator,
+    filter: &Filter,
+    limit: usize,
+    before: Option<&str>,
+) -> Result<Report, Fault> {
+    let review = operator.review_where(filter.page(operator, limit, before)?)?;
     // The asks come last, next to the prompt: runs are waiting on them.
     let sections = [claims(&review), disputes(&review, limit), approvals(&review, limit)];
     Report::new(sections.join("\n"), review)

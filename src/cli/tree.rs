@@ -6,8 +6,13 @@ use crate::cli::args::TreeFormat;
 use crate::cli::fault::Fault;
 use crate::cli::term::{CELL, Report, flags, plain, shorten, time};
 
-pub fn why(operator: &Operator, id: &str, format: TreeFormat) -> Result<Report, Fault> {
-    let why = operator.why(operator.resolve(id)?)?;
+pub fn why(
+    operator: &Operator,
+    id: &str,
+    format: TreeFormat,
+    limit: Option<usize>,
+) -> Result<Report, Fault> {
+    let why = operator.why_within(operator.resolve(id)?, limit.unwrap_or(usize::MAX))?;
     let drawn = with_readings(operator, why.clone())?;
     let text = match format {
         TreeFormat::Tree => tree(&drawn),

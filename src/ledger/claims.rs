@@ -5,12 +5,13 @@
 //! first `n` of each lane, however many claims the topic holds. Repeats, and claims that an endorsed
 //! copy stands for, have lanes of their own, which a recall can pass over.
 
+use std::cmp::Reverse;
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
-use super::Records;
 use super::keys::{self, Key};
 use super::repeats::TWINS;
+use super::{Records, Under};
 use crate::model::content::Statement;
 use crate::model::event::{Event, Position};
 use crate::model::memory::Topic;
@@ -167,9 +168,22 @@ impl Records<'_> {
         Ok(opponents)
     }
 
-    /// Every claim that recall could return and that disputes another, which may since be hidden.
-    pub(crate) fn disputers(self) -> Result<Vec<Position>, Error> {
-        self.newest(&keys::all_disputes(), usize::MAX)
+    /// Each disputed claim, which may since be hidden, with those that dispute it and that recall
+    /// could return. The latest dispute comes first.
+    pub(crate) fn disputed(self, under: &Under) -> Result<Vec<(Position, Vec<Position>)>, Error> {
+        let (prefix, mut disputed) = (keys::all_disputes(), Vec::<(_, Vec<_>)>::new());
+        self.view.scan(Table::State, &prefix, &prefix, |key, names| {
+            if under.skip(names).is_none() {
+                let old = u64::from_be_bytes(*key[1..].first_chunk().ok_or_else(keys::bad_key)?);
+                match (disputed.last_mut(), !keys::position(key)?) {
+                    (Some((last, all)), new) if *last == old => all.push(new),
+                    (_, new) => disputed.push((old, vec![new])),
+                }
+            }
+            Ok(Continue(()))
+        })?;
+        disputed.sort_by_cached_key(|(_, all)| Reverse(all.iter().max().copied()));
+        Ok(disputed)
     }
 
     /// Visits every claim that recall could return.
@@ -207,7 +221,7 @@ impl Records<'_> {
     }
 }
 
-fn topic_of(key: &[u8]) -> Result<Topic, Error> {
+pub(super) fn topic_of(key: &[u8]) -> Result<Topic, Error> {
     let mut names = key[1..].split(|&byte| byte == keys::END_OF_NAME);
     let mut next = || {
         names

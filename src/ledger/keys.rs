@@ -34,6 +34,10 @@ impl Key {
         self.bytes(name.as_bytes()).bytes(&[END_OF_NAME])
     }
 
+    pub(crate) fn names(self, topic: &Topic) -> Self {
+        self.name(&topic.tenant).name(&topic.service).name(&topic.fault_family)
+    }
+
     pub(crate) fn digest(self, digest: Id) -> Self {
         self.bytes(&digest.0[..16])
     }
@@ -53,6 +57,7 @@ pub(crate) const TRACK: u8 = b'a';
 /// Two whose new rows mostly lie side by side.
 pub(crate) const EDGE: u8 = b'e';
 pub(crate) const OBSERVATION: u8 = b's';
+pub(crate) const VERIFIED: &[u8] = b"\0verified";
 pub(crate) const END_OF_NAME: u8 = 0xfe;
 /// Enough of an id to make collisions rare. The event itself has the rest.
 pub(crate) const ID_PREFIX: usize = 8;
@@ -75,10 +80,7 @@ pub(crate) fn claims_of(tenant: &str) -> Key {
 }
 
 pub(crate) fn claims(topic: &Topic) -> Key {
-    claims_of(&topic.tenant)
-        .name(&topic.service)
-        .name(&topic.fault_family)
-        .name(topic.user.as_deref().unwrap_or_default())
+    all_claims().names(topic).name(topic.user.as_deref().unwrap_or_default())
 }
 
 /// The claims that dispute one and are recalled for `user`, or with none for all. Newest first.
@@ -106,7 +108,7 @@ pub(crate) fn remedy_names(call: Id) -> Key {
 
 /// A key's remedies, best first.
 pub(crate) fn remedies(topic: &Topic) -> Key {
-    remedies_of(&topic.tenant).name(&topic.service).name(&topic.fault_family)
+    all_remedies().names(topic)
 }
 
 pub(crate) fn remedies_of(tenant: &str) -> Key {
@@ -180,6 +182,34 @@ pub(crate) fn current_policy() -> Key {
 
 pub(crate) fn pending_asks() -> Key {
     Key::new(b'q')
+}
+
+/// Every `ask`, whatever became of it.
+pub(crate) fn all_asks() -> Key {
+    Key::new(b'Q')
+}
+
+pub(crate) fn families_that_asked() -> Key {
+    Key::new(b'F')
+}
+
+/// What the events of the log's last block add to the [`daily_sums`].
+pub(crate) fn unsummed() -> Key {
+    Key::new(b'h')
+}
+
+pub(crate) fn daily_sums() -> Key {
+    Key::new(b'H')
+}
+
+/// The runs whose label, once folded, begins with this.
+pub(crate) fn labels_from(start: &str) -> Key {
+    Key::new(b'L').bytes(start.as_bytes())
+}
+
+/// The runs with this folded label, newest first.
+pub(crate) fn labelled(label: &str) -> Key {
+    labels_from(label).bytes(&[END_OF_NAME])
 }
 
 pub(crate) fn runs() -> Key {

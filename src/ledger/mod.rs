@@ -3,6 +3,7 @@
 //! The state table changes only in [`Ledger::apply`], as a function of the event applied. Live
 //! calls, `import` and `verify` all go through it.
 
+mod activity;
 mod chain;
 mod claims;
 mod keys;
@@ -14,6 +15,8 @@ mod records;
 mod repeats;
 mod rows;
 mod tracks;
+mod under;
+mod verified;
 
 use std::collections::BTreeSet;
 use std::mem;
@@ -27,10 +30,14 @@ use crate::model::state::{Judged, Marks, RunState};
 use crate::rules::revocation::{Hit, is_born_revoked, marks_after, restores, uncovers};
 use crate::storage::{Table, View, Writer, codec};
 
+pub(crate) use activity::{Counter, DAY};
 pub(crate) use chain::GapHash;
+pub(crate) use newest::Listing;
 pub(crate) use prune::Plan;
 pub(crate) use reach::Reach;
 pub(crate) use records::Records;
+pub(crate) use under::Under;
+pub(crate) use verified::Passed;
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -78,6 +85,7 @@ impl<'t> Ledger<'t> {
     /// Appends an event that follows the head. `run` is the state of its run before it, if it
     /// goes on with one.
     pub(crate) fn apply(&mut self, event: &Rc<Event>, run: Option<&mut RunState>) -> Result<()> {
+        self.sum_up(self.head.position, event.position)?;
         self.put_event(event)?;
         self.recent.add(event);
         self.head = Head { position: event.position, id: event.id };
@@ -92,6 +100,7 @@ impl<'t> Ledger<'t> {
             }
         }
         self.mark_others(event)?;
+        self.count(event)?;
         if is_born_revoked(event) {
             self.hit(event.position, Hit { revoked: true, reached: true, erasing: false })?;
         }
@@ -149,6 +158,7 @@ impl<'t> Ledger<'t> {
     }
 
     pub(crate) fn apply_gap(&mut self, gap: Gap) -> Result<()> {
+        self.sum_up(self.head.position, gap.last)?;
         self.head = Head { position: gap.last, id: gap.id };
         self.put_entry(gap.last, &Row::Gap(gap))
     }

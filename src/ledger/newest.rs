@@ -8,6 +8,7 @@ use super::keys::{self, Key};
 use super::{Records, Result};
 use crate::model::event::{Entry, Event, Position};
 use crate::model::state::RunState;
+use crate::model::text::fold;
 use crate::model::time::Millis;
 use crate::model::{Error, Memory};
 use crate::rules::recall::is_quarantined_rank;
@@ -31,6 +32,30 @@ pub(super) fn first_expired(lifetime: u64, now: Millis) -> [u8; 8] {
     (!now.saturating_sub(lifetime)).to_be_bytes()
 }
 
+/// Which claims to list.
+#[derive(Clone, Copy)]
+pub(crate) struct Listing {
+    /// Pass over most of those that are not quarantined, and over repeats of a newer one that is.
+    pub to_review: bool,
+    /// Only those that are older than the claim with this time and position.
+    pub before: Option<(Millis, Position)>,
+    pub now: Millis,
+}
+
+impl Listing {
+    /// The least age that is wanted of a lane, if any is.
+    pub(super) fn start(self, flawed: bool, repeat: bool, lifetime: u64) -> Option<Key> {
+        let newest = match (flawed, repeat, lifetime) {
+            _ if !self.to_review => [0; 8],
+            (true, false, _) => [0; 8],
+            (true, true, _) | (false, _, 0) => return None,
+            (false, _, lifetime) => first_expired(lifetime, self.now),
+        };
+        let older = |(time, at): (Millis, Position)| Key::of(&[]).number(!time).number(!at);
+        self.before.map(|before| older(before).bytes(&[0])).max(Some(Key::of(&newest)))
+    }
+}
+
 impl Records<'_> {
     pub(crate) fn each_event_back(self, mut visit: impl FnMut(Event) -> Flow) -> Result<()> {
         self.view.scan_back(Table::Log, &[], |_, row| match codec::decode(row)? {
@@ -39,8 +64,61 @@ impl Records<'_> {
         })
     }
 
-    pub(crate) fn each_run_back(self, mut visit: impl FnMut(RunState) -> Flow) -> Result<()> {
-        self.view.scan_back(Table::State, &keys::runs(), |_, row| visit(codec::decode(row)?))
+    pub(crate) fn each_run_back(
+        self,
+        before: Option<Position>,
+        mut visit: impl FnMut(RunState) -> Flow,
+    ) -> Result<()> {
+        let runs = keys::runs();
+        let Some(mut end) = before else {
+            return self.view.scan_back(Table::State, &runs, |_, row| visit(codec::decode(row)?));
+        };
+        // A scan backwards starts at the end of its index, so this reads ever wider stretches.
+        let mut width: Position = 1024;
+        while end > 0 {
+            let (start, mut stretch) = (end.saturating_sub(width), Vec::new());
+            self.view.scan(Table::State, &runs, &runs.clone().number(start), |key, row| {
+                if keys::position(key)? >= end {
+                    return Ok(Break(()));
+                }
+                stretch.push(codec::decode(row)?);
+                Ok(Continue(()))
+            })?;
+            for run in stretch.into_iter().rev() {
+                if visit(run)?.is_break() {
+                    return Ok(());
+                }
+            }
+            (end, width) = (start, width.saturating_mul(2));
+        }
+        Ok(())
+    }
+
+    /// The runs with this folded label, newest first. If there is none, those whose label begins
+    /// with it, by label.
+    pub(crate) fn each_run_labelled(
+        self,
+        label: &str,
+        before: Option<Position>,
+        mut visit: impl FnMut(RunState) -> Flow,
+    ) -> Result<()> {
+        let prefix = match self.first(&keys::labelled(label), |_, _| Ok(()))? {
+            Some(()) => keys::labelled(label),
+            None => keys::labels_from(label),
+        };
+        let mut start = prefix.clone();
+        if let Some(before) = before
+            && let Some(own) = &self.event(before)?.scope()?.label
+        {
+            start = start.max(keys::labelled(&fold(own)).number(!before).bytes(&[0]));
+        }
+        self.view
+            .scan(Table::State, &prefix, &start, |key, _| visit(self.run(!keys::position(key)?)?))
+    }
+
+    /// Every `ask` that still has its content.
+    pub(crate) fn each_past_ask_back(self, mut visit: impl FnMut(Position) -> Flow) -> Result<()> {
+        self.view.scan_back(Table::State, &keys::all_asks(), |key, _| visit(keys::position(key)?))
     }
 
     /// The `ask` decisions that nobody has answered.
@@ -58,25 +136,19 @@ impl Records<'_> {
         Ok(asks)
     }
 
-    /// The claims that recall could return. With `to_review`, it passes over most of those that are
-    /// not quarantined, and over repeats of a newer claim that is.
+    /// The claims that recall could return.
     pub(crate) fn each_claim_back(
         self,
-        to_review: bool,
-        now: Millis,
+        listing: Listing,
         mut visit: impl FnMut(Position) -> Flow,
     ) -> Result<()> {
         let mut heads = Vec::new();
         let mut next = self.first_listed(&[], &[])?;
         while let Some((_, lane)) = next {
             let [flawed, repeat, lifetime @ ..] = lane;
-            let start = match (flawed != 0, repeat != 0, u64::from_be_bytes(lifetime)) {
-                _ if !to_review => Some([0; 8]),
-                (true, false, _) => Some([0; 8]),
-                (true, true, _) | (false, _, 0) => None,
-                (false, _, lifetime) => Some(first_expired(lifetime, now)),
-            };
-            if let Some(start) = start {
+            if let Some(start) =
+                listing.start(flawed != 0, repeat != 0, u64::from_be_bytes(lifetime))
+            {
                 heads.extend(self.first_listed(&lane, &start)?);
             }
             next = self.first_listed(&[], &[&lane[..], &[0xff; AGE_BYTES + 1]].concat())?;

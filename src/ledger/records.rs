@@ -249,6 +249,18 @@ impl Records<'_> {
         self.positions(&keys::edges(item))
     }
 
+    /// The first `most` or so of the events that drew on `item`, or were allowed on its strength.
+    pub(crate) fn first_uses(self, item: Position, most: usize) -> Result<Vec<Position>> {
+        let mut uses = Vec::new();
+        for prefix in [keys::edges(item), keys::leaning_on(item)] {
+            self.view.scan(Table::State, &prefix, &prefix, |key, _| {
+                uses.push(keys::position(key)?);
+                Ok(if uses.len() < most { Continue(()) } else { Break(()) })
+            })?;
+        }
+        Ok(uses)
+    }
+
     pub(crate) fn is_source_revoked(self, source: &str) -> Result<bool> {
         Ok(!self.positions(&keys::source_revocations(source))?.is_empty())
     }

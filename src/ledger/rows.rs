@@ -11,6 +11,7 @@ use super::tracks;
 use crate::model::event::{Act, Event, Subject, Uses};
 use crate::model::note::Note;
 use crate::model::state::Marks;
+use crate::model::text::fold;
 use crate::model::{Error, Origin, Verdict};
 use crate::storage::codec;
 
@@ -27,7 +28,12 @@ pub(super) fn of(event: &Event, marks: Marks) -> Result<Vec<Row>, Error> {
     }
     match &header.act {
         Act::Policy { hash } => rows.push(own(keys::policies(*hash))),
-        Act::Begin { start, .. } => rows.extend(start.elder().map(keys::offspring).map(own)),
+        Act::Begin { start, .. } => {
+            rows.extend(start.elder().map(keys::offspring).map(own));
+            if let Some(label) = &event.scope()?.label {
+                rows.push((keys::labelled(&fold(label)).number(!position), Vec::new()));
+            }
+        }
         Act::Observe(observe) => {
             rows.push(own(keys::observations(&observe.source)));
             if !marks.revoked && !marks.reached {
@@ -41,6 +47,9 @@ pub(super) fn of(event: &Event, marks: Marks) -> Result<Vec<Row>, Error> {
             if decide.verdict == Verdict::Ask && !marks.answered && !marks.lapsed {
                 let run = header.run.unwrap_or_default().to_be_bytes();
                 rows.push((keys::pending_asks().number(*position), run.into()));
+            }
+            if decide.verdict == Verdict::Ask && !event.is_erased() {
+                rows.push(own(keys::all_asks()));
             }
             match decide.uses.as_ref().filter(|_| !event.is_pruned()) {
                 Some(Uses { family, action, most }) if event.is_erased() => {
@@ -99,7 +108,8 @@ fn claim(event: &Event, marks: Marks, rows: &mut Vec<Row>) -> Result<(), Error> 
     if !marks.is_hidden() {
         rows.extend(claims::row(event, &statement, marks));
         let user = statement.topic.user.as_deref();
-        let dispute = |old| (keys::disputes(old, user).number(!event.position), Vec::new());
+        let under = || keys::all_claims().names(&statement.topic).to_vec();
+        let dispute = |old| (keys::disputes(old, user).number(!event.position), under());
         rows.extend(event.disputes().map(dispute));
     }
     // A superseded claim comes back if its successor is revoked, so it must still grow stale.

@@ -160,6 +160,29 @@ impl Records<'_> {
         Ok(track)
     }
 
+    /// The latest `most` calls, prescriptions and withdrawals on a record, newest first.
+    pub(crate) fn trials(
+        self,
+        call: &Named,
+        spellings: &[Topic],
+        most: usize,
+    ) -> Result<Vec<Position>> {
+        let mut events = Vec::new();
+        for key in spellings {
+            if let Some(remedy) = self.remedy(&Named { key: key.clone(), ..call.clone() })? {
+                let (prefix, enough) =
+                    (lane(remedy, Lane::Named), events.len().saturating_add(most));
+                self.view.scan(Table::State, &prefix, &prefix, |key, _| {
+                    events.push(keys::position(key)?);
+                    Ok(if events.len() < enough { Continue(()) } else { Break(()) })
+                })?;
+            }
+        }
+        events.sort_unstable_by(|a, b| b.cmp(a));
+        events.truncate(most);
+        Ok(events)
+    }
+
     /// The latest event that names each of a topic's best remedies.
     pub(crate) fn best_remedies(self, topic: &Topic, most: usize) -> Result<Vec<Position>> {
         self.newest(&keys::remedies(topic), most)

@@ -1,18 +1,20 @@
 //! All that a person needs to answer an `ask`.
 
-use std::time::SystemTime;
+use std::ops::ControlFlow::{Break, Continue};
+use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 
+use super::answers::{Answered, AskState, Fate, in_milliseconds};
 use super::why::{Why, tainted_by};
-use super::{Operator, find, wrong_kind};
-use crate::engine::asks::waits;
+use super::{ClaimFilter, Operator, find, review, wrong_kind};
 use crate::engine::remedies::standing;
 use crate::ledger::Records;
 use crate::model::event::Event;
 use crate::model::{
     DecisionId, Error, Id, Origin, Reason, Remedy, Result, RunId, Value, Verdict, time,
 };
+use crate::policy::Keys;
 use crate::rules::remedies::Named;
 
 /// A call that the gate left to a person. Outsiders may have written its arguments.
@@ -36,6 +38,17 @@ pub struct Question {
     pub time: SystemTime,
     /// Whether it can still be answered.
     pub waiting: bool,
+    /// What has become of it.
+    pub state: AskState,
+    /// Who approved or declined it.
+    pub answer: Option<Answered>,
+    /// While it waits, when the first of the readings that it was checked against grows too old. An
+    /// approval is then of no use until the run reads again. Once approved, when that expires.
+    #[serde(serialize_with = "time::serialize_some")]
+    pub deadline: Option<SystemTime>,
+    /// How long an approval lasts under its run's policy.
+    #[serde(rename = "approval_lasts_ms", serialize_with = "in_milliseconds")]
+    pub approval_lasts: Duration,
     /// The action's name.
     pub action: String,
     /// All of its arguments.
@@ -69,6 +82,25 @@ impl Operator {
         self.engine.read(|records| self.question_of(records, &*find(records, decision.into())?))
     }
 
+    /// The latest `limit` asks, newest first: those that wait, or else all that were not erased.
+    pub fn asks(&self, waiting_only: bool, limit: usize) -> Result<Vec<DecisionId>> {
+        self.engine.read(|records| {
+            if waiting_only {
+                let asks = review::asks(records, &Keys::default(), &ClaimFilter::latest(limit))?;
+                return Ok(asks.iter().map(|ask| DecisionId(ask.id)).collect());
+            }
+            let mut asks = Vec::new();
+            records.each_past_ask_back(|position| {
+                if asks.len() == limit {
+                    return Ok(Break(()));
+                }
+                asks.push(DecisionId(records.event(position)?.id));
+                Ok(Continue(()))
+            })?;
+            Ok(asks)
+        })
+    }
+
     pub(super) fn question_of(&self, records: Records<'_>, event: &Event) -> Result<Question> {
         let is_ask = event.decide().is_some_and(|decide| decide.verdict == Verdict::Ask);
         let Some(run) = event.header.run.filter(|_| is_ask) else {
@@ -76,9 +108,11 @@ impl Operator {
         };
         let (run, asked, now) = (records.run(run)?, event.asked()?, self.engine.clock.now());
         let scope = records.event(run.position)?.scope()?;
+        let policy = records.policy(run.policy)?;
+        let Fate { state, answer, deadline } =
+            Fate::of(records, policy.declared(), &run, event, now)?;
         let remedy = Named::by(event)?.map(|call| {
-            let (track, standing) =
-                standing(records, records.policy(run.policy)?.declared(), &call, now)?;
+            let (track, standing) = standing(records, policy.declared(), &call, now)?;
             Ok::<_, Error>(track.remedy(call, &standing, event.position))
         });
         Ok(Question {
@@ -88,7 +122,11 @@ impl Operator {
             label: scope.label.clone(),
             origin: event.header.origin,
             time: time::system_time(event.header.time),
-            waiting: waits(records, &run, event)?,
+            waiting: state == AskState::Waiting,
+            state,
+            answer,
+            deadline: deadline.map(time::system_time),
+            approval_lasts: policy.declared().approval_expires,
             action: asked.action.clone(),
             args: asked.args.clone(),
             reasons: asked.reasons.clone(),

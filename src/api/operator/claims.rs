@@ -2,11 +2,13 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use crate::api::Operator;
-use crate::ledger::Records;
+use super::{Operator, find, wrong_kind};
+use crate::ledger::{Listing, Records, Under};
+use crate::model::event::Position;
+use crate::model::memory::Topic;
 use crate::model::text::fold;
 use crate::model::time::Millis;
-use crate::model::{Error, Memory, Quarantine, Result};
+use crate::model::{ClaimId, Memory, Quarantine, Result};
 use crate::policy::{Keys, Names};
 use crate::storage::Flow;
 
@@ -20,6 +22,8 @@ pub struct ClaimFilter {
     fault_family: Option<String>,
     claim_type: Option<String>,
     reason: Option<Quarantine>,
+    before: Option<ClaimId>,
+    asks: bool,
 }
 
 impl ClaimFilter {
@@ -32,6 +36,8 @@ impl ClaimFilter {
             fault_family: None,
             claim_type: None,
             reason: None,
+            before: None,
+            asks: true,
         }
     }
 
@@ -60,6 +66,29 @@ impl ClaimFilter {
         Self { reason: Some(reason), ..self }
     }
 
+    /// Only claims that are older than this one, to turn a page. Disputes and asks stay as they are.
+    pub fn before(self, claim: ClaimId) -> Self {
+        Self { before: Some(claim), ..self }
+    }
+
+    /// Leaves the asks out of a review, and spares the work of explaining them.
+    pub fn without_asks(self) -> Self {
+        Self { asks: false, ..self }
+    }
+
+    /// The time and the position that a claim must be below.
+    pub(super) fn bound(&self, records: Records<'_>) -> Result<Option<(Millis, Position)>> {
+        let Some(claim) = self.before else { return Ok(None) };
+        match find(records, claim.into())? {
+            event if event.filing().is_some() => Ok(Some((event.header.time, event.position))),
+            event => wrong_kind(&event, "a claim"),
+        }
+    }
+
+    pub(super) fn under(&self, keys: &Keys) -> Under {
+        under(keys, [&self.tenant, &self.service, &self.fault_family].map(Option::as_deref))
+    }
+
     pub(super) fn admits_key(&self, keys: &Keys, tenant: &str, key: Option<(&str, &str)>) -> bool {
         let is = |names: &Names, wanted: &Option<String>, own: Option<&str>| {
             wanted
@@ -79,7 +108,7 @@ impl ClaimFilter {
 
     /// An `ask` has no type, and is not quarantined.
     pub(super) fn admits_asks(&self) -> bool {
-        self.claim_type.is_none() && self.reason.is_none()
+        self.asks && self.claim_type.is_none() && self.reason.is_none()
     }
 
     /// Visits the claims that it admits, newest first. With `to_review`, only quarantined ones, and
@@ -90,31 +119,53 @@ impl ClaimFilter {
         to_review: bool,
         now: Millis,
         mut visit: impl FnMut(Memory) -> Flow,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let admits =
             |memory: &Memory| self.admits(keys, memory) && (!to_review || memory.quarantined());
-        let names = [&self.tenant, &self.service, &self.fault_family];
-        if self.admits_asks() && names.iter().all(|name| name.is_none()) {
-            return records.each_claim_back(to_review, now, |position| {
-                Some(records.memory(position, now)?)
-                    .filter(admits)
-                    .map_or(Ok(Continue(())), &mut visit)
-            });
+        let before = self.bound(records)?;
+        let mut load = |position| {
+            Some(records.memory(position, now)?).filter(admits).map_or(Ok(Continue(())), &mut visit)
+        };
+        if self.claim_type.is_none() && self.reason.is_none() {
+            let listing = Listing { to_review, before, now };
+            return Ok(match (&self.tenant, &self.service, &self.fault_family) {
+                (None, None, None) => records.each_claim_back(listing, load),
+                _ => records.each_claim_under(&self.under(keys), listing, load),
+            }?);
         }
         // Few may match, and the rows that recall reads are far quicker to sift than the log.
         let mut matching = Vec::new();
         records.each_claim(now, |memory| {
-            matching.extend(admits(&memory).then_some((memory.time, memory.position)));
+            let age = (memory.time, memory.position);
+            let is_wanted = before.is_none_or(|before| age < before) && admits(&memory);
+            matching.extend(is_wanted.then_some(age));
             Ok(())
         })?;
         matching.sort_unstable();
         for (_, position) in matching.into_iter().rev() {
-            if visit(records.memory(position, now)?)?.is_break() {
+            if load(position)?.is_break() {
                 break;
             }
         }
         Ok(())
     }
+}
+
+/// All the spellings of a folded tenant, a service and a fault family.
+pub(super) fn under(keys: &Keys, [tenant, service, family]: [Option<&str>; 3]) -> Under {
+    let topic = keys.renamed(&Topic {
+        tenant: String::new(),
+        service: service.unwrap_or_default().into(),
+        fault_family: family.unwrap_or_default().into(),
+        user: None,
+    });
+    let (services, families) =
+        keys.spellings(&topic).into_iter().map(|topic| (topic.service, topic.fault_family)).unzip();
+    Under::new([
+        tenant.map(|tenant| vec![tenant.into()]),
+        service.and(Some(services)),
+        family.and(Some(families)),
+    ])
 }
 
 impl Operator {

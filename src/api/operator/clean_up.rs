@@ -111,20 +111,17 @@ impl Operator {
     pub fn erase(&self, id: impl Into<Id>, reason: &str) -> Result<Impact> {
         let signature = self.signature(reason)?;
         let impact = self.engine.write(|executor| {
-            let event = find(executor.ledger.records(), id.into())?;
-            let is_of_a_run = event.header.run.is_some()
-                && !matches!(event.header.act, Act::Approve { .. } | Act::Decline { .. });
-            if event.body == Body::Empty
-                || !(is_of_a_run || event.filing().is_some() || event.remedy().is_some())
-            {
-                return wrong_kind(&event, "a run, or what a run observed, claimed, asked or said");
-            }
-            let subject = Subject::Event(event.position);
+            let subject = erasable(executor.ledger.records(), id.into())?;
             let impact = impact(executor.ledger.records(), &subject, true)?;
             executor.append_alone(Act::Erase(subject), signature)?;
             Ok(impact)
         })?;
         self.compact().map(|()| impact)
+    }
+
+    /// What [`erase`](Self::erase) would reach. It changes nothing.
+    pub fn preview_erase(&self, id: impl Into<Id>) -> Result<Impact> {
+        self.engine.read(|records| impact(records, &erasable(records, id.into())?, true))
     }
 
     /// The number of events that [`prune`](Self::prune) would drop. It changes nothing.
@@ -163,6 +160,18 @@ impl Operator {
         let now = self.engine.clock.now();
         Ok(records.plan_prune(now.saturating_sub(time::millis(idle_for)), now)?)
     }
+}
+
+fn erasable(records: Records<'_>, id: Id) -> Result<Subject> {
+    let event = find(records, id)?;
+    let is_of_a_run = event.header.run.is_some()
+        && !matches!(event.header.act, Act::Approve { .. } | Act::Decline { .. });
+    if event.body == Body::Empty
+        || !(is_of_a_run || event.filing().is_some() || event.remedy().is_some())
+    {
+        return wrong_kind(&event, "a run, or what a run observed, claimed, asked or said");
+    }
+    Ok(Subject::Event(event.position))
 }
 
 fn subject(records: Records<'_>, target: Target) -> Result<Subject> {

@@ -1,18 +1,25 @@
 //! What only an operator may do. It all works on a store that agents have open, and what only
 //! looks taints no run and waits for no writer.
 
+mod activity;
+mod answers;
 mod asks;
 mod claims;
 mod clean_up;
 mod curate;
 mod decide;
+mod fields;
+mod keys;
+mod last_verified;
 mod log;
 mod lookup;
 mod overview;
+mod reach;
 mod record;
 mod remedies;
 mod replay;
 mod review;
+mod runs;
 mod trace;
 mod transfer;
 mod verify;
@@ -29,15 +36,22 @@ use crate::model::event::Event;
 use crate::model::state::RunState;
 use crate::model::{Id, RefusalCode, Result, text};
 
+pub use activity::{Activity, DayOfActivity, TaintingSource};
+pub use answers::{Answered, AskState};
 pub use asks::Question;
 pub use claims::ClaimFilter;
 pub use clean_up::{AllowedAction, Impact, Pruned, Target};
+pub use fields::{LabelledField, LabelledFields};
+pub use keys::{FiledKey, KeyFilter};
+pub use last_verified::LastVerified;
 pub use log::LogFilter;
-pub use overview::{RunSummary, Stats};
+pub use overview::Stats;
+pub use reach::Reached;
 pub use record::{Record, RecordKind};
-pub use remedies::{FiledRemedy, Treatment};
+pub use remedies::{FiledRemedy, Treatment, Trial};
 pub use replay::{ChangedDecision, RefusedRecord, Replay};
 pub use review::{Dispute, Folded, Review, ReviewGroup};
+pub use runs::{RunFilter, RunSummary, Timeline};
 pub use trace::Mention;
 pub use verify::Verified;
 pub use why::{TaintedField, Why};

@@ -1,14 +1,16 @@
 //! Listing, prescribing and withdrawing remedies (rules 19 and 20).
 
+use std::time::SystemTime;
+
 use serde::Serialize;
 
-use super::Operator;
+use super::{FiledKey, Operator, RecordKind};
 use crate::engine::Deed;
 use crate::engine::remedies::{named_by, standing};
 use crate::model::content::Order;
 use crate::model::event::Act;
 use crate::model::text::{self, excerpt, list, suggestion};
-use crate::model::{DEFAULT_TENANT, Id, RefusalCode, Remedy, Result, Scope};
+use crate::model::{DEFAULT_TENANT, Id, Outcome, RefusalCode, Remedy, Result, RunId, Scope, time};
 use crate::policy::Declarations;
 use crate::protocol::admitted::Arguments;
 use crate::protocol::inputs::Key;
@@ -77,6 +79,25 @@ pub struct FiledRemedy {
     /// The call and its record.
     #[serde(flatten)]
     pub remedy: Remedy,
+}
+
+/// One entry of a remedy's track record.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Trial {
+    /// The record's id.
+    pub id: Id,
+    /// A decision that allowed the call, a prescription or a withdrawal.
+    pub kind: RecordKind,
+    /// When it happened.
+    #[serde(serialize_with = "time::serialize")]
+    pub time: SystemTime,
+    /// The run that made the call.
+    pub run: Option<RunId>,
+    /// What the readings said of the call, if they told.
+    pub outcome: Option<Outcome>,
+    /// Whether the call needed a person's approval.
+    pub approved: bool,
 }
 
 impl Operator {
@@ -156,6 +177,48 @@ let act = Deed::from(Act::Withdraw { remedy: records.remedy_or_next(&call)? }).n
                 remedy,
             });
             Ok(filed.collect())
+        })
+    }
+
+    /// The best `limit` remedies under one key, in any of its spellings, with all their arguments.
+    pub fn remedies_under(&self, key: &FiledKey, limit: usize) -> Result<Vec<Remedy>> {
+        self.engine.read(|records| {
+            let policy = self.engine.current_policy(records)?;
+            let (policy, mut events) = (policy.declared(), Vec::new());
+            for spelling in policy.keys.spellings(&policy.keys.renamed(&key.topic())) {
+                // Twice as many, since the index knows nothing of lapses or of the policy.
+                events.extend(records.best_remedies(&spelling, limit.saturating_mul(2))?);
+            }
+            let found = named_by(records, policy, events, self.engine.clock.now())?;
+            let mut remedies = Vec::from_iter(found.into_iter().map(|(_, remedy)| remedy));
+            remedies.retain(Remedy::has_record);
+            remedies.sort_by_key(order);
+            remedies.truncate(limit);
+            Ok(remedies)
+        })
+    }
+
+    /// The latest `limit` entries of a call's track record, newest first. Those that were erased or
+    /// pruned are left out.
+    pub fn track_record(&self, treatment: Treatment, limit: usize) -> Result<Vec<Trial>> {
+        self.engine.read(|records| {
+            let policy = self.engine.current_policy(records)?;
+            let call = treatment.named(policy.declared())?;
+            let trial = |position| {
+                let (event, marks) = (records.event(position)?, records.marks(position)?);
+                let run = event.header.run.map(|run| records.run(run)).transpose()?;
+                Ok(Trial {
+                    id: event.id,
+                    kind: RecordKind::of(&event),
+                    time: time::system_time(event.header.time),
+                    run: run.map(|run| RunId(run.id)),
+                    outcome: (marks.worked.map(|_| Outcome::Worked))
+                        .or(marks.failed.map(|_| Outcome::Failed)),
+                    approved: event.attempt().is_some_and(|attempt| attempt.approved),
+                })
+            };
+            let spellings = policy.declared().keys.spellings(&call.key);
+            records.trials(&call, &spellings, limit)?.into_iter().map(trial).collect()
         })
     }
 }

@@ -7,13 +7,13 @@ use std::rc::Rc;
 
 use serde::Serialize;
 
-use crate::api::{ClaimFilter, Operator, Question, Record};
+use super::{ClaimFilter, Operator, Question, Record, find, wrong_kind};
 use crate::engine::asks::waits;
 use crate::ledger::Records;
 use crate::model::event::{Event, Position};
 use crate::model::memory::Topic;
 use crate::model::time::Millis;
-use crate::model::{ClaimId, Error, Kind, Memory, Result};
+use crate::model::{ClaimId, Error, Id, Kind, Memory, Result};
 use crate::policy::Keys;
 
 /// The repeats that a row lists, unless the limit is higher.
@@ -100,6 +100,39 @@ impl Operator {
         })
     }
 
+    /// The other claims that [`review`](Self::review) folds into one row with this one, however
+    /// many. To dismiss a row is to dismiss them too.
+    pub fn repeats(&self, claim: impl Into<Id>) -> Result<Vec<ClaimId>> {
+        let now = self.engine.clock.now();
+        self.engine.read(|records| {
+            let (event, policy) =
+                (find(records, claim.into())?, self.engine.current_policy(records)?);
+            if event.filing().is_none() {
+                return wrong_kind(&event, "a claim");
+            }
+            let Some(claim) = Memory::of(&event, records.marks(event.position)?, now)? else {
+                return Ok(Vec::new());
+            };
+            let (keys, mut rows) = (&policy.declared().keys, Vec::new());
+            let topic = keys.renamed(&claim.topic);
+            let mut equals = undecided(records, keys, (topic, claim.words()), usize::MAX, now)?;
+            equals.sort_unstable_by_key(newest_first);
+            rows.push(Vec::from_iter(equals.iter().map(Memory::id)));
+            if event.disputes().is_some() {
+                let filter = ClaimFilter::latest(usize::MAX)
+                    .tenant(claim.tenant())
+                    .service(claim.service())
+                    .fault_family(claim.fault_family());
+                for Dispute { new, .. } in self.disputes(records, keys, &filter)? {
+                    rows.push([vec![new.claim.id], new.repeats].concat());
+                }
+            }
+            let mut listed = BTreeSet::from([claim.id]);
+            let own = rows.into_iter().filter(|row| row.contains(&claim.id)).flatten();
+            Ok(own.filter(|id| listed.insert(*id)).collect())
+        })
+    }
+
     fn disputes(
         &self,
         records: Records<'_>,
@@ -111,18 +144,20 @@ impl Operator {
             else {
                 return Ok(None);
             };
-            let memory =
-                Memory::of(&event, marks, self.engine.clock.now())?.filter(|_| !marks.is_hidden());
-            Ok::<_, Error>(memory.map(|memory| (memory, event.disputes())))
+            let memory = Memory::of(&event, marks, self.engine.clock.now())?;
+            Ok::<_, Error>(memory.filter(|_| !marks.is_hidden()))
         };
         let (mut new, mut olds) = (Vec::new(), BTreeMap::new());
-        for position in records.disputers()? {
-            if let Some((memory, Some(old))) =
-                load(position)?.filter(|(memory, _)| filter.admits(keys, memory))
-                && let Some((old, _)) = load(old)?
-            {
-                new.push(Memory { disputed_with: vec![old.id], ..memory });
-                olds.insert(old.id, old);
+        for (old, disputers) in records.disputed(&filter.under(keys))? {
+            if olds.len() >= filter.limit {
+                break;
+            }
+            let Some(old) = load(old)? else { continue };
+            for position in disputers {
+                if let Some(memory) = load(position)?.filter(|memory| filter.admits(keys, memory)) {
+                    new.push(Memory { disputed_with: vec![old.id], ..memory });
+                    olds.entry(old.id).or_insert_with(|| old.clone());
+                }
             }
         }
         new.sort_unstable_by_key(|memory| Reverse(memory.position));
@@ -146,10 +181,10 @@ fn waiting(
     keys: &Keys,
     filter: &ClaimFilter,
     now: Millis,
-) -> Result<(Vec<Folded>, Vec<Memory>, bool), Error> {
+) -> Result<(Vec<Folded>, Vec<Memory>, bool)> {
     let (mut rows, mut claims, mut more, mut seen) =
         (Vec::new(), Vec::new(), false, BTreeSet::new());
-    let most = filter.limit.max(LISTED_REPEATS);
+    let (most, bound) = (filter.limit.max(LISTED_REPEATS), filter.bound(records)?);
     filter.each((records, keys), true, now, |memory| {
         let topic = keys.renamed(&memory.topic);
         if !seen.insert((topic.clone(), memory.words().to_owned())) {
@@ -160,6 +195,10 @@ fn waiting(
         equals.retain(|equal| filter.admits(keys, equal));
         equals.sort_unstable_by_key(newest_first);
         let Some((claim, repeats)) = equals.split_first() else { return Ok(Continue(())) };
+        if bound.is_some_and(|bound| (claim.time, claim.position) >= bound) {
+            // Its row was on an earlier page.
+            return Ok(Continue(()));
+        }
         more = rows.len() == filter.limit;
         if more {
             return Ok(Break(()));
@@ -198,7 +237,11 @@ fn undecided(
 }
 
 /// Newest first.
-fn asks(records: Records<'_>, keys: &Keys, filter: &ClaimFilter) -> Result<Vec<Rc<Event>>, Error> {
+pub(super) fn asks(
+    records: Records<'_>,
+    keys: &Keys,
+    filter: &ClaimFilter,
+) -> Result<Vec<Rc<Event>>, Error> {
     let mut asks = Vec::new();
     records.each_ask_back(|position| {
         if asks.len() == filter.limit || !filter.admits_asks() {

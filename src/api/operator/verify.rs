@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Operator;
 use crate::engine::{Auditor, Cache, Executor};
-use crate::ledger::{Ledger, Records};
+use crate::ledger::{Ledger, Passed, Records};
 use crate::model::event::Entry;
 use crate::model::{Error, ErrorKind, Id, Result};
 use crate::storage::{Table, View};
@@ -71,6 +71,7 @@ fn compare_indexes(stored: View<'_>, rebuilt: View<'_>) -> Result<(), Error> {
         one.scan(Table::State, &[], &[], |key, value| {
             match other.get(Table::State, key, |twin| Ok(twin == value))? {
                 Some(true) => Ok(Continue(())),
+                _ if Passed::is_its_row(key) => Ok(Continue(())),
                 _ => Err(differs(key)),
             }
         })

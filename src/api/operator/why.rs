@@ -65,11 +65,31 @@ impl Operator {
     /// Explains a record's origin, through what it cites and what its run had in context.
     /// Where that would be a large tree, it gives the shortest paths to the sources of taint.
     pub fn why(&self, id: impl Into<Id>) -> Result<Why> {
+        self.why_within(id, usize::MAX)
+    }
+
+    /// As [`why`](Self::why), at a cost that does not grow with the record's history: it looks for
+    /// those paths among the nearest `limit` records only, and a note says if there were more.
+    pub fn why_within(&self, id: impl Into<Id>, limit: usize) -> Result<Why> {
         self.engine.read(|records| {
             let root = Cause::new("", find(records, id.into())?.position);
             let mut walk = Walk::new(records, self.engine.clock.now());
             let tree = walk.node(root, None)?;
-            Ok(if walk.nodes > MOST_NODES { walk.shortest_paths(root)? } else { tree })
+            Ok(if walk.nodes > MOST_NODES {
+                walk.shortest_paths(root, limit.max(1))?
+            } else {
+                tree
+            })
+        })
+    }
+
+    /// The first level of [`why`](Self::why): what a record cites, and what else had tainted its
+    /// run, without what lies behind each. Of more than 20, those that tainted it come first.
+    pub fn direct_causes(&self, id: impl Into<Id>) -> Result<Vec<Why>> {
+        self.engine.read(|records| {
+            let mut walk = Walk::new(records, self.engine.clock.now());
+            let causes = walk.causes(&*find(records, id.into())?)?;
+            causes.into_iter().take(MOST_CAUSES).map(|cause| Ok(walk.leaf(cause)?.0)).collect()
         })
     }
 }

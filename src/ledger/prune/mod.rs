@@ -15,15 +15,18 @@ impl Ledger<'_> {
     pub(crate) fn prune(&mut self, plan: &Plan) -> Result<Id> {
         self.flush()?;
         self.recent.forget_events();
+        self.forget_counts()?;
         let mut hash = GapHash::default();
         let mut open: Option<Gap> = None;
         let mut before = Head::EMPTY;
         while before != self.head {
             for entry in self.records().entries_after(before.position)? {
                 let Head { position: last, id } = entry.head();
+                self.sum_up(before.position, last)?;
                 match &entry {
                     Entry::Event(event) if plan.dropped.binary_search(&last).is_err() => {
                         self.close_gap(open.take(), &mut hash)?;
+                        self.count(event)?;
                         let is_emptied = plan.emptied.binary_search(&last).is_ok();
                         if is_emptied {
                             let marks = self.records().marks(last)?;

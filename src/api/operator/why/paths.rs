@@ -26,8 +26,8 @@ type Sources = BTreeMap<String, Vec<usize>>;
 type Forks = BTreeMap<usize, BTreeSet<usize>>;
 
 impl Walk<'_> {
-    pub(super) fn shortest_paths(&mut self, root: Cause) -> Result<Why, Error> {
-        let (steps, sources) = self.search(root)?;
+    pub(super) fn shortest_paths(&mut self, root: Cause, most: usize) -> Result<Why, Error> {
+        let (steps, sources) = self.search(root, most)?;
         let (mut forks, mut left_out) = (Forks::new(), Vec::new());
         for (name, found) in sources {
             let earliest = found.iter().min_by_key(|at| steps[**at].cause.position);
@@ -59,15 +59,18 @@ impl Walk<'_> {
             "its history is long, so only the shortest paths to what tainted it are shown".into(),
         );
         why.notes.extend(left_out);
+        if steps.len() > most {
+            why.notes.push(format!("only the nearest {most} records were searched"));
+        }
         Ok(why)
     }
 
     /// Breadth first.
-    fn search(&self, root: Cause) -> Result<(Vec<Step>, Sources), Error> {
+    fn search(&self, root: Cause, most: usize) -> Result<(Vec<Step>, Sources), Error> {
         let mut steps = vec![Step { cause: root, from: 0, above: None }];
         let (mut reached, mut sources) = (HashSet::from([(root.position, false)]), Sources::new());
         let mut next = 0;
-        while let Some(&Step { cause, above, .. }) = steps.get(next) {
+        while let Some(&Step { cause, above, .. }) = steps.get(next).filter(|_| next < most) {
             let (at, event) = (next, self.records.event(cause.position)?);
             next += 1;
             let marks = self.records.marks(cause.position)?;

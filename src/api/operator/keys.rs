@@ -1,0 +1,101 @@
+//! The keys that a store has memory under.
+
+use serde::Serialize;
+
+use super::Operator;
+use super::claims::under;
+use crate::model::Result;
+use crate::model::memory::Topic;
+use crate::model::text::fold;
+
+/// A service and a fault family, within a tenant.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[non_exhaustive]
+pub struct FiledKey {
+    /// The tenant.
+    pub tenant: String,
+    /// The service.
+    pub service: String,
+    /// The fault family.
+    pub fault_family: String,
+}
+
+impl FiledKey {
+    /// The names are folded, as the store matches them.
+    pub fn new(tenant: &str, service: &str, fault_family: &str) -> Self {
+        Self { tenant: fold(tenant), service: fold(service), fault_family: fold(fault_family) }
+    }
+
+    pub(super) fn topic(&self) -> Topic {
+        let Self { tenant, service, fault_family } = self.clone();
+        Topic { tenant, service, fault_family, user: None }
+    }
+}
+
+/// Which keys [`Operator::keys`] gives. Each call narrows it.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct KeyFilter {
+    limit: usize,
+    tenant: Option<String>,
+    service: Option<String>,
+    fault_family: Option<String>,
+    after: Option<FiledKey>,
+}
+
+impl KeyFilter {
+    /// The first `limit` that match.
+    pub fn first(limit: usize) -> Self {
+        Self { limit, tenant: None, service: None, fault_family: None, after: None }
+    }
+
+    /// Only this tenant's.
+    pub fn tenant(self, tenant: &str) -> Self {
+        Self { tenant: Some(fold(tenant)), ..self }
+    }
+
+    /// Only those of this service, in any of its spellings.
+    pub fn service(self, service: impl Into<String>) -> Self {
+        Self { service: Some(service.into()), ..self }
+    }
+
+    /// Only those of this fault family, in any of its spellings.
+    pub fn fault_family(self, family: impl Into<String>) -> Self {
+        Self { fault_family: Some(family.into()), ..self }
+    }
+
+    /// Only those that would be listed after this one, to turn a page.
+    pub fn after(self, key: FiledKey) -> Self {
+        Self { after: Some(key), ..self }
+    }
+}
+
+impl Operator {
+    /// The keys that have claims or remedies, spelt as they were filed. A tenant's are listed
+    /// together, and so are a service's.
+    ///
+    /// ```
+    /// use hearsaydb::{Claim, FiledKey, KeyFilter, Store, json};
+    ///
+    /// let operator = Store::in_memory()?.operator("dba");
+    /// let claim = Claim::new("Checkout", "latency", "baseline", json!({"p99_ms": 120}));
+    /// operator.teach("acme", claim, "the dashboard")?;
+    /// assert_eq!(operator.keys(KeyFilter::first(10))?, [FiledKey::new("acme", "checkout", "latency")]);
+    /// # Ok::<(), hearsaydb::Failure>(())
+    /// ```
+    pub fn keys(&self, filter: KeyFilter) -> Result<Vec<FiledKey>> {
+        self.engine.read(|records| {
+            let policy = self.engine.current_policy(records)?;
+            let names = [&filter.tenant, &filter.service, &filter.fault_family];
+            let under = under(&policy.declared().keys, names.map(Option::as_deref));
+            let after = filter.after.as_ref().map(FiledKey::topic);
+            let topics = records.keys_under(&under, after.as_ref(), filter.limit)?;
+            let filed = |Topic { tenant, service, fault_family, .. }| FiledKey {
+                tenant,
+                service,
+                fault_family,
+            };
+            Ok(topics.into_iter().map(filed).collect())
+        })
+    }
+}

@@ -1,0 +1,147 @@
+//! What the console shows, for a terminal: a run's steps, a result's fields, a record's reach, the
+//! keys and the days.
+
+use hearsaydb::{
+    Activity, DayOfActivity, FiledKey, KeyFilter, LastVerified, Operator, Reached, Value, json,
+};
+use serde::Serialize;
+
+use crate::cli::fault::Fault;
+use crate::cli::look::run_id;
+use crate::cli::term::{CELL, Report, Table, count, date, flags, name, short_id, shorten, time};
+
+#[derive(clap::Args)]
+pub struct Window {
+    /// The number of the first to list, from 0
+    #[arg(long, value_name = "NUMBER", default_value_t = 0)]
+    from: usize,
+    #[arg(long, default_value_t = 200)]
+    limit: usize,
+}
+
+impl Window {
+    fn range(&self) -> std::ops::Range<usize> {
+        self.from..self.from.saturating_add(self.limit)
+    }
+
+    fn rest(&self, total: usize) -> String {
+        match self.range().end {
+            end if end < total => format!("there are {total}; go on with --from {end}\n"),
+            _ => String::new(),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Keys {
+    /// Only this tenant's [default: every tenant's]
+    #[arg(long)]
+    tenant: Option<String>,
+    /// Only this service's, in any of its spellings
+    #[arg(long)]
+    service: Option<String>,
+    /// Only this fault family's, in any of its spellings
+    #[arg(long)]
+    fault_family: Option<String>,
+    /// List those after this one
+    #[arg(long, num_args = 3, value_names = ["TENANT", "SERVICE", "FAULT_FAMILY"])]
+    after: Vec<String>,
+    #[arg(long, default_value_t = 200)]
+    limit: usize,
+}
+
+pub fn timeline(operator: &Operator, run: &str, window: &Window) -> Result<Report, Fault> {
+    let timeline = operator.timeline(run_id(operator, run)?, window.range())?;
+    let mut table = Table::new(["STEP", "ID", "TIME", "KIND", "ORIGIN", "WHAT"]);
+    for (record, step) in timeline.steps.iter().zip(window.range()) {
+        let mark = (timeline.tainted_at == Some(step)).then(|| "tainted the run".to_owned());
+        let marks = Vec::from_iter(mark.into_iter().chain(record.flags.iter().cloned()));
+        table.row([
+            &step,
+            &short_id(record.id),
+            &time(record.time),
+            &record.kind,
+            &record.origin,
+            &(flags(&marks) + &shorten(&record.summary, CELL)),
+        ]);
+    }
+    Report::new(format!("{table}{}", window.rest(timeline.total)), timeline)
+}
+
+pub fn fields(operator: &Operator, id: &str, window: &Window) -> Result<Report, Fault> {
+    let found = operator.fields(operator.resolve(id)?, window.range())?;
+    let mut table = Table::new(["ORIGIN", "PATH", "VALUE"]);
+    for field in &found.fields {
+        table.row([
+            &format!("{}{}", field.origin, if field.withheld { ", withheld" } else { "" }),
+            &shorten(&Value::from(&*field.path).to_string(), CELL),
+            &shorten(&field.value.to_string(), CELL),
+        ]);
+    }
+    Report::new(format!("{table}{}", window.rest(found.total)), found)
+}
+
+pub fn reach(operator: &Operator, id: &str, limit: usize) -> Result<Report, Fault> {
+    let reached = operator.reach(operator.resolve(id)?, limit)?;
+    let mut table = Table::new(["FROM", "HOW", "ID", "KIND", "ORIGIN", "WHAT"]);
+    for Reached { from, relation, id, kind, origin, flags: marks, summary, label, .. } in &reached {
+        let label = label.as_deref().map(|label| format!("{}, ", name(label)));
+        table.row([
+            &from.and_then(|from| reached.get(from)).map_or("-".into(), |from| short_id(from.id)),
+            relation,
+            &short_id(id),
+            kind,
+            origin,
+            &(flags(marks) + &shorten(&(label.unwrap_or_default() + summary), CELL)),
+        ]);
+    }
+    let more = reached.iter().any(|record| record.more).then_some("there are more; raise --limit");
+    Report::new(format!("{table}{}", more.unwrap_or_default()), json!({"reached": reached}))
+}
+
+pub fn keys(operator: &Operator, args: &Keys) -> Result<Report, Fault> {
+    let mut filter = KeyFilter::first(args.limit.saturating_add(1));
+    filter = args.tenant.as_deref().into_iter().fold(filter, KeyFilter::tenant);
+    filter = args.service.iter().fold(filter, KeyFilter::service);
+    filter = args.fault_family.iter().fold(filter, KeyFilter::fault_family);
+    if let [.., tenant, service, family] = &args.after[..] {
+        filter = filter.after(FiledKey::new(tenant, service, family));
+    }
+    let mut keys = operator.keys(filter)?;
+    let more = keys.len() > args.limit;
+    keys.truncate(args.limit);
+    let mut table = Table::new(["TENANT", "SERVICE", "FAULT FAMILY"]);
+    for key in &keys {
+        table.row([&name(&key.tenant), &name(&key.service), &name(&key.fault_family)]);
+    }
+    let rest = if more { "there are more; raise --limit" } else { "" };
+    Report::new(format!("{table}{rest}"), json!({"keys": keys, "more": more}))
+}
+
+pub fn activity(operator: &Operator, days: usize) -> Result<Report, Fault> {
+    #[derive(Serialize)]
+    struct Reply {
+        #[serde(flatten)]
+        activity: Activity,
+        last_verified: Option<LastVerified>,
+    }
+    let (activity, last_verified) = (operator.activity(days)?, operator.last_verified()?);
+    let mut table = Table::new(["DAY", "ALLOW", "ASK", "DENY", "INCIDENTS", "NEEDED A PERSON"]);
+    let (mut all, mut needy) = (0, 0);
+    for day in &activity.days {
+        let DayOfActivity { start, allowed, asked, denied, incidents, needed_a_person, .. } = day;
+        if allowed + asked + denied + incidents > 0 {
+            table.row([&date(*start), allowed, asked, denied, incidents, needed_a_person]);
+        }
+        (all, needy) = (all + incidents, needy + needed_a_person);
+    }
+    let mut sources = Table::new(["SOURCE", "RUNS TAINTED"]);
+    activity.sources.iter().for_each(|row| sources.row([&name(&row.source), &row.tainted]));
+    let verified = last_verified.as_ref().map_or("no verify has been recorded".into(), |last| {
+        let (when, since) = (time(last.time), count(last.events_since, "record"));
+        format!("verify last passed at {when}, run by {}; {since} since", name(&last.by))
+    });
+    let share = format!("{needy} of {} needed a person", count(all, "incident"));
+    let text = format!("{table}\n{share}\n\n{sources}\n{verified}");
+    Report::new(text, Reply { activity, last_verified })
+}

@@ -1,0 +1,152 @@
+//! Counts for each day, so that an overview costs the same however busy the days were.
+//!
+//! An event that counts leaves a row of its own, which needs no read. Each time the log enters a
+//! new block of positions, those rows are added to their days' sums and removed. Only headers
+//! count, so an erasure changes nothing here, and a prune counts all that stays again.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow::Continue;
+
+use super::keys::{self, Key};
+use super::{Ledger, Records, Result};
+use crate::model::event::{Act, Event, Position, Start};
+use crate::model::time::Millis;
+use crate::model::{Origin, Verdict};
+use crate::storage::{Table, codec};
+
+pub(crate) const DAY: Millis = 24 * 60 * 60 * 1000;
+const BLOCK: Position = 256;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Counter<'a> {
+    Decision(Verdict),
+    /// A family of runs began.
+    Incident,
+    /// A family had its first `ask`. It counts on the day that the family began.
+    NeededPerson,
+    /// This source showed untrusted text to a run that had seen none when it called.
+    Tainted(&'a str),
+}
+
+impl<'a> Counter<'a> {
+    /// What follows the index in the key of a sum, and the position in that of an event's own row.
+    fn on(self, time: Millis) -> Vec<u8> {
+        let (tag, source) = match self {
+            Self::Decision(Verdict::Allow) => (0, ""),
+            Self::Decision(Verdict::Ask) => (1, ""),
+            Self::Decision(Verdict::Deny) => (2, ""),
+            Self::Incident => (3, ""),
+            Self::NeededPerson => (4, ""),
+            Self::Tainted(source) => (5, source),
+        };
+        [&(time / DAY).to_be_bytes()[..], &[tag], source.as_bytes()].concat()
+    }
+
+    fn read(bytes: &'a [u8]) -> Option<(u64, Self)> {
+        let (day, rest) = bytes.split_first_chunk()?;
+        let counter = match rest {
+            [0] => Self::Decision(Verdict::Allow),
+            [1] => Self::Decision(Verdict::Ask),
+            [2] => Self::Decision(Verdict::Deny),
+            [3] => Self::Incident,
+            [4] => Self::NeededPerson,
+            [5, source @ ..] => Self::Tainted(str::from_utf8(source).ok()?),
+            _ => return None,
+        };
+        Some((u64::from_be_bytes(*day), counter))
+    }
+}
+
+fn counted(own_row: &[u8]) -> Result<&[u8]> {
+    own_row.get(1 + size_of::<Position>()..).ok_or_else(keys::bad_key)
+}
+
+impl Ledger<'_> {
+    pub(super) fn count(&mut self, event: &Event) -> Result<()> {
+        let counter = match &event.header.act {
+            Act::Begin { start: Start::Fresh, .. } => Counter::Incident,
+            Act::Decide(decide) => Counter::Decision(decide.verdict),
+            Act::Observe(observe)
+                if event.header.origin == Origin::Untrusted
+                    && observe.caller != Origin::Untrusted =>
+            {
+                Counter::Tainted(&observe.source)
+            }
+            _ => return Ok(()),
+        };
+        self.leave_row(event, counter, event.header.time)?;
+        if let (Counter::Decision(Verdict::Ask), Some(run)) = (counter, event.header.run) {
+            let family = self.records().run(run)?.family;
+            let asked = keys::families_that_asked().number(family);
+            if self.writer.view().get(Table::State, &asked, |_| Ok(()))?.is_none() {
+                self.writer.put(Table::State, &asked, &[])?;
+                let began = self.records().event(family)?.header.time;
+                self.leave_row(event, Counter::NeededPerson, began)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn leave_row(&mut self, event: &Event, counter: Counter<'_>, time: Millis) -> Result<()> {
+        let key = keys::unsummed().number(event.position).bytes(&counter.on(time));
+        self.writer.append(Table::State, &key, Vec::new())
+    }
+
+    /// Comes before the log goes on from one position to another.
+    pub(super) fn sum_up(&mut self, from: Position, to: Position) -> Result<()> {
+        if from / BLOCK == to / BLOCK {
+            return Ok(());
+        }
+        let mut added = BTreeMap::new();
+        for row in self.take_rows(&keys::unsummed())? {
+            *added.entry(keys::daily_sums().bytes(counted(&row)?)).or_insert(0) += 1;
+        }
+        for (key, added) in added {
+            let sum = self.writer.view().get(Table::State, &key, |row| codec::decode(row))?;
+            self.writer.put_record(
+                Table::State,
+                &key,
+                &sum.unwrap_or(0u64).saturating_add(added),
+            )?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn forget_counts(&mut self) -> Result<()> {
+        [keys::unsummed(), keys::daily_sums(), keys::families_that_asked()]
+            .iter()
+            .try_for_each(|index| self.take_rows(index).map(drop))
+    }
+
+    fn take_rows(&mut self, index: &Key) -> Result<Vec<Key>> {
+        let mut rows = Vec::new();
+        self.writer.view().scan(Table::State, index, index, |key, _| {
+            rows.push(Key::of(key));
+            Ok(Continue(()))
+        })?;
+        rows.iter().try_for_each(|row| self.writer.remove(Table::State, row))?;
+        Ok(rows)
+    }
+}
+
+impl Records<'_> {
+    /// Visits a day, a counter and an amount to add to it, for the days from `first` on.
+    pub(crate) fn each_count(
+        self,
+        first: u64,
+        mut add: impl FnMut(u64, Counter<'_>, u64),
+    ) -> Result<()> {
+        let mut visit = |counted: &[u8], amount| {
+            let (day, counter) = Counter::read(counted).ok_or_else(keys::bad_key)?;
+            if day >= first {
+                add(day, counter, amount);
+            }
+            Ok(Continue(()))
+        };
+        let (sums, unsummed) = (keys::daily_sums(), keys::unsummed());
+        self.view.scan(Table::State, &sums, &sums.clone().number(first), |key, sum| {
+            visit(&key[1..], codec::decode(sum)?)
+        })?;
+        self.view.scan(Table::State, &unsummed, &unsummed, |key, _| visit(counted(key)?, 1))
+    }
+}
