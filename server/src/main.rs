@@ -1,6 +1,7 @@
 //! The `hearsay-server` command: the parts of HearsayDB that speak a network protocol.
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod console;
 mod store;
 
 use std::process::ExitCode;
@@ -16,10 +17,15 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Serve the web console: approvals, review, memory, runs and lineage
+    Console(console::Args),
+}
 
 fn run(cli: Cli) -> anyhow::Result<()> {
-    match cli.command {}
+    match cli.command {
+        Command::Console(args) => console::run(args),
+    }
 }
 
 fn main() -> ExitCode {

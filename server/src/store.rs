@@ -1,15 +1,16 @@
 //! The arguments that say which store to serve.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::Context;
 use hearsaydb::{ErrorKind, Failure, Options, Store};
 
 #[derive(clap::Args)]
 pub struct StoreArgs {
     /// The store
-    #[arg(long, value_name = "STORE", env = "HEARSAY_DB", hide_env_values = true)]
-    db: PathBuf,
+    #[arg(long, value_name = "STORE", env = "HEARSAY_DB", hide_env_values = true, required = true)]
+    db: Option<PathBuf>,
     /// Who acts, for the log [default: your login name]
     #[arg(long, value_name = "NAME", env = "HEARSAY_OPERATOR")]
     by: Option<String>,
@@ -19,11 +20,18 @@ pub struct StoreArgs {
 }
 
 impl StoreArgs {
-    pub fn open(&self, mut options: Options) -> anyhow::Result<Store> {
-        if let Some(limit) = self.wait {
-            options = options.wait(limit);
-        }
-        match options.open(&self.db) {
+    /// `None` only where a command has made `--db` optional.
+    pub fn name(&self) -> Option<&Path> {
+        self.db.as_deref()
+    }
+
+    pub fn applied_to(&self, options: Options) -> Options {
+        self.wait.into_iter().fold(options, Options::wait)
+    }
+
+    pub fn open(&self, options: Options) -> anyhow::Result<Store> {
+        let name = self.name().context("name the store with --db, or in HEARSAY_DB")?;
+        match self.applied_to(options).open(name) {
             Err(Failure::Error(error)) if error.kind() == ErrorKind::NotFound => {
                 anyhow::bail!("{error}; `hearsay init` creates one")
             }

@@ -1,0 +1,173 @@
+//! Who may ask anything at all: a browser that has the token, or a team's sign-in proxy.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use axum::http::header::{COOKIE, HOST, ORIGIN};
+use axum::http::{HeaderMap, HeaderName, Method, Uri};
+
+const SECRET_HEADER: &str = "x-hearsay-secret";
+const SHORTEST_SECRET: usize = 32;
+
+#[derive(clap::Args)]
+pub struct ProxyArgs {
+    /// The address at which people reach the proxy, such as https://hearsay.example.com
+    #[arg(long, value_name = "URL", requires_all = ["proxy_secret_file", "port"])]
+    proxy_url: Option<Uri>,
+    /// Holds the secret that the proxy sends as X-Hearsay-Secret
+    #[arg(long, value_name = "FILE", requires = "proxy_url")]
+    proxy_secret_file: Option<PathBuf>,
+    /// The header in which the proxy names who has signed in
+    #[arg(long, value_name = "NAME", default_value = "X-Forwarded-User", requires = "proxy_url")]
+    proxy_user_header: HeaderName,
+}
+
+pub struct Access {
+    scheme: String,
+    /// Any other name that leads here is someone else's DNS record.
+    hosts: Vec<String>,
+    proof: Proof,
+}
+
+enum Proof {
+    Token { token: String, cookie_name: String, session: String, operator: String },
+    Proxy { secret: String, user_header: HeaderName },
+}
+
+pub enum Admission {
+    /// The operator's name.
+    As(String),
+    /// The address had the token: set the cookie, and go on without it.
+    Exchange { cookie: String, then: String },
+}
+
+impl Access {
+    pub fn new(proxy: &ProxyArgs, local: SocketAddr, operator: String) -> anyhow::Result<Self> {
+        let Some((url, file)) = proxy.proxy_url.as_ref().zip(proxy.proxy_secret_file.as_ref())
+        else {
+            ensure!(
+                !operator.trim().is_empty(),
+                "the operator's name is blank; give one with --by"
+            );
+            let port = local.port();
+            // Cookies do not tell ports apart, and two consoles may be open at once.
+            let cookie_name = format!("hearsay-{port}");
+            let hosts = ["127.0.0.1", "localhost"].map(|name| host("http", name, Some(port)));
+            let proof =
+                Proof::Token { token: random()?, cookie_name, session: random()?, operator };
+            return Ok(Self { scheme: "http".into(), hosts: hosts.into(), proof });
+        };
+        let (Some(scheme @ ("http" | "https")), Some(name), "/", None) =
+            (url.scheme_str(), url.host(), url.path(), url.query())
+        else {
+            anyhow::bail!(
+                "--proxy-url takes a scheme and a host alone: https://hearsay.example.com"
+            );
+        };
+        let secret = std::fs::read_to_string(file)
+            .with_context(|| format!("cannot read the proxy's secret from {}", file.display()))?;
+        let secret = secret.trim_start_matches('\u{feff}').trim().to_owned();
+        ensure!(
+            secret.len() >= SHORTEST_SECRET && secret.bytes().all(|byte| byte.is_ascii_graphic()),
+            "{} must hold one word of at least {SHORTEST_SECRET} ASCII characters; \
+             `openssl rand -hex 32` makes one",
+            file.display()
+        );
+        let proof = Proof::Proxy { secret, user_header: proxy.proxy_user_header.clone() };
+        Ok(Self { scheme: scheme.into(), hosts: vec![host(scheme, name, url.port_u16())], proof })
+    }
+
+    /// The address to open.
+    pub fn address(&self) -> String {
+        let root = format!("{}://{}/", self.scheme, self.hosts[0]);
+        match &self.proof {
+            Proof::Token { token, .. } => format!("{root}?token={token}"),
+            Proof::Proxy { .. } => root,
+        }
+    }
+
+    /// Fails with the reason to give.
+    pub fn admit(
+        &self,
+        method: &Method,
+        uri: &Uri,
+        headers: &HeaderMap,
+    ) -> Result<Admission, String> {
+        let host = only(headers, HOST.as_str()).map(str::to_ascii_lowercase);
+        let Some(host) = host.filter(|host| self.hosts.contains(host)) else {
+            return Err("the Host header does not name this console".into());
+        };
+        let is_own_page =
+            only(headers, ORIGIN.as_str()) == Some(&format!("{}://{host}", self.scheme));
+        if !is_own_page && (headers.contains_key(ORIGIN) || !method.is_safe()) {
+            return Err("the Origin header is missing, or does not name this console".into());
+        }
+        match &self.proof {
+            Proof::Proxy { secret, user_header } => {
+                if !only(headers, SECRET_HEADER).is_some_and(|given| same(given, secret)) {
+                    return Err("the request lacks the proxy's X-Hearsay-Secret".into());
+                }
+                let user = only(headers, user_header.as_str()).filter(|name| !name.is_empty());
+                let unnamed = || format!("the proxy did not name one person in {user_header}");
+                user.map(|name| Admission::As(name.into())).ok_or_else(unnamed)
+            }
+            Proof::Token { token, cookie_name, session, operator } => {
+                let pairs = uri.query().unwrap_or_default().split('&');
+                let (tokens, rest): (Vec<_>, Vec<_>) =
+                    pairs.partition(|pair| pair.starts_with("token="));
+                if method == Method::GET
+                    && tokens.iter().any(|pair| same(pair, &format!("token={token}")))
+                {
+                    // Lax, or a link to a page would not open from a chat. No GET changes anything.
+                    let cookie = format!("{cookie_name}={session}; Path=/; HttpOnly; SameSite=Lax");
+                    // A browser reads two leading slashes as another host.
+                    let path = uri.path().trim_start_matches(['/', '\\']);
+                    let query = if rest.is_empty() {
+                        String::new()
+                    } else {
+                        format!("?{}", rest.join("&"))
+                    };
+                    return Ok(Admission::Exchange { cookie, then: format!("/{path}{query}") });
+                }
+                let own = format!("{cookie_name}={session}");
+                let lines = headers.get_all(COOKIE).iter();
+                let mut lines = lines.map(|line| String::from_utf8_lossy(line.as_bytes()));
+                match lines.any(|line| line.split(';').any(|cookie| same(cookie.trim(), &own))) {
+                    true => Ok(Admission::As(operator.clone())),
+                    false => Err("first open the address that `hearsay-server console` printed. \
+                                  Its token changes each time that the console starts"
+                        .into()),
+                }
+            }
+        }
+    }
+}
+
+/// As a browser writes it.
+fn host(scheme: &str, name: &str, port: Option<u16>) -> String {
+    match (scheme, port) {
+        (_, None) | ("http", Some(80)) | ("https", Some(443)) => name.to_ascii_lowercase(),
+        (_, Some(port)) => format!("{}:{port}", name.to_ascii_lowercase()),
+    }
+}
+
+/// A header that occurs twice may be one from the client and one from the proxy.
+fn only<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
+    match Vec::from_iter(headers.get_all(name))[..] {
+        [value] => str::from_utf8(value.as_bytes()).ok().map(str::trim),
+        _ => None,
+    }
+}
+
+/// Hashes compare in constant time.
+fn same(given: &str, secret: &str) -> bool {
+    blake3::hash(given.as_bytes()) == blake3::hash(secret.as_bytes())
+}
+
+fn random() -> anyhow::Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes)
+        .map_err(|cause| anyhow::anyhow!("cannot get random bytes: {cause}"))?;
+    Ok(format!("{:032x}", u128::from_be_bytes(bytes)))
+}

@@ -1,0 +1,74 @@
+//! The demo's agents go on working while the console is open: they act on answers, and ask anew.
+
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant, SystemTime};
+
+use hearsaydb::{AskState, DecisionId, Failure, Observation, Result};
+
+use super::agent::{Agent, Incident};
+use super::month;
+
+const GLANCE: Duration = Duration::from_secs(3);
+const BETWEEN_ASKS: Duration = Duration::from_secs(60);
+const MOST_WAITING: usize = 3;
+
+/// Dropping it stops them.
+pub struct Agents(Option<(Sender<()>, JoinHandle<()>)>);
+
+impl Agents {
+    pub(super) fn start(mut agent: Agent, mut waiting: Vec<(Incident, DecisionId)>) -> Self {
+        let (stop, stopped) = mpsc::channel();
+        let thread = thread::spawn(move || {
+            let mut last_ask = Instant::now();
+            while stopped.recv_timeout(GLANCE) == Err(RecvTimeoutError::Timeout) {
+                waiting.retain(|(incident, ask)| {
+                    reported(goes_on(&agent, incident, *ask)) == Some(true)
+                });
+                if waiting.len() < MOST_WAITING && last_ask.elapsed() > BETWEEN_ASKS {
+                    waiting.extend(reported(month::ask(&mut agent)));
+                    last_ask = Instant::now();
+                }
+            }
+        });
+        Self(Some((stop, thread)))
+    }
+}
+
+impl Drop for Agents {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.0.take() {
+            drop(stop);
+            let _a_panic_has_been_printed = thread.join();
+        }
+    }
+}
+
+/// A refusal is no fault: the person may have erased the run.
+fn reported<T>(result: Result<T>) -> Option<T> {
+    if let Err(Failure::Error(error)) = &result {
+        eprintln!("warning: an agent of the demo gave up: {error}");
+    }
+    result.ok()
+}
+
+/// Whether the incident still waits.
+fn goes_on(agent: &Agent, incident: &Incident, ask: DecisionId) -> Result<bool> {
+    let question = agent.store.operator("demo").question(ask)?;
+    match question.state {
+        AskState::Waiting if question.deadline.is_none_or(|end| SystemTime::now() < end) => {
+            return Ok(true);
+        }
+        AskState::Approved => {
+            let decision = incident.run.authorize(&question.action, &question.args)?;
+            if decision.is_allowed() && question.action == incident.fault.action {
+                incident.act(&decision, true)?;
+            } else if decision.is_allowed() {
+                let result = Observation::new(&question.action, "done").args(&question.args);
+                incident.see(result.allowed_by(decision.id))?;
+            }
+        }
+        _ => {}
+    }
+    incident.run.close().map(|()| false)
+}

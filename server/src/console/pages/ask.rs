@@ -1,0 +1,99 @@
+//! One ask, with all that a person needs to answer it.
+
+use hearsaydb::{AskState, FiledKey, Question};
+use maud::{Markup, html};
+
+use crate::console::view::{
+    Address, badge, cause, excerpt, id_link, key_name, origin, reason_input, stored, time,
+    track_record,
+};
+use crate::console::visit::Visit;
+
+pub fn card(visit: &Visit, question: &Question) -> Markup {
+    let key = question
+        .key
+        .as_ref()
+        .map(|(service, family)| FiledKey::new(&question.tenant, service, family));
+    let arguments = hearsaydb::cli::arguments(&question.args);
+    html! {
+        article.card.ask id=(format!("ask-{:.16}", question.id)) data-state=(question.state) data-row tabindex="-1" {
+            header {
+                h2 { code { (stored(&question.action)) } }
+                (badge(question.state.as_str()))
+                @if let Some(key) = &key { (key_name(key)) }
+                span.aside { "asked " (time::ago(question.time)) " · " (id_link("/approvals", question.id)) }
+            }
+            .halves {
+                dl.facts {
+                    dt { "Call" }
+                    dd {
+                        ul.call { @for line in &arguments { li { (stored(line)) } } }
+                        @if arguments.is_empty() { span.quiet { "No arguments" } }
+                    }
+                    dt { "Why it asks" }
+                    dd { ul.reasons { @for reason in &question.reasons { li { (stored(&reason.message)) } } } }
+                    dt { "Track record" }
+                    dd {
+                        @if let Some((remedy, key)) = question.remedy.as_ref().zip(key.as_ref()) {
+                            (track_record(remedy)) " " a href=(Address::new("/memory/key").with_key(key)) { "History" }
+                        } @else { span.quiet { "None is kept for this call." } }
+                    }
+                    dt { "Run" }
+                    dd {
+                        (id_link("/runs", question.run)) " " (origin(question.origin))
+                        @if let Some(label) = &question.label { (excerpt(label, 120)) }
+                        span.quiet {
+                            " · tenant " (excerpt(&question.tenant, 120))
+                            @if let Some(user) = &question.user { " · for " (excerpt(user, 120)) }
+                        }
+                    }
+                    @if question.waiting { dt { "Time" } dd { (time_left(question)) } }
+                }
+                section.behind {
+                    h3 { "What tainted the run" a href=(Address::of("/lineage", question.id)) { "Lineage" } }
+                    @for taint in &question.tainted_by { (cause(taint)) }
+                    @if question.tainted_by.is_empty() { p.quiet { "Nothing. It had seen no untrusted text." } }
+                }
+            }
+            footer {
+                @if !question.waiting { p.fate role="status" { (fate(question)) } }
+                @else if visit.read_only { p.quiet { "This console is read-only, so it cannot answer." } }
+                @else {
+                    form.act method="post" action=(format!("/approvals/{}", question.id)) data-answer {
+                        (reason_input("Reason, for the log"))
+                        button.primary name="answer" value="approve" { "Approve once" }
+                        button name="answer" value="decline" { "Decline" }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn time_left(question: &Question) -> Markup {
+    html! {
+        @match question.deadline {
+            Some(deadline) => { (time::left(deadline)) " before its readings are too old to act on. " }
+            None => "It waits for as long as its run is open. ",
+        }
+        span.quiet { "An approval lasts " (time::length(question.approval_lasts)) "." }
+    }
+}
+
+fn fate(question: &Question) -> Markup {
+    html! {
+        @if let Some(answer) = &question.answer {
+            @if question.state == AskState::Declined { "Declined" } @else { "Approved" }
+            " by " b { (stored(&answer.by)) } " " (time::ago(answer.time)) ": “" (excerpt(&answer.reason, 400)) "”. "
+        }
+        @if let Some(deadline) = question.deadline { "The agent has " (time::left(deadline)) " to use it." }
+        (match question.state {
+            AskState::Used => "The call was then allowed.",
+            AskState::Expired => "The approval lapsed before it was used.",
+            AskState::Overtaken => "No answer is needed: the gate has since allowed this call on its merits.",
+            AskState::Lapsed => "Lapsed: its run closed before anyone answered.",
+            AskState::Erased => "The call has been erased or pruned.",
+            _ => "",
+        })
+    }
+}

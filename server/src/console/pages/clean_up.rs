@@ -1,0 +1,136 @@
+//! Revoking and erasing. Each shows its reach first, and asks.
+
+use hearsaydb::{Id, Impact, Target};
+use maud::{Markup, html};
+
+use super::record;
+use crate::console::problem::{Answer, Problem};
+use crate::console::view::{self, Address, Tab, count, excerpt, id_link, reason_input, stored};
+use crate::console::visit::Visit;
+
+/// Of each kind of thing reached.
+const LISTED: usize = 50;
+
+struct Words {
+    path: &'static str,
+    verb: &'static str,
+    done: &'static str,
+    effect: &'static str,
+}
+
+const REVOKE: Words = Words {
+    path: "/revoke",
+    verb: "Revoke",
+    done: "Revoked",
+    effect: "No run will recall these claims again, and the open runs become untrusted. The records stay in the log.",
+};
+const ERASE: Words = Words {
+    path: "/erase",
+    verb: "Erase",
+    done: "Erased",
+    effect: "This revokes it, and removes its content and that of every step that came of it. Writers wait while the store is rewritten. Backups and exports keep their copies.",
+};
+
+fn target(visit: &Visit) -> Result<Target, Problem> {
+    visit
+        .get("source")
+        .map_or_else(|| visit.id("id").map(Target::Id), |name| Ok(Target::source(name)))
+}
+
+pub fn preview_revoke(visit: &Visit) -> Answer {
+    let target = target(visit)?;
+    page(visit, &REVOKE, &target, &visit.operator.impact(target.clone())?, false)
+}
+
+pub fn revoke(visit: &Visit) -> Answer {
+    let target = confirmed(visit).and_then(|()| target(visit))?;
+    page(visit, &REVOKE, &target, &visit.operator.revoke(target.clone(), visit.reason())?, true)
+}
+
+pub fn preview_erase(visit: &Visit) -> Answer {
+    let id = visit.id("id")?;
+    page(visit, &ERASE, &Target::Id(id), &visit.operator.preview_erase(id)?, false)
+}
+
+pub fn erase(visit: &Visit) -> Answer {
+    let id = confirmed(visit).and_then(|()| visit.id("id"))?;
+    page(visit, &ERASE, &Target::Id(id), &visit.operator.erase(id, visit.reason())?, true)
+}
+
+fn confirmed(visit: &Visit) -> Result<(), Problem> {
+    visit.get("sure").map(drop).ok_or_else(|| Problem::bad("Confirm that this cannot be undone."))
+}
+
+fn page(visit: &Visit, words: &Words, target: &Target, impact: &Impact, is_done: bool) -> Answer {
+    let title = if is_done { words.done.to_owned() } else { format!("{} this?", words.verb) };
+    let (subject, action, back) = match target {
+        Target::Id(id) => (
+            record::brief(visit, &visit.operator.show(*id)?)?,
+            Address::new(words.path).with("id", id),
+            Address::of("/lineage", *id),
+        ),
+        _ => (
+            html! {
+                header { span.kind { "source" } code { b { (stored(visit.need("source")?)) } } }
+                p { "All that it has said, in every tenant. What it says afterwards is untrusted." }
+            },
+            visit.keeping(words.path, &["source"]),
+            Address::new("/lineage"),
+        ),
+    };
+    let body = html! {
+        .heading { h1 { (title) } a href=(back) { "Back to the lineage" } }
+        .card.record { (subject) }
+        section.card.padded #reach {
+            p {
+                b {
+                    @if is_done { "It reached " } @else { "It reaches " }
+                    (count(impact.claims.len(), "claim")) ", " (count(impact.runs.len(), "open run")) " and "
+                    (count(impact.actions.len(), "action")) " already allowed."
+                } " "
+                @if is_done { "Look into those actions, and have the host restart the open runs." } @else { (words.effect) }
+            }
+            @if !is_done && !visit.read_only {
+                form.act method="post" action=(action) data-shows {
+                    (reason_input("Reason, which stays in the log"))
+                    label { input type="checkbox" name="sure" required; " I know that this cannot be undone" }
+                    button.danger { (words.verb) }
+                }
+            }
+        }
+        (records(visit, "Claims", "/lineage", impact.claims.iter().map(|id| Id::from(*id)).collect())?)
+        (records(visit, "Open runs", "/runs", impact.runs.iter().map(|id| Id::from(*id)).collect())?)
+        (list("Actions already allowed, which the store cannot undo", impact.actions.len(), html! {
+            @for allowed in impact.actions.iter().take(LISTED) {
+                tr data-row {
+                    td { (id_link("/lineage", allowed.id)) }
+                    td.wide { code { (excerpt(&allowed.action, 120)) " " span.quiet { (excerpt(&allowed.args.to_string(), 240)) } } }
+                    td { "in run " (id_link("/runs", allowed.run)) }
+                }
+            }
+        }))
+    };
+    Ok(view::page(visit, Some(Tab::Lineage), &title, body))
+}
+
+fn records(visit: &Visit, title: &str, page: &str, ids: Vec<Id>) -> Result<Markup, Problem> {
+    let rows = html! {
+        @for id in ids.iter().take(LISTED) {
+            @let record = visit.operator.show(*id)?;
+            tr data-row {
+                td { (id_link(page, *id)) }
+                td.wide { span.summary { (excerpt(record.details["label"].as_str().unwrap_or(&record.summary), 300)) } }
+            }
+        }
+    };
+    Ok(list(title, ids.len(), rows))
+}
+
+fn list(title: &str, total: usize, rows: Markup) -> Markup {
+    html! {
+        @if total > 0 { h2 { (title) } table.list { tbody { (rows) } } }
+        @if total > LISTED {
+            p.note { "And " (total - LISTED) " more. On a terminal, the same command with " code { "--dry-run" } " lists them all." }
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! The keys that have memory, by tenant and service.
+
+use hearsaydb::{FiledKey, KeyFilter};
+use maud::html;
+
+use crate::console::problem::{Answer, Problem};
+use crate::console::view::{self, Address, KEY, Tab, empty, excerpt, key_filter, more_link};
+use crate::console::visit::Visit;
+
+const PAGE: usize = 60;
+const AFTER: [&str; 3] = ["after_tenant", "after_service", "after_fault_family"];
+
+fn filter(visit: &Visit) -> Result<KeyFilter, Problem> {
+    let mut filter = KeyFilter::first(PAGE + 1);
+    filter = visit.get("tenant").into_iter().fold(filter, KeyFilter::tenant);
+    filter = visit.get("service").into_iter().fold(filter, KeyFilter::service);
+    filter = visit.get("fault_family").into_iter().fold(filter, KeyFilter::fault_family);
+    let [tenant, service, family] = AFTER;
+    Ok(match visit.get(tenant) {
+        Some(tenant) => {
+            filter.after(FiledKey::new(tenant, visit.need(service)?, visit.need(family)?))
+        }
+        None => filter,
+    })
+}
+
+pub fn list(visit: &Visit) -> Answer {
+    let mut keys = visit.operator.keys(filter(visit)?)?;
+    let older = keys.get(PAGE - 1).filter(|_| keys.len() > PAGE).map(|last| {
+        let names = AFTER.iter().zip([&last.tenant, &last.service, &last.fault_family]);
+        names.fold(visit.keeping("/memory", &KEY), |address, (name, value)| {
+            address.with(name, value)
+        })
+    });
+    keys.truncate(PAGE);
+    keys.sort();
+    let body = html! {
+        .heading { h1 { "Memory" } p.quiet { "Claims and remedies, by tenant, service and fault family." } (key_filter(visit, "/memory")) }
+        @for tenant in keys.chunk_by(|a, b| a.tenant == b.tenant) {
+            h2 { span.quiet { "Tenant " } (excerpt(&tenant[0].tenant, 120)) }
+            .tiles {
+                @for service in tenant.chunk_by(|a, b| a.service == b.service) {
+                    section.card {
+                        header { h3 { (excerpt(&service[0].service, 120)) } }
+                        ul.families {
+                            @for key in service {
+                                li data-row { (excerpt(&key.fault_family, 120)) a href=(Address::new("/memory/key").with_key(key)) { "Open" } }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+        @if keys.is_empty() {
+            (empty("No memory here yet", html! {
+                @if let Ok(key) = visit.key() {
+                    "Nothing is filed under this key. " a href=(Address::new("/memory/key").with_key(&key)) { "Open it" } " to prescribe a remedy."
+                } @else {
+                    "A key appears once an agent files a claim or tries a remedy under it. To prescribe one first, filter by its exact service and fault family."
+                }
+            }))
+        }
+        @if let Some(older) = older { (more_link(&older, "More keys")) }
+    };
+    Ok(view::page(visit, Some(Tab::Memory), "Memory", body))
+}

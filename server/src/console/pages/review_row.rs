@@ -1,0 +1,139 @@
+//! One row to review: the claim, what lies behind it, and the marks that it can be given.
+
+use std::collections::BTreeMap;
+
+use hearsaydb::{Dispute, FiledKey, Folded, Id, Memory, RecordKind, Value};
+use maud::{Markup, html};
+
+use crate::console::problem::Problem;
+use crate::console::view::{
+    Address, cause, claim_labels, escape_hidden, excerpt, field_rows, flags, id_link, key_name,
+    stored, text_of, time, values,
+};
+use crate::console::visit::Visit;
+
+/// The characters of a field that a row shows and lets a person edit.
+const LONGEST: usize = 4000;
+/// The causes of each sort, and the fields of each piece of evidence.
+const FEW: usize = 3;
+
+pub fn row(visit: &Visit, row: &Folded) -> Result<Markup, Problem> {
+    let marks =
+        [("endorse".into(), "Endorse"), ("edit".into(), "Edit"), ("dismiss".into(), "Dismiss")];
+    judged(visit, row, html! {}, &marks)
+}
+
+pub fn dispute(visit: &Visit, Dispute { old, new, .. }: &Dispute) -> Result<Markup, Problem> {
+    let held = html! {
+        p.line { b { (key_name(&FiledKey::new(old.tenant(), old.service(), old.fault_family()))) } }
+        h3 { "Held so far" } (claim(old, html! {})?) h3 { "Disputed by" }
+    };
+    let marks = [
+        ("endorse".into(), "Endorse new"),
+        ("edit".into(), "Edit new"),
+        ("dismiss".into(), "Dismiss new"),
+        (format!("drop.{}", old.id()), "Dismiss old"),
+    ];
+    judged(visit, new, held, &marks)
+}
+
+fn judged(
+    visit: &Visit,
+    row: &Folded,
+    above: Markup,
+    marks: &[(String, &str)],
+) -> Result<Markup, Problem> {
+    let (id, name) = (row.claim.id(), format!("row.{}", row.claim.id()));
+    let times = html! {
+        @if !row.repeats.is_empty() {
+            b title="Filed this often, word for word" { "×" (row.repeats.len() + 1) @if row.more { "+" } } " "
+        }
+    };
+    Ok(html! {
+        article.row.halves id=(format!("claim-{id:.16}")) data-row tabindex="-1" {
+            div {
+                (above)
+                (claim(&row.claim, times)?)
+                @if !visit.read_only {
+                    .editor {
+                        @for (index, (field, value)) in editable(&row.claim.fields()?) {
+                            // A parser drops the first line end of a text area.
+                            label { (stored(field)) textarea name=(format!("field.{id}.{index}")) rows="2" { "\n" (in_editor(value)) } }
+                        }
+                    }
+                    .marks role="radiogroup" aria-label="What to do with this row" {
+                        label { input type="radio" name=(name) value="leave" checked; "Leave" }
+                        @for (mark, words) in marks { label { input type="radio" name=(name) value=(mark); (words) } }
+                    }
+                }
+            }
+            section.behind { (behind(visit, id.into())?) }
+        }
+    })
+}
+
+fn claim(claim: &Memory, times: Markup) -> Result<Markup, Problem> {
+    Ok(html! {
+        p.line {
+            (times) (claim_labels(claim))
+            span.quiet { (stored(claim.claim_type())) " · " (time::ago(claim.filed_at())) " · " (id_link("/lineage", claim.id())) }
+        }
+        (values(&claim.fields()?, LONGEST))
+        @if claim.fields_json().len() > LONGEST {
+            p { a href=(Address::of("/records", claim.id())) { "Read all of it before you endorse it" } }
+        }
+    })
+}
+
+fn behind(visit: &Visit, claim: Id) -> Result<Markup, Problem> {
+    let causes = visit.operator.direct_causes(claim)?;
+    let is_evidence = |why: &&hearsaydb::Why| why.relation == "cites";
+    let (mut cited, uncited): (Vec<_>, Vec<_>) = causes.iter().partition(is_evidence);
+    // So that no amount of clean evidence pushes the untrusted text out of sight.
+    cited.sort_by_key(|why| why.fields.is_empty());
+    let left_out = cited.len().saturating_sub(FEW) + uncited.len().saturating_sub(FEW);
+    Ok(html! {
+        @if !cited.is_empty() { h3 { "Evidence that it cites" } }
+        @for why in cited.iter().take(FEW) {
+            @if why.kind == RecordKind::Observation && why.fields.is_empty() {
+                @let result = visit.operator.fields(why.id, 0..FEW)?;
+                p.line {
+                    (id_link("/records", why.id)) " " (flags(&why.flags)) span.summary { (excerpt(&why.summary, 120)) }
+                    @if result.total > FEW { span.quiet { " · " (FEW) " of " (result.total) " fields" } }
+                }
+                (field_rows(&result.fields, 160, |_| html! {}))
+            } @else { (cause(why)) }
+        }
+        @if !uncited.is_empty() { h3 { "Also in its context, uncited" } }
+        @for why in uncited.iter().take(FEW) { (cause(why)) }
+        @if causes.is_empty() { p.quiet { "An operator wrote it, and it cites nothing." } }
+        @if left_out > 0 { p { a href=(Address::of("/lineage", claim)) { "More in its lineage" } } }
+    })
+}
+
+fn editable(fields: &Value) -> impl Iterator<Item = (usize, (&String, &Value))> {
+    let all = fields.as_object().into_iter().flatten().enumerate();
+    all.filter(|(_, (_, value))| text_of(value).chars().count() <= LONGEST)
+}
+
+fn in_editor(value: &Value) -> String {
+    escape_hidden(value.as_str().map_or_else(|| value.to_string(), String::from))
+}
+
+/// The fields of a claim that the form has changed. One that was emptied is removed.
+pub fn changes(visit: &Visit, claim: Id) -> Result<Value, Problem> {
+    let (record, mut changes) = (visit.operator.show(claim)?, BTreeMap::new());
+    for (index, (name, old)) in editable(&record.details["fields"]) {
+        let typed =
+            visit.raw(&format!("field.{claim}.{index}")).map(|text| text.replace("\r\n", "\n"));
+        let Some(typed) = typed.filter(|typed| *typed != in_editor(old)) else { continue };
+        let new = match old {
+            _ if typed.trim().is_empty() => Value::Null,
+            Value::String(_) => typed.into(),
+            // The store says what is wrong with text in a field of another type.
+            _ => typed.parse().unwrap_or_else(|_| typed.into()),
+        };
+        changes.insert(name.clone(), new);
+    }
+    Ok(Value::Object(changes))
+}

@@ -1,0 +1,121 @@
+//! Finding a run, and its timeline.
+
+use hearsaydb::{Failure, FiledKey, RecordKind, RefusalCode, RunFilter, RunSummary};
+use maud::{Markup, html};
+
+use super::record;
+use crate::console::problem::{Answer, Problem};
+use crate::console::view::{
+    self, Address, Tab, badge, count, empty, excerpt, id_link, key_name, more_link, origin, time,
+};
+use crate::console::visit::Visit;
+
+const PAGE: usize = 50;
+
+fn key_of(run: &RunSummary) -> Option<FiledKey> {
+    run.key.as_ref().map(|(service, family)| FiledKey::new(&run.tenant, service, family))
+}
+
+/// The page of the record whose id begins with the text, if there is one.
+fn by_id(visit: &Visit, text: &str) -> Result<Option<Address>, Problem> {
+    match visit.operator.resolve(text).and_then(|id| visit.operator.show(id)) {
+        Ok(found) if found.kind == RecordKind::Run => Ok(Some(Address::of("/runs", found.id))),
+        Ok(found) => Ok(Some(Address::of("/lineage", found.id))),
+        Err(Failure::Refused(refusal)) if refusal.code() != RefusalCode::AmbiguousId => Ok(None),
+        Err(failure) => Err(failure.into()),
+    }
+}
+
+pub fn list(visit: &Visit) -> Answer {
+    let (wanted, before) = (visit.get("q"), visit.typed("before")?);
+    let filter = wanted.into_iter().fold(RunFilter::latest(PAGE + 1), RunFilter::label);
+    let runs = visit.operator.runs_where(before.into_iter().fold(filter, RunFilter::before))?;
+    if let Some(wanted) = wanted.filter(|_| runs.is_empty())
+        && let Some(address) = by_id(visit, wanted)?
+    {
+        return Ok(address.redirect());
+    }
+    let body = html! {
+        .heading {
+            h1 { "Runs" }
+            p.quiet { "Each is one model context, with all that it was shown." }
+            form.filter action="/runs" role="search" {
+                input name="q" value=[wanted] placeholder="Label or id" aria-label="Label or id";
+                button { "Find" }
+                @if wanted.is_some() { a href="/runs" { "Clear" } }
+            }
+        }
+        @if !runs.is_empty() { (table(&runs[..runs.len().min(PAGE)])) }
+        @else if wanted.is_some() { (empty("No run matches", html! { "Give a label or its start, or at least the first four digits of an id." })) }
+        @else { (empty("No runs yet", html! { "A run appears when a host begins one. Have it pass a label, such as a ticket number, to find the run by." })) }
+        @if runs.len() > PAGE { (more_link(&visit.keeping("/runs", &["q"]).with_id("before", runs[PAGE - 1].id), "More runs")) }
+    };
+    Ok(view::page(visit, Some(Tab::Runs), "Runs", body))
+}
+
+fn table(runs: &[RunSummary]) -> Markup {
+    html! {
+        table.list {
+            thead { tr { th { "Run" } th { "Label" } th { "Origin" } th { "Key" } th { "Began, UTC" } th { "State" } } }
+            tbody {
+                @for run in runs {
+                    tr data-row {
+                        td { (id_link("/runs", run.id)) }
+                        td { @if let Some(label) = &run.label { b { (excerpt(label, 60)) } } }
+                        td { (origin(run.origin)) }
+                        td.wide {
+                            @if let Some(key) = key_of(run) { (key_name(&key)) } @else { span.quiet { "tenant " (excerpt(&run.tenant, 60)) } }
+                            @if let Some(user) = &run.user { span.quiet { " for " (excerpt(user, 60)) } }
+                        }
+                        td.quiet { (time::at(run.began, "%b %-d %R")) }
+                        td { @if run.open { b { "open" } } @else { span.quiet { "closed" } } @if run.parent.is_some() { span.quiet { ", child" } } }
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub fn timeline(visit: &Visit) -> Answer {
+    let (id, from) = (visit.id("id")?, visit.number("from", 0, u32::MAX as usize)?);
+    let timeline =
+        visit.operator.timeline(id.to_string().parse()?, from..from.saturating_add(PAGE))?;
+    let (run, at) = (&timeline.run, |step: usize| Address::of("/runs", id).with("from", step));
+    let body = html! {
+        .heading {
+            h1 { "Run " @match &run.label { Some(label) => (excerpt(label, 120)), None => (format!("{id:.8}")) } }
+            span { (origin(run.origin)) (badge(if run.open { "open" } else { "closed" })) }
+            a href=(Address::of("/lineage", id)) { "Lineage, revoke or erase" }
+        }
+        p.about {
+            span { "Began " (time::at(run.began, "%F %R UTC")) }
+            span { (count(timeline.total, "step")) }
+            @match key_of(run) {
+                Some(key) => span { (key_name(&key)) " " a href=(Address::new("/memory/key").with_key(&key)) { "Memory" } },
+                None => span { "Tenant " (excerpt(&run.tenant, 120)) },
+            }
+            @if let Some(user) = &run.user { span { "For " (excerpt(user, 120)) } }
+            @if let Some(parent) = run.parent { span { "Child of " (id_link("/runs", parent)) } }
+            @if !timeline.started.is_empty() { span { "Started" @for run in &timeline.started { " " (id_link("/runs", *run)) } } }
+            @match timeline.tainted_at {
+                Some(step) => a href=(format!("{}#step-{step}", at(step - step % PAGE))) { "Tainted at step " (step) },
+                None => span { "Saw nothing untrusted" },
+            }
+        }
+        @if from > 0 { (more_link(&at(from.min(timeline.total).saturating_sub(PAGE)), "Earlier steps")) }
+        ol.timeline {
+            @for (own, step) in timeline.steps.iter().zip(from..) {
+                @let taints = timeline.tainted_at == Some(step);
+                li.taints[taints].after[timeline.tainted_at.is_some_and(|at| at <= step)] id=(format!("step-{step}")) data-row tabindex="-1" {
+                    span.step { (step) }
+                    .card {
+                        @if taints { p.tainted { @if step == 0 { "The run was tainted from its start" } @else { "This step tainted the run" } } }
+                        (record::brief(visit, own)?)
+                    }
+                }
+            }
+        }
+        @if from.saturating_add(PAGE) < timeline.total { (more_link(&at(from + PAGE), "Later steps")) }
+    };
+    Ok(view::page(visit, Some(Tab::Runs), "Run", body))
+}

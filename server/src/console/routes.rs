@@ -1,0 +1,138 @@
+//! From a request to the function that answers it. Only a POST reaches one that changes anything.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::to_bytes;
+use axum::extract::{FromRequestParts, RawPathParams, Request, State};
+use axum::http::header::{CONTENT_TYPE, SET_COOKIE};
+use axum::http::{HeaderValue, StatusCode};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{MethodRouter, get, post};
+
+use super::Console;
+use super::access::Admission;
+use super::pages::{approvals, clean_up, key, lineage, memory, overview, record, review, runs};
+use super::problem::{Answer, Problem};
+use super::visit::Visit;
+
+const FORM_BYTES: usize = 16 << 20;
+
+const HEADERS: [(&str, &str); 7] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+         connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'; \
+         require-trusted-types-for 'script'; trusted-types 'none'",
+    ),
+    ("x-content-type-options", "nosniff"),
+    ("x-dns-prefetch-control", "off"),
+    // With `no-referrer`, a browser would send its own forms with `Origin: null`.
+    ("referrer-policy", "same-origin"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    // What is erased from the store must not stay in a browser's cache.
+    ("cache-control", "no-store"),
+];
+
+type Handler = fn(&Visit) -> Answer;
+type Shared = State<Arc<Console>>;
+
+#[derive(Clone)]
+struct Admitted(String);
+
+pub fn all(console: Arc<Console>) -> Router {
+    Router::new()
+        .route("/", get(async || Redirect::to("/approvals")))
+        .route("/approvals", page(approvals::list))
+        .route("/approvals/changes", page(approvals::changes))
+        .route("/approvals/{id}", page(approvals::one).merge(act(approvals::answer)))
+        .route("/review", page(review::list).merge(act(review::settle)))
+        .route("/memory", page(memory::list))
+        .route("/memory/key", page(key::show))
+        .route("/memory/prescribe", act(key::prescribe))
+        .route("/memory/withdraw", act(key::withdraw))
+        .route("/runs", page(runs::list))
+        .route("/runs/{id}", page(runs::timeline))
+        .route("/records/{id}", page(record::show))
+        .route("/lineage", page(lineage::start))
+        .route("/lineage/{id}", page(lineage::show))
+        .route("/revoke", page(clean_up::preview_revoke).merge(act(clean_up::revoke)))
+        .route("/erase", page(clean_up::preview_erase).merge(act(clean_up::erase)))
+        .route("/overview", page(overview::show))
+        .route("/verify", act(overview::verify))
+        .route("/console.css", asset("text/css; charset=utf-8", include_str!("assets/console.css")))
+        .route(
+            "/console.js",
+            asset("text/javascript; charset=utf-8", include_str!("assets/console.js")),
+        )
+        .route("/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
+        .fallback(|console, request| serve(console, request, |_| Err(Problem::no_page())))
+        .method_not_allowed_fallback(|console, request| {
+            serve(console, request, |_| Err(Problem::wrong_method()))
+        })
+        .layer(middleware::from_fn_with_state(Arc::clone(&console), guard))
+        .with_state(console)
+}
+
+fn page(handler: Handler) -> MethodRouter<Arc<Console>> {
+    get(move |console, request| serve(console, request, handler))
+}
+
+fn act(handler: Handler) -> MethodRouter<Arc<Console>> {
+    post(move |console: Shared, request| {
+        let refuse: Handler = |_| Err(Problem::read_only());
+        let handler = if console.read_only { refuse } else { handler };
+        serve(console, request, handler)
+    })
+}
+
+fn asset(kind: &'static str, text: &'static str) -> MethodRouter<Arc<Console>> {
+    get(move || async move { ([(CONTENT_TYPE, kind)], text) })
+}
+
+async fn guard(State(console): Shared, mut request: Request, next: Next) -> Response {
+    let mut response =
+        match console.access.admit(request.method(), request.uri(), request.headers()) {
+            Ok(Admission::As(name)) => {
+                request.extensions_mut().insert(Admitted(name));
+                next.run(request).await
+            }
+            Ok(Admission::Exchange { cookie, then }) => {
+                ([(SET_COOKIE, cookie)], Redirect::to(&then)).into_response()
+            }
+            Err(why) => (StatusCode::FORBIDDEN, format!("Refused: {why}.\n")).into_response(),
+        };
+    for (name, value) in HEADERS {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+async fn serve(State(console): Shared, request: Request, mut handler: Handler) -> Response {
+    let (mut parts, body) = request.into_parts();
+    let Some(Admitted(name)) = parts.extensions.remove() else {
+        return StatusCode::FORBIDDEN.into_response();
+    };
+    let path = RawPathParams::from_request_parts(&mut parts, &()).await;
+    let path = path.iter().flatten().map(|(name, value)| (name.to_owned(), value.to_owned()));
+    let mut params = Vec::from_iter(path);
+    let form = to_bytes(body, FORM_BYTES).await.unwrap_or_else(|_| {
+        handler = |_| {
+            Err(Problem::bad(format!("The form was cut short, or is over {FORM_BYTES} bytes.")))
+        };
+        Default::default()
+    });
+    let answered = tokio::task::spawn_blocking(move || {
+        for encoded in [parts.uri.query().unwrap_or_default().as_bytes(), &form] {
+            params.extend(form_urlencoded::parse(encoded).into_owned());
+        }
+        let visit = Visit::new(&console, name, params);
+        handler(&visit).unwrap_or_else(|problem| problem.page(&visit))
+    });
+    answered.await.unwrap_or_else(|_| {
+        let message = "The console failed on this request. Its standard error says why.\n";
+        (StatusCode::INTERNAL_SERVER_ERROR, message).into_response()
+    })
+}
