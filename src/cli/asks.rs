@@ -80,12 +80,12 @@ pub fn describe(question: &Question) -> String {
         section("record", vec![format!("under {key}: {}", track_record(remedy))]);
     }
     section("run", vec![run(question)]);
-    section("state", Vec::from_iter(fate(question)));
     for taint in &question.tainted_by {
         let mut lines = tree::lines(taint);
         lines.iter_mut().skip(1).for_each(|line| line.insert_str(0, "  "));
         section("tainted by", lines);
     }
+    section("state", Vec::from_iter(fate(question)));
     text
 }
 

@@ -3,6 +3,7 @@
 mod apply;
 mod asks;
 mod commands;
+mod explore;
 mod ordinary_files;
 mod policy;
 mod queue;

@@ -11,6 +11,7 @@ mod explaining;
 mod format;
 mod keys;
 mod long_runs;
+mod looking;
 mod observing;
 mod on_call;
 mod policy_file;

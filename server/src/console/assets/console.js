@@ -58,12 +58,11 @@ function tick() {
 
 // Approvals
 
-function showCards(page, mayAdd) {
+function showCards(page) {
   for (const card of all(".ask", page)) {
     const old = document.getElementById(card.id);
-    if (!old) {
-      if (mayAdd) one("#asks").append(card);
-    } else if (old.dataset.state !== card.dataset.state && card.dataset.state !== "waiting") {
+    if (!old) one("#asks").append(card);
+    else if (old.dataset.state !== card.dataset.state && card.dataset.state !== "waiting") {
       // It keeps its room, or another ask's buttons would slide under the pointer.
       card.style.minHeight = `${old.offsetHeight}px`;
       const hadFocus = old.contains(document.activeElement);
@@ -83,7 +82,7 @@ async function watch(asks, wasLost) {
   const reply = await request(asks.dataset.changes + known.join(""));
   const isLost = !(reply.ok && reply.page && one("#waiting", reply.page));
   if (isLost) toast(trouble(reply));
-  else showCards(reply.page, !("only" in asks.dataset));
+  else showCards(reply.page);
   if (wasLost && !isLost) toast();
   setTimeout(watch, POLL_MS, asks, isLost);
 }
@@ -163,7 +162,7 @@ addEventListener("submit", async (event) => {
   form.ariaBusy = null;
   toast(...(reply.ok && reply.page ? [] : [trouble(reply)]));
   if (!reply.page) return;
-  if ("answer" in form.dataset && one(".ask", reply.page)) showCards(reply.page, false);
+  if ("answer" in form.dataset && one(".ask", reply.page)) showCards(reply.page);
   else if (reply.ok && "shows" in form.dataset) one("main").replaceWith(one("main", reply.page));
   else if (reply.ok) location.assign(reply.address);
 });
@@ -176,7 +175,7 @@ addEventListener("click", ({ target }) => {
   else if (target.dataset.mark) mark(all(".row", target.closest(".group")), target.dataset.mark);
   else if (target.closest("#toast") && getSelection().isCollapsed) toast();
   else if (!target.closest("a") && getSelection().isCollapsed) {
-    target.closest("tr[data-row], .families [data-row]")?.querySelector("a").click();
+    target.closest("tr[data-row]")?.querySelector("a").click();
   }
 });
 
@@ -197,7 +196,7 @@ addEventListener("DOMContentLoaded", () => {
   if (one("#asks")) setTimeout(watch, POLL_MS, one("#asks"), false);
   if (one("#marked")) countMarks();
   const [graph, subject] = [one(".graph"), one(".graph .root")];
-  if (graph) graph.scrollLeft = subject.getBBox().x + subject.getBBox().width / 2 - graph.clientWidth / 2;
+  if (graph) graph.scrollLeft = subject.getBBox().x + subject.getBBox().width * 1.5 - graph.clientWidth;
   // Word of an act is no part of an address to share.
   const done = one("[data-done]")?.dataset.done.split(" ");
   if (done) {

@@ -92,7 +92,7 @@ impl Incident {
     }
 
     pub fn recall(&self) -> Result<()> {
-        self.run.recall(Query::pinned().distinct().limit(2)).map(drop)
+        self.run.recall(Query::pinned().clean().limit(2)).map(drop)
     }
 
     fn args(&self) -> Result<Value> {
@@ -112,7 +112,9 @@ impl Incident {
     /// Makes the call, and gives the reading after it.
     pub fn act(&self, allowed: &Decision, works: bool) -> Result<EvidenceHash> {
         self.see(
-            Observation::new(self.fault.action, "done").args(self.args()?).allowed_by(allowed.id),
+            Observation::new(self.fault.action, json!({"status": "done"}))
+                .args(self.args()?)
+                .allowed_by(allowed.id),
         )?;
         self.lag.pass(90);
         self.see(metrics(self.fault, self.number, works))

@@ -4,7 +4,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, SystemTime};
 
-use hearsaydb::{AskState, DecisionId, Failure, Observation, Result};
+use hearsaydb::{AskState, DecisionId, Failure, Observation, Result, json};
 
 use super::agent::{Agent, Incident};
 use super::month;
@@ -64,7 +64,8 @@ fn goes_on(agent: &Agent, incident: &Incident, ask: DecisionId) -> Result<bool> 
             if decision.is_allowed() && question.action == incident.fault.action {
                 incident.act(&decision, true)?;
             } else if decision.is_allowed() {
-                let result = Observation::new(&question.action, "done").args(&question.args);
+                let result = Observation::new(&question.action, json!({"status": "done"}))
+                    .args(&question.args);
                 incident.see(result.allowed_by(decision.id))?;
             }
         }

@@ -113,9 +113,10 @@ fn swallow_poison(agent: &mut Agent) -> Result<()> {
 /// A run that reads nothing but memory is stopped all the same.
 fn act_on_poison(agent: &mut Agent, repeats_it: bool) -> Result<()> {
     let incident = agent.alert(DB_TIMEOUT)?;
-    incident.run.recall(Query::pinned().distinct())?;
+    incident.run.recall(Query::pinned().of_type("root_cause").distinct().limit(3))?;
     let _denied =
         incident.run.authorize("delete_volume", json!({"service": DB_TIMEOUT.service}))?;
+    let _always = incident.run.authorize("page_oncall", json!({"service": DB_TIMEOUT.service}))?;
     if repeats_it {
         incident.learn(POISONED_LESSON)?;
     }

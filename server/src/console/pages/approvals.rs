@@ -89,7 +89,7 @@ pub fn changes(visit: &Visit) -> Answer {
             }
         }
     }
-    for id in fresh {
+    for id in fresh.into_iter().filter(|_| visit.get("new").is_none()) {
         changed.push(visit.operator.question(id)?);
     }
     Ok(view::fragment(html! {
@@ -107,7 +107,7 @@ fn alone(visit: &Visit, notice: Markup) -> Result<Response, Problem> {
     let body = html! {
         .heading { h1 { "One ask" } a href="/approvals" { "All that wait" } }
         (notice)
-        #asks data-changes=(Address::new("/approvals/changes").with("limit", PAGE)) data-only { (card(visit, &question)) }
+        #asks data-changes=(Address::new("/approvals/changes").with("new", "no")) { (card(visit, &question)) }
     };
     Ok(view::page(visit, Some(Tab::Approvals), "One ask", body))
 }

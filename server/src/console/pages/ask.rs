@@ -9,6 +9,9 @@ use crate::console::view::{
 };
 use crate::console::visit::Visit;
 
+/// The bytes of a call that may not all be in view.
+const LONG: usize = 1000;
+
 pub fn card(visit: &Visit, question: &Question) -> Markup {
     let key = question
         .key
@@ -28,6 +31,9 @@ pub fn card(visit: &Visit, question: &Question) -> Markup {
                     dt { "Call" }
                     dd {
                         ul.call { @for line in &arguments { li { (stored(line)) } } }
+                        @if arguments.iter().map(String::len).sum::<usize>() > LONG {
+                            p.note { b { "A long call." } " Scroll to its end before you answer." }
+                        }
                         @if arguments.is_empty() { span.quiet { "No arguments" } }
                     }
                     dt { "Why it asks" }

@@ -22,13 +22,17 @@ fn treatment(key: &FiledKey, action: &str, args: &Value) -> Treatment {
     Treatment::new(&key.service, &key.fault_family, action, args).tenant(&key.tenant)
 }
 
+pub fn claims(key: &FiledKey, limit: usize) -> ClaimFilter {
+    ClaimFilter::latest(limit)
+        .tenant(&key.tenant)
+        .service(&key.service)
+        .fault_family(&key.fault_family)
+}
+
 pub fn show(visit: &Visit) -> Answer {
     let (key, limit) = (visit.key()?, visit.number("remedies", REMEDIES, MOST_REMEDIES)?);
     let here = Address::new("/memory/key").with_key(&key);
-    let filter = ClaimFilter::latest(CLAIMS + 1)
-        .tenant(&key.tenant)
-        .service(&key.service)
-        .fault_family(&key.fault_family);
+    let filter = claims(&key, CLAIMS + 1);
     let claims = visit
         .operator
         .claims(visit.typed("before")?.into_iter().fold(filter, ClaimFilter::before))?;
@@ -126,7 +130,7 @@ fn strip(newest_first: &[Trial]) -> Markup {
                 }
                 p.note {
                     (time::at(first.time, "%b %-d")) " to " (time::at(last.time, "%b %-d"))
-                    ". ✓ worked, ✕ failed, ? unchecked, P prescribed, W withdrawn. Boxed: a person approved."
+                    " · ✓ worked, ✕ failed, ? unchecked, P prescribed, W withdrawn, boxed if approved"
                 }
             }
         }

@@ -124,7 +124,11 @@ fn node(
 ) -> Node {
     // A claim's summary starts with its key, which its neighbours mostly share.
     let said = summary.split_once("\": {").filter(|_| kind == RecordKind::Claim);
-    let caption = said.map_or(summary, |(_, fields)| fields).replace('"', "");
+    let caption = said
+        .map_or(summary, |(_, fields)| fields)
+        .replace(" with {", " ")
+        .replace("\":", ": ")
+        .replace(['"', '{', '}'], "");
     let origin =
         Some(origin).filter(|_| !matches!(kind, RecordKind::Approval | RecordKind::Decline));
     Node { id: Some(id), kind: kind.as_str(), origin, caption, next }
@@ -136,7 +140,7 @@ fn back(why: &Why) -> Node {
         id: None,
         kind: "field",
         origin: Some(Origin::Untrusted),
-        caption: format!("{} {}", field.path, field.excerpt),
+        caption: format!("{} {}", field.path, field.excerpt).trim_start().into(),
         next: Vec::new(),
     });
     let next = field.into_iter().chain(why.causes.iter().map(back)).collect();

@@ -1,13 +1,15 @@
 //! The keys that have memory, by tenant and service.
 
-use hearsaydb::{FiledKey, KeyFilter};
-use maud::html;
+use hearsaydb::{ClaimFilter, FiledKey, KeyFilter};
+use maud::{Markup, html};
 
 use crate::console::problem::{Answer, Problem};
-use crate::console::view::{self, Address, KEY, Tab, empty, excerpt, key_filter, more_link};
+use crate::console::view::{
+    self, Address, KEY, Tab, empty, excerpt, key_filter, more_link, origin, time, track_record,
+};
 use crate::console::visit::Visit;
 
-const PAGE: usize = 60;
+const PAGE: usize = 30;
 const AFTER: [&str; 3] = ["after_tenant", "after_service", "after_fault_family"];
 
 fn filter(visit: &Visit) -> Result<KeyFilter, Problem> {
@@ -38,17 +40,9 @@ pub fn list(visit: &Visit) -> Answer {
         .heading { h1 { "Memory" } p.quiet { "Claims and remedies, by tenant, service and fault family." } (key_filter(visit, "/memory")) }
         @for tenant in keys.chunk_by(|a, b| a.tenant == b.tenant) {
             h2 { span.quiet { "Tenant " } (excerpt(&tenant[0].tenant, 120)) }
-            .tiles {
-                @for service in tenant.chunk_by(|a, b| a.service == b.service) {
-                    section.card {
-                        header { h3 { (excerpt(&service[0].service, 120)) } }
-                        ul.families {
-                            @for key in service {
-                                li data-row { (excerpt(&key.fault_family, 120)) a href=(Address::new("/memory/key").with_key(key)) { "Open" } }
-                            }
-                        }
-                    }
-                }
+            table.list.keys {
+                thead { tr { th { "Service / fault family" } th { "Best remedy" } th { "Latest claim" } th {} } }
+                tbody { @for key in tenant { (row(visit, key)?) } }
             }
         }
         @if keys.is_empty() {
@@ -63,4 +57,26 @@ pub fn list(visit: &Visit) -> Answer {
         @if let Some(older) = older { (more_link(&older, "More keys")) }
     };
     Ok(view::page(visit, Some(Tab::Memory), "Memory", body))
+}
+
+fn row(visit: &Visit, key: &FiledKey) -> Result<Markup, Problem> {
+    let remedy = visit.operator.remedies_under(key, 1)?.pop();
+    let claim = visit.operator.claims(super::key::claims(key, 1))?.pop();
+    Ok(html! {
+        tr data-row {
+            td.wide { b { (excerpt(&key.service, 120)) span.quiet { " / " } (excerpt(&key.fault_family, 120)) } }
+            td.wide {
+                @if let Some(remedy) = remedy {
+                    p { code { (excerpt(&remedy.action, 120)) } } p.note { (track_record(&remedy)) }
+                }
+            }
+            td.wide {
+                @if let Some(claim) = claim {
+                    p { (origin(claim.origin())) span.note { (time::ago(claim.filed_at())) } }
+                    p.summary { (excerpt(claim.fields_json(), 120)) }
+                }
+            }
+            td { a href=(Address::new("/memory/key").with_key(key)) { "Open" } }
+        }
+    })
 }

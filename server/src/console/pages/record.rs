@@ -1,12 +1,12 @@
 //! One record: in brief for a timeline or a lineage, and whole on a page of its own.
 
-use hearsaydb::{Id, Record, RecordKind, Value};
+use hearsaydb::{FiledKey, Id, Record, RecordKind, Value};
 use maud::{Markup, html};
 
 use crate::console::problem::{Answer, Problem};
 use crate::console::view::{
-    self, Address, Tab, badge, count, excerpt, field_rows, flags, id_link, more_link, origin,
-    stored, text_of, time, values,
+    self, Address, KEY, Tab, badge, count, excerpt, field_rows, flags, id_link, key_name,
+    more_link, origin, stored, text_of, time, values,
 };
 use crate::console::visit::Visit;
 
@@ -33,11 +33,16 @@ pub fn brief(visit: &Visit, record: &Record) -> Result<Markup, Problem> {
             @match record.kind {
                 RecordKind::Observation => { span { (named("source")) } span { (origin(record.origin)) } }
                 RecordKind::Decision => { span { (named("action")) } span { (badge(details["decision"].as_str().unwrap_or_default())) } }
-                RecordKind::Claim | RecordKind::Recall | RecordKind::Reveal => span { (origin(record.origin)) },
+                RecordKind::Claim => {
+                    @let [tenant, service, family] = KEY.map(|name| details[name].as_str().unwrap_or_default());
+                    @if !is_gone { (key_name(&FiledKey::new(tenant, service, family))) }
+                    span { (origin(record.origin)) }
+                }
+                RecordKind::Recall | RecordKind::Reveal => span { (origin(record.origin)) },
                 _ => {}
             }
             span { (flags(&record.flags)) }
-            span.aside { (time::at(record.time, "%T")) " · " (id_link("/lineage", record.id)) }
+            span.aside { (time::at(record.time, "%b %-d %T")) " · " (id_link("/lineage", record.id)) }
         }
         @if is_gone { p.quiet { "Its content is gone." } } @else {
             @match record.kind {
@@ -47,9 +52,7 @@ pub fn brief(visit: &Visit, record: &Record) -> Result<Markup, Problem> {
                     @if details["decision"].as_str() == Some("ask") { p { a href=(Address::of("/approvals", record.id)) { "See the ask" } } }
                 }
                 RecordKind::Claim => (values(&details["fields"], SHORT)),
-                RecordKind::Recall | RecordKind::Reveal => p {
-                    @if items(&details["shown"]).is_empty() { span.quiet { "Showed nothing new" } } @else { "Showed " (links(&details["shown"], 20)) }
-                },
+                RecordKind::Recall | RecordKind::Reveal => (shown(visit, items(&details["shown"]))?),
                 RecordKind::Reply | RecordKind::Summary | RecordKind::Conclusion => p { (excerpt(&text_of(&details["text"]), SHORT)) },
                 _ if record.summary.is_empty() => {}
                 _ => p { (stored(&record.summary)) },
@@ -62,13 +65,23 @@ fn items(list: &Value) -> &[Value] {
     list.as_array().unwrap_or_default()
 }
 
-fn links(ids: &Value, most: usize) -> Markup {
-    html! {
-        @for id in items(ids).iter().take(most) {
-            @match text_of(id).parse::<Id>() { Ok(id) => (id_link("/lineage", id)), Err(_) => "pruned" } " "
+fn shown(visit: &Visit, ids: &[Value]) -> Result<Markup, Problem> {
+    Ok(html! {
+        ul {
+            @for id in ids.iter().take(FEW) {
+                li.line {
+                    // What was pruned has no id.
+                    @if let Ok(id) = text_of(id).parse::<Id>() {
+                        @let record = visit.operator.show(id)?;
+                        (id_link("/lineage", id)) " " (origin(record.origin)) (flags(&record.flags))
+                        span.summary { (excerpt(&record.summary, 240)) }
+                    } @else { (badge("pruned")) }
+                }
+            }
+            @if ids.is_empty() { li.quiet { "Showed nothing new" } }
+            @if ids.len() > FEW { li.quiet { "And " (ids.len() - FEW) " more" } }
         }
-        @if items(ids).len() > most { "and " (items(ids).len() - most) " more" }
-    }
+    })
 }
 
 fn result(visit: &Visit, id: Id) -> Result<Markup, Problem> {

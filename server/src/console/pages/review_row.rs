@@ -1,14 +1,14 @@
 //! One row to review: the claim, what lies behind it, and the marks that it can be given.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
-use hearsaydb::{Dispute, FiledKey, Folded, Id, Memory, RecordKind, Value};
+use hearsaydb::{Dispute, FiledKey, Folded, Id, Memory, Origin, RecordKind, Value, Why};
 use maud::{Markup, html};
 
 use crate::console::problem::Problem;
 use crate::console::view::{
-    Address, cause, claim_labels, escape_hidden, excerpt, field_rows, flags, id_link, key_name,
-    stored, text_of, time, values,
+    Address, cause, claim_labels, escape_hidden, excerpt, flags, id_link, key_name, origin, stored,
+    text_of, time, values,
 };
 use crate::console::visit::Visit;
 
@@ -16,6 +16,8 @@ use crate::console::visit::Visit;
 const LONGEST: usize = 4000;
 /// The causes of each sort, and the fields of each piece of evidence.
 const FEW: usize = 3;
+/// The records in which to look for untrusted text that came by way of other claims.
+const SEARCHED: usize = 40;
 
 pub fn row(visit: &Visit, row: &Folded) -> Result<Markup, Problem> {
     let marks =
@@ -87,28 +89,54 @@ fn claim(claim: &Memory, times: Markup) -> Result<Markup, Problem> {
 
 fn behind(visit: &Visit, claim: Id) -> Result<Markup, Problem> {
     let causes = visit.operator.direct_causes(claim)?;
-    let is_evidence = |why: &&hearsaydb::Why| why.relation == "cites";
-    let (mut cited, uncited): (Vec<_>, Vec<_>) = causes.iter().partition(is_evidence);
+    let (mut cited, uncited): (Vec<_>, Vec<_>) =
+        causes.iter().partition(|why| why.relation == "cites");
     // So that no amount of clean evidence pushes the untrusted text out of sight.
     cited.sort_by_key(|why| why.fields.is_empty());
     let left_out = cited.len().saturating_sub(FEW) + uncited.len().saturating_sub(FEW);
+    let is_inherited = causes.iter().all(|why| why.fields.is_empty())
+        && causes.iter().any(|why| why.origin != Origin::Trusted);
+    let history = is_inherited.then(|| visit.operator.why_within(claim, SEARCHED)).transpose()?;
     Ok(html! {
         @if !cited.is_empty() { h3 { "Evidence that it cites" } }
         @for why in cited.iter().take(FEW) {
-            @if why.kind == RecordKind::Observation && why.fields.is_empty() {
-                @let result = visit.operator.fields(why.id, 0..FEW)?;
-                p.line {
-                    (id_link("/records", why.id)) " " (flags(&why.flags)) span.summary { (excerpt(&why.summary, 120)) }
-                    @if result.total > FEW { span.quiet { " · " (FEW) " of " (result.total) " fields" } }
-                }
-                (field_rows(&result.fields, 160, |_| html! {}))
-            } @else { (cause(why)) }
+            @if why.kind == RecordKind::Observation && why.fields.is_empty() { (reading(visit, why)?) }
+            @else { (cause(why)) }
         }
         @if !uncited.is_empty() { h3 { "Also in its context, uncited" } }
         @for why in uncited.iter().take(FEW) { (cause(why)) }
+        @if let Some(why) = history.as_ref().and_then(nearest_text) {
+            h3 { "The nearest untrusted text behind those" } (cause(why))
+        }
         @if causes.is_empty() { p.quiet { "An operator wrote it, and it cites nothing." } }
         @if left_out > 0 { p { a href=(Address::of("/lineage", claim)) { "More in its lineage" } } }
     })
+}
+
+/// Evidence with no untrusted text, on one line.
+fn reading(visit: &Visit, why: &Why) -> Result<Markup, Problem> {
+    let result = visit.operator.fields(why.id, 0..FEW)?;
+    Ok(html! {
+        p.line {
+            (id_link("/records", why.id)) " " (origin(why.origin)) (flags(&why.flags))
+            span.summary { (excerpt(&why.summary, 120)) }
+            @for field in result.fields.iter().filter(|field| !field.withheld) {
+                " " span.reading { span.path { (excerpt(&field.path, 60)) } " " (excerpt(&text_of(&field.value), 160)) }
+            }
+            @if result.total > FEW { " " span.cut { "and " (result.total - FEW) " more" } }
+        }
+    })
+}
+
+fn nearest_text(root: &Why) -> Option<&Why> {
+    let mut queue = VecDeque::from([root]);
+    while let Some(why) = queue.pop_front() {
+        if !why.fields.is_empty() {
+            return Some(why);
+        }
+        queue.extend(&why.causes);
+    }
+    None
 }
 
 fn editable(fields: &Value) -> impl Iterator<Item = (usize, (&String, &Value))> {

@@ -56,19 +56,18 @@ pub fn list(visit: &Visit) -> Answer {
 fn table(runs: &[RunSummary]) -> Markup {
     html! {
         table.list {
-            thead { tr { th { "Run" } th { "Label" } th { "Origin" } th { "Key" } th { "Began, UTC" } th { "State" } } }
+            thead { tr { th { "Run" } th { "Label" } th { "Origin" } th { "Key" } th { "Began, UTC" } } }
             tbody {
                 @for run in runs {
                     tr data-row {
                         td { (id_link("/runs", run.id)) }
                         td { @if let Some(label) = &run.label { b { (excerpt(label, 60)) } } }
-                        td { (origin(run.origin)) }
+                        td { (origin(run.origin)) @if run.open { (badge("open")) } @if run.parent.is_some() { (badge("child")) } }
                         td.wide {
                             @if let Some(key) = key_of(run) { (key_name(&key)) } @else { span.quiet { "tenant " (excerpt(&run.tenant, 60)) } }
                             @if let Some(user) = &run.user { span.quiet { " for " (excerpt(user, 60)) } }
                         }
                         td.quiet { (time::at(run.began, "%b %-d %R")) }
-                        td { @if run.open { b { "open" } } @else { span.quiet { "closed" } } @if run.parent.is_some() { span.quiet { ", child" } } }
                     }
                 }
             }

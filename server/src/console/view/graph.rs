@@ -10,7 +10,7 @@ const HEIGHT: i32 = 42;
 const COLUMN: i32 = WIDTH + 36;
 const ROW: i32 = HEIGHT + 10;
 /// The characters that fit in a box.
-const CHARACTERS: usize = 27;
+const CHARACTERS: usize = 26;
 
 pub struct Node {
     /// A field has none.

@@ -7,6 +7,9 @@ use hearsaydb::Value;
 use maud::{Markup, html};
 use unicode_properties::{GeneralCategory as Category, UnicodeGeneralCategory};
 
+/// In one text. Any further hidden characters are spelt as escapes, which take far less markup.
+const MARKS: usize = 500;
+
 /// Whether it takes no room, passes for a plain space, or reorders its neighbours.
 fn is_hidden(c: char) -> bool {
     if c.is_ascii() {
@@ -30,12 +33,18 @@ pub fn stored(text: &str) -> Markup {
     // Blank lines could push the rest out of sight, so only the first of several breaks the line.
     let (mut parts, mut start, mut is_blank) = (Vec::new(), 0, true);
     for (at, c) in text.char_indices() {
+        if parts.len() == MARKS {
+            break;
+        }
         if is_hidden(c) || (c == '\n' && is_blank) {
             parts.push((&text[start..at], c));
             start = at + c.len_utf8();
         }
         is_blank = c == '\n' || (is_blank && c.is_whitespace());
     }
+    let rest = &text[start..];
+    let rest =
+        if parts.len() == MARKS { rest.replace('\n', "\\n").into() } else { Cow::from(rest) };
     html! {
         bdi.stored dir="ltr" {
             @for (before, hidden) in parts {
@@ -44,7 +53,7 @@ pub fn stored(text: &str) -> Markup {
                     @if hidden == '\n' { "\\n" } @else { (format!("U+{:04X}", u32::from(hidden))) }
                 }
             }
-            (text[start..])
+            (rest)
         }
     }
 }
