@@ -56,7 +56,10 @@ impl Problem {
     pub fn page(&self, visit: &Visit) -> Response {
         let body = html! {
             (self.notice())
-            p.actions { button type="button" .scripted data-back { "Go back" } a href="/approvals" { "Approvals" } }
+            p.actions {
+                button type="button" .scripted data-back { "Go back" }
+                a href="/approvals" { "Approvals" }
+            }
         };
         (self.status, view::page(visit, None, self.title, body)).into_response()
     }

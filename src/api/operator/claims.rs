@@ -12,6 +12,9 @@ use crate::model::{ClaimId, Memory, Quarantine, Result};
 use crate::policy::{Keys, Names};
 use crate::storage::Flow;
 
+/// The claims of others that a search passes over, before it turns to the keys that match.
+const MISSES: usize = 200;
+
 /// Which claims [`Operator::claims`] and [`Operator::review_where`] give. Each call narrows it.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -122,16 +125,30 @@ impl ClaimFilter {
     ) -> Result<()> {
         let admits =
             |memory: &Memory| self.admits(keys, memory) && (!to_review || memory.quarantined());
-        let before = self.bound(records)?;
+        let mut before = self.bound(records)?;
+        let is_by_name = self.claim_type.is_none() && self.reason.is_none();
+        // A tenant may have very many keys, and then has many of the newest claims too.
+        if is_by_name && self.service.is_none() {
+            let mut misses = 0;
+            records.each_claim_back(Listing { to_review, before, now }, |position| {
+                let memory = records.memory(position, now)?;
+                before = Some((memory.time, position));
+                if admits(&memory) {
+                    return visit(memory);
+                }
+                misses += usize::from(!self.admits(keys, &memory));
+                Ok(if misses < MISSES { Continue(()) } else { Break(()) })
+            })?;
+            if misses < MISSES {
+                return Ok(());
+            }
+        }
         let mut load = |position| {
             Some(records.memory(position, now)?).filter(admits).map_or(Ok(Continue(())), &mut visit)
         };
-        if self.claim_type.is_none() && self.reason.is_none() {
+        if is_by_name {
             let listing = Listing { to_review, before, now };
-            return Ok(match (&self.tenant, &self.service, &self.fault_family) {
-                (None, None, None) => records.each_claim_back(listing, load),
-                _ => records.each_claim_under(&self.under(keys), listing, load),
-            }?);
+            return Ok(records.each_claim_under(&self.under(keys), listing, load)?);
         }
         // Few may match, and the rows that recall reads are far quicker to sift than the log.
         let mut matching = Vec::new();

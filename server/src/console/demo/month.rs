@@ -91,7 +91,8 @@ fn teach(agent: &Agent) -> Result<()> {
 fn dispute(agent: &mut Agent) -> Result<()> {
     let incident = agent.alert(LEAK)?;
     let known = incident.run.recall(Query::pinned().clean().of_type("root_cause"))?.claims;
-    let lesson = json!({"cause": "it fails again with the higher limit, so it is a leak", "remedy": "bound the cache"});
+    let cause = "it fails again with the higher limit, so it is a leak";
+    let lesson = json!({"cause": cause, "remedy": "bound the cache"});
     let claim = Claim::pinned("root_cause", lesson).cite(incident.reading);
     incident.run.claim(known.iter().take(1).fold(claim, |claim, old| claim.disputes(old.id())))?;
     incident.run.close()

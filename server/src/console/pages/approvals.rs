@@ -37,13 +37,22 @@ pub fn list(visit: &Visit) -> Answer {
     let earlier = questions(visit, earlier.filter(|ask| !asks.contains(ask)).take(EARLIER))?;
     let cards = questions(visit, asks.into_iter())?;
     let body = html! {
-        .heading { h1 { "Approvals" } p.quiet #live role="status" { "Calls that the gate left to a person, oldest first." } }
-        @if more { (more_link(&Address::new("/approvals").with("limit", MOST.min(limit * 2)), "Older asks wait too")) }
+        .heading {
+            h1 { "Approvals" }
+            p.quiet #live role="status" { "Calls that the gate left to a person, oldest first." }
+        }
+        @if more {
+            (more_link(&Address::new("/approvals").with("limit", MOST.min(limit * 2)), "Older asks wait too"))
+        }
         #asks data-changes=(Address::new("/approvals/changes").with("limit", limit)) {
             @for question in &cards { (card(visit, question)) }
         }
-        (empty("No agent is waiting for you", html! { "When the gate answers " b { "ask" } ", the call appears here by itself." }))
-        @if earlier.iter().any(|question| !question.waiting) { h2 { "Earlier asks" } (table(&earlier)) }
+        (empty("No agent is waiting for you", html! {
+            "When the gate answers " b { "ask" } ", the call appears here by itself."
+        }))
+        @if earlier.iter().any(|question| !question.waiting) {
+            h2 { "Earlier asks" } (table(&earlier))
+        }
     };
     Ok(view::page(visit, Some(Tab::Approvals), "Approvals", body))
 }
@@ -51,15 +60,26 @@ pub fn list(visit: &Visit) -> Answer {
 fn table(questions: &[Question]) -> Markup {
     html! {
         table.list {
-            thead { tr { th { "Ask" } th { "Asked" } th { "Outcome" } th { "Call" } th { "Answer" } } }
+            thead {
+                tr { th { "Ask" } th { "Asked" } th { "Outcome" } th { "Call" } th { "Answer" } }
+            }
             tbody {
                 @for question in questions.iter().filter(|question| !question.waiting) {
                     tr data-row {
                         td { (id_link("/approvals", question.id)) }
                         td { (time::ago(question.time)) }
                         td { (badge(question.state.as_str())) }
-                        td.wide { code { (excerpt(&question.action, 80)) " " span.quiet { (excerpt(&question.args.to_string(), 80)) } } }
-                        td.wide { @if let Some(answer) = &question.answer { b { (excerpt(&answer.by, 80)) } ": " (excerpt(&answer.reason, 120)) } }
+                        td.wide {
+                            code {
+                                (excerpt(&question.action, 80)) " "
+                                span.quiet { (excerpt(&question.args.to_string(), 80)) }
+                            }
+                        }
+                        td.wide {
+                            @if let Some(answer) = &question.answer {
+                                b { (excerpt(&answer.by, 80)) } ": " (excerpt(&answer.reason, 120))
+                            }
+                        }
                     }
                 }
             }
@@ -107,7 +127,9 @@ fn alone(visit: &Visit, notice: Markup) -> Result<Response, Problem> {
     let body = html! {
         .heading { h1 { "One ask" } a href="/approvals" { "All that wait" } }
         (notice)
-        #asks data-changes=(Address::new("/approvals/changes").with("new", "no")) { (card(visit, &question)) }
+        #asks data-changes=(Address::new("/approvals/changes").with("new", "no")) {
+            (card(visit, &question))
+        }
     };
     Ok(view::page(visit, Some(Tab::Approvals), "One ask", body))
 }

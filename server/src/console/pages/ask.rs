@@ -19,12 +19,15 @@ pub fn card(visit: &Visit, question: &Question) -> Markup {
         .map(|(service, family)| FiledKey::new(&question.tenant, service, family));
     let arguments = hearsaydb::cli::arguments(&question.args);
     html! {
-        article.card.ask id=(format!("ask-{:.16}", question.id)) data-state=(question.state) data-row tabindex="-1" {
+        article.card.ask id=(format!("ask-{:.16}", question.id)) data-state=(question.state)
+            data-row tabindex="-1" {
             header {
                 h2 { code { (stored(&question.action)) } }
                 (badge(question.state.as_str()))
                 @if let Some(key) = &key { (key_name(key)) }
-                span.aside { "asked " (time::ago(question.time)) " · " (id_link("/approvals", question.id)) }
+                span.aside {
+                    "asked " (time::ago(question.time)) " · " (id_link("/approvals", question.id))
+                }
             }
             .halves {
                 dl.facts {
@@ -37,11 +40,16 @@ pub fn card(visit: &Visit, question: &Question) -> Markup {
                         @if arguments.is_empty() { span.quiet { "No arguments" } }
                     }
                     dt { "Why it asks" }
-                    dd { ul.reasons { @for reason in &question.reasons { li { (stored(&reason.message)) } } } }
+                    dd {
+                        ul.reasons {
+                            @for reason in &question.reasons { li { (stored(&reason.message)) } }
+                        }
+                    }
                     dt { "Track record" }
                     dd {
                         @if let Some((remedy, key)) = question.remedy.as_ref().zip(key.as_ref()) {
-                            (track_record(remedy)) " " a href=(Address::new("/memory/key").with_key(key)) { "History" }
+                            (track_record(remedy)) " "
+                            a href=(Address::new("/memory/key").with_key(key)) { "History" }
                         } @else { span.quiet { "None is kept for this call." } }
                     }
                     dt { "Run" }
@@ -56,16 +64,24 @@ pub fn card(visit: &Visit, question: &Question) -> Markup {
                     @if question.waiting { dt { "Time" } dd { (time_left(question)) } }
                 }
                 section.behind {
-                    h3 { "What tainted the run" a href=(Address::of("/lineage", question.id)) { "Lineage" } }
+                    h3 {
+                        "What tainted the run"
+                        a href=(Address::of("/lineage", question.id)) { "Lineage" }
+                    }
                     @for taint in &question.tainted_by { (cause(taint)) }
-                    @if question.tainted_by.is_empty() { p.quiet { "Nothing. It had seen no untrusted text." } }
+                    @if question.tainted_by.is_empty() {
+                        p.quiet { "Nothing. It had seen no untrusted text." }
+                    }
                 }
             }
             footer {
                 @if !question.waiting { p.fate role="status" { (fate(question)) } }
-                @else if visit.read_only { p.quiet { "This console is read-only, so it cannot answer." } }
+                @else if visit.read_only {
+                    p.quiet { "This console is read-only, so it cannot answer." }
+                }
                 @else {
-                    form.act method="post" action=(format!("/approvals/{}", question.id)) data-answer {
+                    form.act method="post" action=(format!("/approvals/{}", question.id))
+                        data-answer {
                         (reason_input("Reason, for the log"))
                         button.primary name="answer" value="approve" { "Approve once" }
                         button name="answer" value="decline" { "Decline" }
@@ -79,7 +95,9 @@ pub fn card(visit: &Visit, question: &Question) -> Markup {
 fn time_left(question: &Question) -> Markup {
     html! {
         @match question.deadline {
-            Some(deadline) => { (time::left(deadline)) " before its readings are too old to act on. " }
+            Some(deadline) => {
+                (time::left(deadline)) " before its readings are too old to act on. "
+            }
             None => "It waits for as long as its run is open. ",
         }
         span.quiet { "An approval lasts " (time::length(question.approval_lasts)) "." }
@@ -90,9 +108,12 @@ fn fate(question: &Question) -> Markup {
     html! {
         @if let Some(answer) = &question.answer {
             @if question.state == AskState::Declined { "Declined" } @else { "Approved" }
-            " by " b { (stored(&answer.by)) } " " (time::ago(answer.time)) ": “" (excerpt(&answer.reason, 400)) "”. "
+            " by " b { (stored(&answer.by)) }
+            " " (time::ago(answer.time)) ": “" (excerpt(&answer.reason, 400)) "”. "
         }
-        @if let Some(deadline) = question.deadline { "The agent has " (time::left(deadline)) " to use it." }
+        @if let Some(deadline) = question.deadline {
+            "The agent has " (time::left(deadline)) " to use it."
+        }
         (match question.state {
             AskState::Used => "The call was then allowed.",
             AskState::Expired => "The approval lapsed before it was used.",

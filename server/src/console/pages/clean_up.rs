@@ -22,13 +22,15 @@ const REVOKE: Words = Words {
     path: "/revoke",
     verb: "Revoke",
     done: "Revoked",
-    effect: "No run will recall these claims again, and the open runs become untrusted. The records stay in the log.",
+    effect: "No run will recall these claims again, and the open runs become untrusted. The \
+             records stay in the log.",
 };
 const ERASE: Words = Words {
     path: "/erase",
     verb: "Erase",
     done: "Erased",
-    effect: "This revokes it, and removes its content and that of every step that came of it. Writers wait while the store is rewritten. Backups and exports keep their copies.",
+    effect: "This revokes it, and removes its content and that of every step that came of it. \
+             Writers wait while the store is rewritten. Backups and exports keep their copies.",
 };
 
 fn target(visit: &Visit) -> Result<Target, Problem> {
@@ -85,15 +87,19 @@ fn page(visit: &Visit, words: &Words, target: &Target, impact: &Impact, is_done:
             p {
                 b {
                     @if is_done { "It reached " } @else { "It reaches " }
-                    (count(impact.claims.len(), "claim")) ", " (count(impact.runs.len(), "open run")) " and "
+                    (count(impact.claims.len(), "claim")) ", "
+                    (count(impact.runs.len(), "open run")) " and "
                     (count(impact.actions.len(), "action")) " already allowed."
                 } " "
-                @if is_done { "Look into those actions, and have the host restart the open runs." } @else { (words.effect) }
+                @if is_done { "Look into those actions, and have the host restart the open runs." }
+                @else { (words.effect) }
             }
             @if !is_done && !visit.read_only {
                 form.act method="post" action=(action) data-shows {
                     (reason_input("Reason, which stays in the log"))
-                    label { input type="checkbox" name="sure" required; " I know that this cannot be undone" }
+                    label {
+                        input type="checkbox" name="sure" required; " I know that this cannot be undone"
+                    }
                     button.danger { (words.verb) }
                 }
             }
@@ -104,7 +110,12 @@ fn page(visit: &Visit, words: &Words, target: &Target, impact: &Impact, is_done:
             @for allowed in impact.actions.iter().take(LISTED) {
                 tr data-row {
                     td { (id_link("/lineage", allowed.id)) }
-                    td.wide { code { (excerpt(&allowed.action, 120)) " " span.quiet { (excerpt(&allowed.args.to_string(), 240)) } } }
+                    td.wide {
+                        code {
+                            (excerpt(&allowed.action, 120)) " "
+                            span.quiet { (excerpt(&allowed.args.to_string(), 240)) }
+                        }
+                    }
                     td { "in run " (id_link("/runs", allowed.run)) }
                 }
             }
@@ -119,7 +130,11 @@ fn records(visit: &Visit, title: &str, page: &str, ids: Vec<Id>) -> Result<Marku
             @let record = visit.operator.show(*id)?;
             tr data-row {
                 td { (id_link(page, *id)) }
-                td.wide { span.summary { (excerpt(record.details["label"].as_str().unwrap_or(&record.summary), 300)) } }
+                td.wide {
+                    span.summary {
+                        (excerpt(record.details["label"].as_str().unwrap_or(&record.summary), 300))
+                    }
+                }
             }
         }
     };
@@ -130,7 +145,11 @@ fn list(title: &str, total: usize, rows: Markup) -> Markup {
     html! {
         @if total > 0 { h2 { (title) } table.list { tbody { (rows) } } }
         @if total > LISTED {
-            p.note { "And " (total - LISTED) " more. On a terminal, the same command with " code { "--dry-run" } " lists them all." }
+            p.note {
+                "And " (total - LISTED) " more. On a terminal, the same command with "
+                code { "--dry-run" }
+                " lists them all."
+            }
         }
     }
 }

@@ -45,19 +45,33 @@ pub fn show(visit: &Visit) -> Answer {
             a href=(Address::new("/review").with_key(&key)) { "Review this key" }
         }
         @if let Some(done) = done {
-            p.notice role="status" data-done="done" { "Logged the " (done.kind) " " (excerpt(&done.summary, 400)) }
+            p.notice role="status" data-done="done" {
+                "Logged the " (done.kind) " " (excerpt(&done.summary, 400))
+            }
         }
         h2 { "Remedies" }
         @for own in remedies.iter().take(limit) { (remedy(visit, &key, own)?) }
-        @if remedies.len() > limit { (more_link(&here.clone().with("remedies", MOST_REMEDIES.min(limit * 2 + 2)), "More remedies")) }
+        @if remedies.len() > limit {
+            (more_link(&here.clone().with("remedies", MOST_REMEDIES.min(limit * 2 + 2)), "More remedies"))
+        }
         @if remedies.is_empty() {
-            (empty("No call has been tried or prescribed", html! { "A call goes on record here when its action has a " code { "worked" } " test in the policy." }))
+            (empty("No call has been tried or prescribed", html! {
+                "A call goes on record here when its action has a " code { "worked" }
+                " test in the policy."
+            }))
         }
         @if !visit.read_only { (new_prescription(visit, &key)?) }
         h2 { "Claims" span.quiet { " newest first" } }
-        @if claims.is_empty() { (empty("No claims", html! { "Revoked, dismissed and superseded claims are not listed. Their runs still show them." })) }
+        @if claims.is_empty() {
+            (empty("No claims", html! {
+                "Revoked, dismissed and superseded claims are not listed. Their runs still show \
+                 them."
+            }))
+        }
         @else { (table(&claims[..claims.len().min(CLAIMS)])?) }
-        @if claims.len() > CLAIMS { (more_link(&here.with_id("before", claims[CLAIMS - 1].id()), "Older claims")) }
+        @if claims.len() > CLAIMS {
+            (more_link(&here.with_id("before", claims[CLAIMS - 1].id()), "Older claims"))
+        }
     };
     Ok(view::page(visit, Some(Tab::Memory), "Memory", body))
 }
@@ -65,7 +79,9 @@ pub fn show(visit: &Visit) -> Answer {
 fn table(claims: &[Memory]) -> Result<Markup, Problem> {
     Ok(html! {
         table.list {
-            thead { tr { th { "Claim" } th { "Filed" } th { "Labels" } th { "Type" } th { "Says" } } }
+            thead {
+                tr { th { "Claim" } th { "Filed" } th { "Labels" } th { "Type" } th { "Says" } }
+            }
             tbody {
                 @for claim in claims {
                     tr data-row {
@@ -91,9 +107,13 @@ fn remedy(visit: &Visit, key: &FiledKey, remedy: &Remedy) -> Result<Markup, Prob
     let to = |path| Address::new(path).with_key(key).with("action", &remedy.action);
     Ok(html! {
         article.card.remedy {
-            header { h3 { code { (stored(&remedy.action)) } } span.aside { (track_record(remedy)) } }
+            header {
+                h3 { code { (stored(&remedy.action)) } } span.aside { (track_record(remedy)) }
+            }
             .halves {
-                ul.call { @for line in hearsaydb::cli::arguments(&remedy.args) { li { (stored(&line)) } } }
+                ul.call {
+                    @for line in hearsaydb::cli::arguments(&remedy.args) { li { (stored(&line)) } }
+                }
                 (strip(&trials))
             }
             @if !visit.read_only {
@@ -102,7 +122,10 @@ fn remedy(visit: &Visit, key: &FiledKey, remedy: &Remedy) -> Result<Markup, Prob
                         input type="hidden" name="args" value=(remedy.args);
                         (reason_input("Reason, for the log"))
                         @if !remedy.prescribed { button { "Prescribe" } }
-                        button formaction=(to("/memory/withdraw")) title="End its prescription and its proof" { "Withdraw" }
+                        button formaction=(to("/memory/withdraw"))
+                            title="End its prescription and its proof" {
+                            "Withdraw"
+                        }
                     }
                 }
             }
@@ -124,13 +147,22 @@ fn strip(newest_first: &[Trial]) -> Markup {
                 ol.strip aria-label="Its record, oldest first" {
                     @for trial in newest_first.iter().rev() {
                         @let (sign, tone, word) = look(trial);
-                        @let words = format!("{}: {word}{}", time::format(trial.time, "%b %-d %R"), if trial.approved { ", after an approval" } else { "" });
-                        li { a.(tone).approved[trial.approved] href=(Address::of("/lineage", trial.id)) title=(words) aria-label=(words) { (sign) } }
+                        @let how = if trial.approved { ", after an approval" } else { "" };
+                        @let when = time::format(trial.time, "%b %-d %R");
+                        @let words = format!("{when}: {word}{how}");
+                        li {
+                            a.(tone).approved[trial.approved]
+                                href=(Address::of("/lineage", trial.id)) title=(words)
+                                aria-label=(words) {
+                                (sign)
+                            }
+                        }
                     }
                 }
                 p.note {
                     (time::at(first.time, "%b %-d")) " to " (time::at(last.time, "%b %-d"))
-                    " · ✓ worked, ✕ failed, ? unchecked, P prescribed, W withdrawn, boxed if approved"
+                    " · ✓ worked, ✕ failed, ? unchecked, P prescribed, W withdrawn, boxed if \
+                     approved"
                 }
             }
         }
@@ -143,12 +175,17 @@ fn new_prescription(visit: &Visit, key: &FiledKey) -> Result<Markup, Problem> {
         details.card {
             summary { "Prescribe another call" }
             form.act method="post" action=(Address::new("/memory/prescribe").with_key(key)) {
-                p.quiet { "This very call then meets a remedy condition under this key, until it fails or is withdrawn." }
+                p.quiet {
+                    "This very call then meets a remedy condition under this key, until it fails \
+                     or is withdrawn."
+                }
                 select name="action" required aria-label="Action" {
                     option value="" { "Action…" }
                     @for action in policy.actions() { option { (action) } }
                 }
-                input.json name="args" required spellcheck="false" aria-label="Arguments, as a JSON object" value=(json!({"service": key.service}));
+                input.json name="args" required spellcheck="false"
+                    aria-label="Arguments, as a JSON object"
+                    value=(json!({"service": key.service}));
                 (reason_input("Reason, for the log"))
                 button.primary { "Prescribe" }
             }

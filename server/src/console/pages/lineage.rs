@@ -30,23 +30,30 @@ pub fn start(visit: &Visit) -> Answer {
             h1 { "Lineage" }
             p.quiet { "Where a claim or decision came from, and how far it spread." }
             form.filter action="/lineage" role="search" {
-                input name="id" required placeholder="Id of any record" aria-label="Id of any record";
+                input name="id" required placeholder="Id of any record"
+                    aria-label="Id of any record";
                 button { "Trace" }
             }
         }
         @if claims.is_empty() {
-            (empty("No claim is in quarantine", html! { "Give an id above, or follow one from " a href="/runs" { "a run" } "." }))
+            (empty("No claim is in quarantine", html! {
+                "Give an id above, or follow one from " a href="/runs" { "a run" } "."
+            }))
         } @else {
             h2 { "Start from a quarantined claim" }
             table.list {
-                thead { tr { th { "Claim" } th { "Filed" } th { "Labels" } th { "Key" } th { "Says" } } }
+                thead {
+                    tr { th { "Claim" } th { "Filed" } th { "Labels" } th { "Key" } th { "Says" } }
+                }
                 tbody {
                     @for claim in claims {
                         tr data-row {
                             td { (id_link("/lineage", claim.id())) }
                             td { (time::ago(claim.filed_at())) }
                             td { (claim_labels(claim)) }
-                            td { (key_name(&FiledKey::new(claim.tenant(), claim.service(), claim.fault_family()))) }
+                            td {
+                                (key_name(&FiledKey::new(claim.tenant(), claim.service(), claim.fault_family())))
+                            }
                             td.wide { span.summary { (excerpt(claim.fields_json(), 200)) } }
                         }
                     }
@@ -55,8 +62,11 @@ pub fn start(visit: &Visit) -> Answer {
         }
         h2 { "Or from a source" }
         form.filter action="/revoke" {
-            input name="source" required list="sources" placeholder="Name of a source" aria-label="Name of a source";
-            datalist #sources { @for source in visit.store.policy()?.sources() { option value=(source) {} } }
+            input name="source" required list="sources" placeholder="Name of a source"
+                aria-label="Name of a source";
+            datalist #sources {
+                @for source in visit.store.policy()?.sources() { option value=(source) {} }
+            }
             button { "See its reach" }
         }
     };
@@ -89,8 +99,12 @@ pub fn show(visit: &Visit) -> Answer {
             a href=(Address::of("/records", id)) { "Whole record" }
             @if let Some(run) = own.run { a href=(Address::of("/runs", run)) { "Its run" } }
             span.aside.actions {
-                @if revocable && !has("revoked") { a.button href=(Address::new("/revoke").with_id("id", id)) { "Revoke…" } }
-                @if erasable && !has("erased") { a.button href=(Address::new("/erase").with_id("id", id)) { "Erase…" } }
+                @if revocable && !has("revoked") {
+                    a.button href=(Address::new("/revoke").with_id("id", id)) { "Revoke…" }
+                }
+                @if erasable && !has("erased") {
+                    a.button href=(Address::new("/erase").with_id("id", id)) { "Erase…" }
+                }
             }
         }
         .card.record { (record::brief(visit, &own)?) }
@@ -98,16 +112,30 @@ pub fn show(visit: &Visit) -> Answer {
         .halves.trees {
             section #causes {
                 h2 { "Where it came from" }
-                @if why.causes.is_empty() { p.quiet { "It rests on no other record." } } @else { (causes(&why)) }
-                @if own.kind != RecordKind::Decision { @for note in &why.notes { p.note { (excerpt(note, 400)) } } }
-                @if is_cut { (more_link(&here.clone().with("history", "all"), "Search its whole history")) }
+                @if why.causes.is_empty() { p.quiet { "It rests on no other record." } }
+                @else { (causes(&why)) }
+                @if own.kind != RecordKind::Decision {
+                    @for note in &why.notes { p.note { (excerpt(note, 400)) } }
+                }
+                @if is_cut {
+                    (more_link(&here.clone().with("history", "all"), "Search its whole history"))
+                }
             }
             section #reached {
                 h2 { "What it reached" }
-                @if reached.len() <= 1 { p.quiet { "Nothing has come of it so far." } } @else { (effects(&reached, 0)) }
+                @if reached.len() <= 1 { p.quiet { "Nothing has come of it so far." } }
+                @else { (effects(&reached, 0)) }
                 @if reached.iter().any(|record| record.more) {
-                    @if limit < MOST { (more_link(&here.with("limit", MOST.min(limit * 4)), "Draw more")) }
-                    @else { p.note { "Follow a record that has more, or see all of them with " code { "hearsay reach" } "." } }
+                    @if limit < MOST {
+                        (more_link(&here.with("limit", MOST.min(limit * 4)), "Draw more"))
+                    }
+                    @else {
+                        p.note {
+                            "Follow a record that has more, or see all of them with "
+                            code { "hearsay reach" }
+                            "."
+                        }
+                    }
                 }
             }
         }
@@ -168,7 +196,10 @@ fn causes(why: &Why) -> Markup {
     html! {
         ul.tree {
             @for own in &why.causes {
-                li { span.relation { (own.relation) } (cause(own)) @if !own.causes.is_empty() { (causes(own)) } }
+                li {
+                    span.relation { (own.relation) } (cause(own))
+                    @if !own.causes.is_empty() { (causes(own)) }
+                }
             }
         }
     }
@@ -181,8 +212,13 @@ fn effects(all: &[Reached], from: usize) -> Markup {
                 li {
                     span.relation { (own.relation) }
                     p.line {
-                        b { (own.kind) } " " (id_link(if own.kind == RecordKind::Run { "/runs" } else { "/lineage" }, own.id)) " "
-                        @if !matches!(own.kind, RecordKind::Approval | RecordKind::Decline) { (origin(own.origin)) }
+                        b { (own.kind) }
+                        " "
+                        (id_link(if own.kind == RecordKind::Run { "/runs" } else { "/lineage" }, own.id))
+                        " "
+                        @if !matches!(own.kind, RecordKind::Approval | RecordKind::Decline) {
+                            (origin(own.origin))
+                        }
                         (flags(&own.flags))
                         span.summary { (excerpt(own.label.as_ref().unwrap_or(&own.summary), 240)) }
                         @if own.more { " " a href=(Address::of("/lineage", own.id)) { "and more" } }

@@ -1,6 +1,6 @@
 //! The keys that have memory, by tenant and service.
 
-use hearsaydb::{ClaimFilter, FiledKey, KeyFilter};
+use hearsaydb::{FiledKey, KeyFilter};
 use maud::{Markup, html};
 
 use crate::console::problem::{Answer, Problem};
@@ -37,20 +37,31 @@ pub fn list(visit: &Visit) -> Answer {
     keys.truncate(PAGE);
     keys.sort();
     let body = html! {
-        .heading { h1 { "Memory" } p.quiet { "Claims and remedies, by tenant, service and fault family." } (key_filter(visit, "/memory")) }
+        .heading {
+            h1 { "Memory" } p.quiet { "Claims and remedies, by tenant, service and fault family." }
+            (key_filter(visit, "/memory"))
+        }
         @for tenant in keys.chunk_by(|a, b| a.tenant == b.tenant) {
             h2 { span.quiet { "Tenant " } (excerpt(&tenant[0].tenant, 120)) }
             table.list.keys {
-                thead { tr { th { "Service / fault family" } th { "Best remedy" } th { "Latest claim" } th {} } }
+                thead {
+                    tr {
+                        th { "Service / fault family" } th { "Best remedy" } th { "Latest claim" }
+                        th {}
+                    }
+                }
                 tbody { @for key in tenant { (row(visit, key)?) } }
             }
         }
         @if keys.is_empty() {
             (empty("No memory here yet", html! {
                 @if let Ok(key) = visit.key() {
-                    "Nothing is filed under this key. " a href=(Address::new("/memory/key").with_key(&key)) { "Open it" } " to prescribe a remedy."
+                    "Nothing is filed under this key. "
+                    a href=(Address::new("/memory/key").with_key(&key)) { "Open it" }
+                    " to prescribe a remedy."
                 } @else {
-                    "A key appears once an agent files a claim or tries a remedy under it. To prescribe one first, filter by its exact service and fault family."
+                    "A key appears once an agent files a claim or tries a remedy under it. To \
+                     prescribe one first, filter by its exact service and fault family."
                 }
             }))
         }
@@ -64,7 +75,12 @@ fn row(visit: &Visit, key: &FiledKey) -> Result<Markup, Problem> {
     let claim = visit.operator.claims(super::key::claims(key, 1))?.pop();
     Ok(html! {
         tr data-row {
-            td.wide { b { (excerpt(&key.service, 120)) span.quiet { " / " } (excerpt(&key.fault_family, 120)) } }
+            td.wide {
+                b {
+                    (excerpt(&key.service, 120)) span.quiet { " / " }
+                    (excerpt(&key.fault_family, 120))
+                }
+            }
             td.wide {
                 @if let Some(remedy) = remedy {
                     p { code { (excerpt(&remedy.action, 120)) } } p.note { (track_record(&remedy)) }

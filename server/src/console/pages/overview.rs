@@ -36,23 +36,35 @@ pub fn show(visit: &Visit) -> Answer {
             p.quiet { "All tenants, by day in UTC." }
             nav.spans.aside aria-label="Span" {
                 @for days in [7, 30, 90] {
-                    a href=(Address::new("/overview").with("days", days)) aria-current=[(days == span).then_some("true")] { (days) " days" }
+                    a href=(Address::new("/overview").with("days", days))
+                        aria-current=[(days == span).then_some("true")] {
+                        (days) " days"
+                    }
                 }
             }
         }
         @if incidents == 0 && decisions == [0; 3] {
-            (empty("Nothing happened on these days", html! { "Runs and the gate's decisions are counted here as agents work. Try a longer span." }))
+            (empty("Nothing happened on these days", html! {
+                "Runs and the gate's decisions are counted here as agents work. Try a longer span."
+            }))
         } @else {
             (chart::patterns())
             .pair {
                 section.card.padded #decisions {
                     h2 { "Decisions" }
-                    p.figure { b { (decisions.iter().sum::<u64>()) } (decisions[0]) " allowed, " (decisions[1]) " asked, " (decisions[2]) " denied" }
+                    p.figure {
+                        b { (decisions.iter().sum::<u64>()) }
+                        (decisions[0]) " allowed, " (decisions[1]) " asked, " (decisions[2])
+                        " denied"
+                    }
                     (chart::columns("Decisions on each day", &activity.days, &DECISIONS))
                 }
                 section.card.padded #incidents {
                     h2 { "Incidents that needed a person" }
-                    p.figure { b { (format!("{:.0}%", 100.0 * needy as f64 / incidents.max(1) as f64)) } (needy) " of " (incidents) " had an ask" }
+                    p.figure {
+                        b { (format!("{:.0}%", 100.0 * needy as f64 / incidents.max(1) as f64)) }
+                        (needy) " of " (incidents) " had an ask"
+                    }
                     (chart::columns("Incidents on each day", &activity.days, &INCIDENTS))
                 }
             }
@@ -76,7 +88,12 @@ fn sources(activity: &Activity) -> Markup {
             @for own in activity.sources.iter().take(SOURCES) {
                 tr {
                     th scope="row" { code { (excerpt(&own.source, 60)) } }
-                    td.bar { svg width="100%" height="10" aria-hidden="true" { rect.solid rx="2" height="10" width=(format!("{}%", (100 * own.tainted / most.tainted).max(1))) {} } }
+                    td.bar {
+                        svg width="100%" height="10" aria-hidden="true" {
+                            rect.solid rx="2" height="10"
+                                width=(format!("{}%", (100 * own.tainted / most.tainted).max(1))) {}
+                        }
+                    }
                     td.number { (own.tainted) }
                     td { a href=(Address::new("/revoke").with("source", &own.source)) { "Reach" } }
                 }
@@ -90,17 +107,27 @@ fn last_verify(visit: &Visit, last: Option<LastVerified>) -> Markup {
         @match last {
             Some(last) => dl.facts {
                 dt { "Passed" } dd { (time::ago(last.time)) ", run by " b { (stored(&last.by)) } }
-                dt { "Checked" } dd { (count(last.events, "record")) ", and " (last.events_since) " more have come since" }
+                dt { "Checked" }
+                dd {
+                    (count(last.events, "record")) ", and " (last.events_since)
+                    " more have come since"
+                }
                 dt { "Head" } dd { code.head { (last.head) } }
             },
-            None => p { (badge("never")) "No pass is on record. " code { "hearsay verify" } " records one." },
+            None => p {
+                (badge("never")) "No pass is on record. " code { "hearsay verify" } " records one."
+            },
         }
         @if !visit.read_only {
             form.act method="post" action="/verify" {
-                input.json name="head" autocomplete="off" placeholder="A head that you saved (optional)" aria-label="A head that you saved earlier";
+                input.json name="head" autocomplete="off"
+                    placeholder="A head that you saved (optional)"
+                    aria-label="A head that you saved earlier";
                 button { "Verify now" }
             }
-            p.note { "It reads the whole store. Only a head that was saved elsewhere shows a rollback." }
+            p.note {
+                "It reads the whole store. Only a head that was saved elsewhere shows a rollback."
+            }
         }
     }
 }
@@ -110,12 +137,20 @@ fn figures(days: &[DayOfActivity]) -> Markup {
         details.card {
             summary { "Each day's figures" }
             table.figures {
-                thead { tr { @for name in ["Day", "Allow", "Ask", "Deny", "Incidents", "Needed a person"] { th { (name) } } } }
+                thead {
+                    tr {
+                        @for name in ["Day", "Allow", "Ask", "Deny", "Incidents", "Needed a person"] {
+                            th { (name) }
+                        }
+                    }
+                }
                 tbody {
                     @for day in days.iter().rev() {
                         tr {
                             th scope="row" { (time::at(day.start, "%b %-d")) }
-                            @for number in [day.allowed, day.asked, day.denied, day.incidents, day.needed_a_person] { td { (number) } }
+                            @for number in [day.allowed, day.asked, day.denied, day.incidents, day.needed_a_person] {
+                                td { (number) }
+                            }
                         }
                     }
                 }

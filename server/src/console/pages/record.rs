@@ -22,7 +22,9 @@ pub fn brief(visit: &Visit, record: &Record) -> Result<Markup, Problem> {
     let named = |name: &str| {
         html! {
             code { b { (excerpt(details[name].as_str().unwrap_or_default(), 120)) }
-                @if details["args"].as_object().is_some_and(|args| !args.is_empty()) { " " span.quiet { (excerpt(&details["args"].to_string(), 240)) } }
+                @if details["args"].as_object().is_some_and(|args| !args.is_empty()) {
+                    " " span.quiet { (excerpt(&details["args"].to_string(), 240)) }
+                }
             } " "
         }
     };
@@ -31,8 +33,13 @@ pub fn brief(visit: &Visit, record: &Record) -> Result<Markup, Problem> {
         header {
             span.kind { (record.kind) }
             @match record.kind {
-                RecordKind::Observation => { span { (named("source")) } span { (origin(record.origin)) } }
-                RecordKind::Decision => { span { (named("action")) } span { (badge(details["decision"].as_str().unwrap_or_default())) } }
+                RecordKind::Observation => {
+                    span { (named("source")) } span { (origin(record.origin)) }
+                }
+                RecordKind::Decision => {
+                    span { (named("action")) }
+                    span { (badge(details["decision"].as_str().unwrap_or_default())) }
+                }
                 RecordKind::Claim => {
                     @let [tenant, service, family] = KEY.map(|name| details[name].as_str().unwrap_or_default());
                     @if !is_gone { (key_name(&FiledKey::new(tenant, service, family))) }
@@ -42,18 +49,28 @@ pub fn brief(visit: &Visit, record: &Record) -> Result<Markup, Problem> {
                 _ => {}
             }
             span { (flags(&record.flags)) }
-            span.aside { (time::at(record.time, "%b %-d %T")) " · " (id_link("/lineage", record.id)) }
+            span.aside {
+                (time::at(record.time, "%b %-d %T")) " · " (id_link("/lineage", record.id))
+            }
         }
         @if is_gone { p.quiet { "Its content is gone." } } @else {
             @match record.kind {
                 RecordKind::Observation => (result(visit, record.id)?),
                 RecordKind::Decision => {
-                    ul.reasons { @for reason in items(&details["reasons"]) { li { (excerpt(&text_of(&reason["message"]), SHORT)) } } }
-                    @if details["decision"].as_str() == Some("ask") { p { a href=(Address::of("/approvals", record.id)) { "See the ask" } } }
+                    ul.reasons {
+                        @for reason in items(&details["reasons"]) {
+                            li { (excerpt(&text_of(&reason["message"]), SHORT)) }
+                        }
+                    }
+                    @if details["decision"].as_str() == Some("ask") {
+                        p { a href=(Address::of("/approvals", record.id)) { "See the ask" } }
+                    }
                 }
                 RecordKind::Claim => (values(&details["fields"], SHORT)),
                 RecordKind::Recall | RecordKind::Reveal => (shown(visit, items(&details["shown"]))?),
-                RecordKind::Reply | RecordKind::Summary | RecordKind::Conclusion => p { (excerpt(&text_of(&details["text"]), SHORT)) },
+                RecordKind::Reply | RecordKind::Summary | RecordKind::Conclusion => p {
+                    (excerpt(&text_of(&details["text"]), SHORT))
+                },
                 _ if record.summary.is_empty() => {}
                 _ => p { (stored(&record.summary)) },
             }
@@ -110,7 +127,10 @@ pub fn show(visit: &Visit) -> Answer {
             a href=(Address::of("/lineage", record.id)) { "Lineage" }
             @if let Some(run) = record.run { a href=(Address::of("/runs", run)) { "Its run" } }
         }
-        p.about { span { (time::at(record.time, "%F %T UTC")) } span { "Position " (record.position) } code { (record.id) } }
+        p.about {
+            span { (time::at(record.time, "%F %T UTC")) } span { "Position " (record.position) }
+            code { (record.id) }
+        }
         .card.padded { (values(&Value::Object(details), usize::MAX)) }
         @if has_result { h2 { "Result" } .card.padded { (fields(visit, record.id)?) } }
     };
@@ -126,7 +146,9 @@ fn fields(visit: &Visit, id: Id) -> Result<Markup, Problem> {
     let rest = |index: usize| {
         let field = &result.fields[index];
         let is_cut = text_of(&field.value).chars().count().max(field.path.chars().count()) > most;
-        html! { @if is_cut { " " a href=(here.clone().with("field", from + index)) { "Show all" } } }
+        html! {
+            @if is_cut { " " a href=(here.clone().with("field", from + index)) { "Show all" } }
+        }
     };
     let end = from + result.fields.len();
     Ok(html! {
@@ -135,7 +157,12 @@ fn fields(visit: &Visit, id: Id) -> Result<Markup, Problem> {
             @if result.fields.len() < result.total {
                 p.about {
                     span { (result.fields.len()) " of " (count(result.total, "field")) }
-                    @if from > 0 { a href=(here.clone().with("from", from.min(result.total).saturating_sub(PAGE))) { "Earlier fields" } }
+                    @if from > 0 {
+                        a
+                            href=(here.clone().with("from", from.min(result.total).saturating_sub(PAGE))) {
+                            "Earlier fields"
+                        }
+                    }
                 }
             }
             @if end < result.total { (more_link(&here.clone().with("from", end), "More fields")) }

@@ -40,7 +40,9 @@ pub fn list(visit: &Visit) -> Answer {
         let own = group.rows.iter().filter(|own| !disputers.contains(&own.claim.id()));
         let own: Vec<_> = own.map(|own| row(visit, own)).collect::<Result<_, _>>()?;
         rows += own.len();
-        let title = html! { (key_name(&key)) " " a href=(Address::new("/memory/key").with_key(&key)) { "Memory" } };
+        let title = html! {
+            (key_name(&key)) " " a href=(Address::new("/memory/key").with_key(&key)) { "Memory" }
+        };
         sections.push(section(visit, title, own));
     }
 
@@ -50,27 +52,44 @@ pub fn list(visit: &Visit) -> Answer {
     let body = html! {
         .heading {
             h1 { "Review" }
-            p.quiet { (count(rows, "row")) " of quarantined and disputed claims" @if review.more { ", and older ones" } "." }
+            p.quiet {
+                (count(rows, "row")) " of quarantined and disputed claims"
+                @if review.more { ", and older ones" }
+                "."
+            }
             (key_filter(visit, "/review"))
         }
         @if visit.get("endorsed").is_some() {
-            p.notice role="status" data-done="endorsed dismissed" { "Endorsed " (count(endorsed, "claim")) ", and dismissed " (dismissed) "." }
+            p.notice role="status" data-done="endorsed dismissed" {
+                "Endorsed " (count(endorsed, "claim")) ", and dismissed " (dismissed) "."
+            }
         }
         @if rows == 0 {
             @if KEY.iter().any(|name| visit.get(name).is_some()) || before.is_some() {
-                (empty("Nothing to review here", html! { "Names must match exactly. " a href="/review" { "See the whole queue" } "." }))
+                (empty("Nothing to review here", html! {
+                    "Names must match exactly. " a href="/review" { "See the whole queue" } "."
+                }))
             } @else {
-                (empty("Nothing to review", html! { "What an agent files after reading untrusted text waits here, until you endorse or dismiss it." }))
+                (empty("Nothing to review", html! {
+                    "What an agent files after reading untrusted text waits here, until you \
+                     endorse or dismiss it."
+                }))
             }
         } @else {
             form #review method="post" action=(here) autocomplete="off" {
                 @for section in sections { (section) }
-                @if let Some(oldest) = oldest { (more_link(&here.clone().with_id("before", oldest), "Older rows")) }
+                @if let Some(oldest) = oldest {
+                    (more_link(&here.clone().with_id("before", oldest), "Older rows"))
+                }
                 @if !visit.read_only {
                     .apply {
-                        span.hint.scripted { kbd { "j" } kbd { "k" } " move " kbd { "e" } " endorse " kbd { "i" } " edit " kbd { "d" } " dismiss " kbd { "a" } " apply" }
+                        span.hint.scripted {
+                            kbd { "j" } kbd { "k" } " move " kbd { "e" } " endorse " kbd { "i" }
+                            " edit " kbd { "d" } " dismiss " kbd { "a" } " apply"
+                        }
                         output #marked {}
-                        input.reason name="reason" required aria-label="Reason, for the log" placeholder="Reason, for the log";
+                        input.reason name="reason" required aria-label="Reason, for the log"
+                            placeholder="Reason, for the log";
                         button.primary { "Apply" }
                     }
                 }

@@ -48,7 +48,10 @@ fn judged(
     let (id, name) = (row.claim.id(), format!("row.{}", row.claim.id()));
     let times = html! {
         @if !row.repeats.is_empty() {
-            b title="Filed this often, word for word" { "×" (row.repeats.len() + 1) @if row.more { "+" } } " "
+            b title="Filed this often, word for word" {
+                "×" (row.repeats.len() + 1) @if row.more { "+" }
+            }
+            " "
         }
     };
     Ok(html! {
@@ -60,12 +63,18 @@ fn judged(
                     .editor {
                         @for (index, (field, value)) in editable(&row.claim.fields()?) {
                             // A parser drops the first line end of a text area.
-                            label { (stored(field)) textarea name=(format!("field.{id}.{index}")) rows="2" { "\n" (in_editor(value)) } }
+                            label {
+                                (stored(field)) textarea name=(format!("field.{id}.{index}")) rows="2" {
+                                    "\n" (in_editor(value))
+                                }
+                            }
                         }
                     }
                     .marks role="radiogroup" aria-label="What to do with this row" {
                         label { input type="radio" name=(name) value="leave" checked; "Leave" }
-                        @for (mark, words) in marks { label { input type="radio" name=(name) value=(mark); (words) } }
+                        @for (mark, words) in marks {
+                            label { input type="radio" name=(name) value=(mark); (words) }
+                        }
                     }
                 }
             }
@@ -78,11 +87,18 @@ fn claim(claim: &Memory, times: Markup) -> Result<Markup, Problem> {
     Ok(html! {
         p.line {
             (times) (claim_labels(claim))
-            span.quiet { (stored(claim.claim_type())) " · " (time::ago(claim.filed_at())) " · " (id_link("/lineage", claim.id())) }
+            span.quiet {
+                (stored(claim.claim_type())) " · " (time::ago(claim.filed_at())) " · "
+                (id_link("/lineage", claim.id()))
+            }
         }
         (values(&claim.fields()?, LONGEST))
         @if claim.fields_json().len() > LONGEST {
-            p { a href=(Address::of("/records", claim.id())) { "Read all of it before you endorse it" } }
+            p {
+                a href=(Address::of("/records", claim.id())) {
+                    "Read all of it before you endorse it"
+                }
+            }
         }
     })
 }
@@ -100,7 +116,9 @@ fn behind(visit: &Visit, claim: Id) -> Result<Markup, Problem> {
     Ok(html! {
         @if !cited.is_empty() { h3 { "Evidence that it cites" } }
         @for why in cited.iter().take(FEW) {
-            @if why.kind == RecordKind::Observation && why.fields.is_empty() { (reading(visit, why)?) }
+            @if why.kind == RecordKind::Observation && why.fields.is_empty() {
+                (reading(visit, why)?)
+            }
             @else { (cause(why)) }
         }
         @if !uncited.is_empty() { h3 { "Also in its context, uncited" } }
@@ -121,7 +139,10 @@ fn reading(visit: &Visit, why: &Why) -> Result<Markup, Problem> {
             (id_link("/records", why.id)) " " (origin(why.origin)) (flags(&why.flags))
             span.summary { (excerpt(&why.summary, 120)) }
             @for field in result.fields.iter().filter(|field| !field.withheld) {
-                " " span.reading { span.path { (excerpt(&field.path, 60)) } " " (excerpt(&text_of(&field.value), 160)) }
+                " " span.reading {
+                    span.path { (excerpt(&field.path, 60)) }
+                    " " (excerpt(&text_of(&field.value), 160))
+                }
             }
             @if result.total > FEW { " " span.cut { "and " (result.total - FEW) " more" } }
         }

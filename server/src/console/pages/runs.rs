@@ -46,9 +46,20 @@ pub fn list(visit: &Visit) -> Answer {
             }
         }
         @if !runs.is_empty() { (table(&runs[..runs.len().min(PAGE)])) }
-        @else if wanted.is_some() { (empty("No run matches", html! { "Give a label or its start, or at least the first four digits of an id." })) }
-        @else { (empty("No runs yet", html! { "A run appears when a host begins one. Have it pass a label, such as a ticket number, to find the run by." })) }
-        @if runs.len() > PAGE { (more_link(&visit.keeping("/runs", &["q"]).with_id("before", runs[PAGE - 1].id), "More runs")) }
+        @else if wanted.is_some() {
+            (empty("No run matches", html! {
+                "Give a label or its start, or at least the first four digits of an id."
+            }))
+        }
+        @else {
+            (empty("No runs yet", html! {
+                "A run appears when a host begins one. Have it pass a label, such as a ticket \
+                 number, to find the run by."
+            }))
+        }
+        @if runs.len() > PAGE {
+            (more_link(&visit.keeping("/runs", &["q"]).with_id("before", runs[PAGE - 1].id), "More runs"))
+        }
     };
     Ok(view::page(visit, Some(Tab::Runs), "Runs", body))
 }
@@ -56,16 +67,25 @@ pub fn list(visit: &Visit) -> Answer {
 fn table(runs: &[RunSummary]) -> Markup {
     html! {
         table.list {
-            thead { tr { th { "Run" } th { "Label" } th { "Origin" } th { "Key" } th { "Began, UTC" } } }
+            thead {
+                tr { th { "Run" } th { "Label" } th { "Origin" } th { "Key" } th { "Began, UTC" } }
+            }
             tbody {
                 @for run in runs {
                     tr data-row {
                         td { (id_link("/runs", run.id)) }
                         td { @if let Some(label) = &run.label { b { (excerpt(label, 60)) } } }
-                        td { (origin(run.origin)) @if run.open { (badge("open")) } @if run.parent.is_some() { (badge("child")) } }
+                        td {
+                            (origin(run.origin))
+                            @if run.open { (badge("open")) }
+                            @if run.parent.is_some() { (badge("child")) }
+                        }
                         td.wide {
-                            @if let Some(key) = key_of(run) { (key_name(&key)) } @else { span.quiet { "tenant " (excerpt(&run.tenant, 60)) } }
-                            @if let Some(user) = &run.user { span.quiet { " for " (excerpt(user, 60)) } }
+                            @if let Some(key) = key_of(run) { (key_name(&key)) }
+                            @else { span.quiet { "tenant " (excerpt(&run.tenant, 60)) } }
+                            @if let Some(user) = &run.user {
+                                span.quiet { " for " (excerpt(user, 60)) }
+                            }
                         }
                         td.quiet { (time::at(run.began, "%b %-d %R")) }
                     }
@@ -82,7 +102,12 @@ pub fn timeline(visit: &Visit) -> Answer {
     let (run, at) = (&timeline.run, |step: usize| Address::of("/runs", id).with("from", step));
     let body = html! {
         .heading {
-            h1 { "Run " @match &run.label { Some(label) => (excerpt(label, 120)), None => (format!("{id:.8}")) } }
+            h1 {
+                "Run "
+                @match &run.label {
+                    Some(label) => (excerpt(label, 120)), None => (format!("{id:.8}"))
+                }
+            }
             span { (origin(run.origin)) (badge(if run.open { "open" } else { "closed" })) }
             a href=(Address::of("/lineage", id)) { "Lineage, revoke or erase" }
         }
@@ -90,31 +115,48 @@ pub fn timeline(visit: &Visit) -> Answer {
             span { "Began " (time::at(run.began, "%F %R UTC")) }
             span { (count(timeline.total, "step")) }
             @match key_of(run) {
-                Some(key) => span { (key_name(&key)) " " a href=(Address::new("/memory/key").with_key(&key)) { "Memory" } },
+                Some(key) => span {
+                    (key_name(&key)) " "
+                    a href=(Address::new("/memory/key").with_key(&key)) { "Memory" }
+                },
                 None => span { "Tenant " (excerpt(&run.tenant, 120)) },
             }
             @if let Some(user) = &run.user { span { "For " (excerpt(user, 120)) } }
             @if let Some(parent) = run.parent { span { "Child of " (id_link("/runs", parent)) } }
-            @if !timeline.started.is_empty() { span { "Started" @for run in &timeline.started { " " (id_link("/runs", *run)) } } }
+            @if !timeline.started.is_empty() {
+                span { "Started" @for run in &timeline.started { " " (id_link("/runs", *run)) } }
+            }
             @match timeline.tainted_at {
-                Some(step) => a href=(format!("{}#step-{step}", at(step - step % PAGE))) { "Tainted at step " (step) },
+                Some(step) => a href=(format!("{}#step-{step}", at(step - step % PAGE))) {
+                    "Tainted at step " (step)
+                },
                 None => span { "Saw nothing untrusted" },
             }
         }
-        @if from > 0 { (more_link(&at(from.min(timeline.total).saturating_sub(PAGE)), "Earlier steps")) }
+        @if from > 0 {
+            (more_link(&at(from.min(timeline.total).saturating_sub(PAGE)), "Earlier steps"))
+        }
         ol.timeline {
             @for (own, step) in timeline.steps.iter().zip(from..) {
                 @let taints = timeline.tainted_at == Some(step);
-                li.taints[taints].after[timeline.tainted_at.is_some_and(|at| at <= step)] id=(format!("step-{step}")) data-row tabindex="-1" {
+                li.taints[taints].after[timeline.tainted_at.is_some_and(|at| at <= step)]
+                    id=(format!("step-{step}")) data-row tabindex="-1" {
                     span.step { (step) }
                     .card {
-                        @if taints { p.tainted { @if step == 0 { "The run was tainted from its start" } @else { "This step tainted the run" } } }
+                        @if taints {
+                            p.tainted {
+                                @if step == 0 { "The run was tainted from its start" }
+                                @else { "This step tainted the run" }
+                            }
+                        }
                         (record::brief(visit, own)?)
                     }
                 }
             }
         }
-        @if from.saturating_add(PAGE) < timeline.total { (more_link(&at(from + PAGE), "Later steps")) }
+        @if from.saturating_add(PAGE) < timeline.total {
+            (more_link(&at(from + PAGE), "Later steps"))
+        }
     };
     Ok(view::page(visit, Some(Tab::Runs), "Run", body))
 }

@@ -20,7 +20,8 @@ pub struct Series {
 pub fn patterns() -> Markup {
     html! {
         svg.patterns aria-hidden="true" {
-            pattern #striped width="5" height="5" patternUnits="userSpaceOnUse" patternTransform="rotate(45)" {
+            pattern #striped width="5" height="5" patternUnits="userSpaceOnUse"
+                patternTransform="rotate(45)" {
                 rect.ground width="5" height="5" {} rect.ink width="3" height="5" {}
             }
             pattern #dotted width="4" height="4" patternUnits="userSpaceOnUse" {
@@ -43,25 +44,36 @@ pub fn columns(title: &str, days: &[DayOfActivity], series: &[Series]) -> Markup
     html! {
         ul.legend {
             @for series in series {
-                li { svg width="12" height="12" aria-hidden="true" { rect.(series.fill) width="12" height="12" {} } (series.name) }
+                li {
+                    svg width="12" height="12" aria-hidden="true" {
+                        rect.(series.fill) width="12" height="12" {}
+                    }
+                    (series.name)
+                }
             }
         }
         svg.chart width="100%" height=(TOP + HEIGHT + 20.0) role="img" aria-label=(title) {
             text x="0" y="12" { (highest) " a day" }
-            @for y in [TOP, TOP + HEIGHT / 2.0, TOP + HEIGHT] { line x1="0" x2="100%" y1=(y) y2=(y) {} }
+            @for y in [TOP, TOP + HEIGHT / 2.0, TOP + HEIGHT] {
+                line x1="0" x2="100%" y1=(y) y2=(y) {}
+            }
             @for (index, day) in days.iter().enumerate() {
                 @for (layer, own) in series.iter().enumerate().filter(|(_, own)| (own.of)(day) > 0) {
                     @let top: u64 = series[..=layer].iter().map(|series| (series.of)(day)).sum();
                     rect.(own.fill) x=(percent((index as f64 + 0.14) * step)) width=(percent(step * 0.72))
                         y=(format!("{:.1}", TOP + HEIGHT - top as f64 * scale))
                         height=(format!("{:.1}", (own.of)(day) as f64 * scale)) {
-                        title { (time::format(day.start, "%b %-d")) ", " (own.name) ": " ((own.of)(day)) }
+                        title {
+                            (time::format(day.start, "%b %-d")) ", " (own.name) ": " ((own.of)(day))
+                        }
                     }
                 }
             }
             @for (day, x, anchor) in ends {
                 @if let Some(day) = day {
-                    text x=(x) y=(TOP + HEIGHT + 16.0) text-anchor=(anchor) { (time::format(day.start, "%b %-d")) }
+                    text x=(x) y=(TOP + HEIGHT + 16.0) text-anchor=(anchor) {
+                        (time::format(day.start, "%b %-d"))
+                    }
                 }
             }
         }

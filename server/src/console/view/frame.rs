@@ -81,19 +81,28 @@ pub fn page(visit: &Visit, tab: Option<Tab>, title: &str, body: Markup) -> Respo
                         }
                     }
                     form.find action="/runs" role="search" {
-                        input #find name="q" placeholder="Label or id" aria-label="Find a run by label, or any record by id";
+                        input #find name="q" placeholder="Label or id"
+                            aria-label="Find a run by label, or any record by id";
                     }
                     span.who title="Acts are logged under this name" {
                         @if visit.read_only { "read-only" } @else { (stored(&visit.name)) }
                     }
-                    button.tool.scripted #theme type="button" title="Light or dark" aria-label="Switch between light and dark" { "◐" }
-                    button.tool type="button" popovertarget="shortcuts" title="Keys" aria-label="Show the keyboard's keys" { "?" }
+                    button.tool.scripted #theme type="button" title="Light or dark"
+                        aria-label="Switch between light and dark" {
+                        "◐"
+                    }
+                    button.tool type="button" popovertarget="shortcuts" title="Keys"
+                        aria-label="Show the keyboard's keys" {
+                        "?"
+                    }
                 }
                 main #main { (body) }
                 #toast aria-live="polite" {}
                 #shortcuts popover {
                     h2 { "Keys" }
-                    dl.values { @for (keys, what) in SHORTCUTS { dt { kbd { (keys) } } dd { (what) } } }
+                    dl.values {
+                        @for (keys, what) in SHORTCUTS { dt { kbd { (keys) } } dd { (what) } }
+                    }
                 }
             }
         }

@@ -55,9 +55,15 @@ pub fn draw(root: &Node, reached: &[Node]) -> Markup {
     html! {
         .graph tabindex="0" role="group" aria-label="The lineage as a graph. The lists below say the same." {
             svg width=((last - first) * COLUMN + WIDTH + 4) height=(rows.max(1) * ROW - 6) {
-                marker #arrow viewBox="0 0 6 6" refX="5" refY="3" markerWidth="6" markerHeight="6" { path d="M0 0L6 3L0 6z" {} }
-                @for placed in &placed[1..] { path.edge d=(edge(placed)) marker-end="url(#arrow)" {} }
-                @for placed in &placed { (tile(placed.node, corner((placed.column, placed.row)), placed.column == 0)) }
+                marker #arrow viewBox="0 0 6 6" refX="5" refY="3" markerWidth="6" markerHeight="6" {
+                    path d="M0 0L6 3L0 6z" {}
+                }
+                @for placed in &placed[1..] {
+                    path.edge d=(edge(placed)) marker-end="url(#arrow)" {}
+                }
+                @for placed in &placed {
+                    (tile(placed.node, corner((placed.column, placed.row)), placed.column == 0))
+                }
             }
         }
     }
@@ -73,7 +79,9 @@ fn tile(node: &Node, (x, y): (i32, i32), is_root: bool) -> Markup {
             // A viewport of its own clips the text to the box.
             svg x=(x + 8) y=(y) width=(WIDTH - 14) height=(HEIGHT) {
                 @match node.id {
-                    Some(id) => a href=(Address::of("/lineage", id)) { text.kind y="17" { (node.kind) " " (format!("{id:.4}")) } },
+                    Some(id) => a href=(Address::of("/lineage", id)) {
+                        text.kind y="17" { (node.kind) " " (format!("{id:.4}")) }
+                    },
                     None => text.kind y="17" { (node.kind) },
                 }
                 text.origin x="100%" y="17" text-anchor="end" { (origin) }

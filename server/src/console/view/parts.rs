@@ -54,7 +54,8 @@ pub fn reason_input(example: &str) -> Markup {
     html! {
         // As the form's default button, it keeps Enter in a field from choosing an act.
         button disabled hidden {}
-        input.reason name="reason" required autocomplete="off" aria-label="Reason, for the log" placeholder=(example);
+        input.reason name="reason" required autocomplete="off" aria-label="Reason, for the log"
+            placeholder=(example);
     }
 }
 
@@ -80,9 +81,14 @@ pub fn field_rows(
         ul.fields {
             @for (index, field) in fields.iter().enumerate() {
                 li.(field.origin.as_str()) {
-                    span.path { @if field.path.is_empty() { "the result" } @else { (excerpt(&field.path, most)) } }
+                    span.path {
+                        @if field.path.is_empty() { "the result" }
+                        @else { (excerpt(&field.path, most)) }
+                    }
                     span.value { (excerpt(&text_of(&field.value), most)) (after(index)) }
-                    span.labels { @if field.withheld { (badge("withheld")) } (origin(field.origin)) }
+                    span.labels {
+                        @if field.withheld { (badge("withheld")) } (origin(field.origin))
+                    }
                 }
             }
         }
@@ -96,13 +102,19 @@ pub fn cause(why: &Why) -> Markup {
             p.line {
                 b { (why.kind) } " " (id_link("/lineage", why.id)) " "
                 // An answer has its run's origin, which would read as a doubt about the person.
-                @if !matches!(why.kind, RecordKind::Approval | RecordKind::Decline) { (origin(why.origin)) }
+                @if !matches!(why.kind, RecordKind::Approval | RecordKind::Decline) {
+                    (origin(why.origin))
+                }
                 (flags(&why.flags))
                 span.summary { (excerpt(&why.summary, 240)) }
             }
             @for field in &why.fields {
                 blockquote.taint {
-                    span.path { "untrusted " @if field.path.is_empty() { "text" } @else { (excerpt(&field.path, 120)) } }
+                    span.path {
+                        "untrusted "
+                        @if field.path.is_empty() { "text" }
+                        @else { (excerpt(&field.path, 120)) }
+                    }
                     (stored(&field.excerpt))
                 }
             }

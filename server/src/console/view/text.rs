@@ -61,7 +61,10 @@ pub fn stored(text: &str) -> Markup {
 /// The start of a text, and word of how much is left out.
 pub fn excerpt(text: &str, most: usize) -> Markup {
     let Some((end, _)) = text.char_indices().nth(most) else { return stored(text) };
-    html! { (stored(&text[..end])) " " span.cut { "… " (text[end..].chars().count()) " more characters" } }
+    html! {
+        (stored(&text[..end])) " "
+        span.cut { "… " (text[end..].chars().count()) " more characters" }
+    }
 }
 
 /// A string without its quotes, and anything else as JSON.

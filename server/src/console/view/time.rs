@@ -21,14 +21,19 @@ pub fn length(length: Duration) -> String {
 }
 
 pub fn at(time: SystemTime, pattern: &str) -> Markup {
-    html! { time datetime=(format(time, "%FT%TZ")) title=(format(time, "%F %T UTC")) { (format(time, pattern)) } }
+    html! {
+        time datetime=(format(time, "%FT%TZ")) title=(format(time, "%F %T UTC")) {
+            (format(time, pattern))
+        }
+    }
 }
 
 /// The script keeps this and [`left`] up to date by the server's clock, and not the browser's.
 pub fn ago(time: SystemTime) -> Markup {
     let age = time.elapsed().unwrap_or_default();
     html! {
-        time datetime=(format(time, "%FT%TZ")) title=(format(time, "%F %T UTC")) data-age=(age.as_secs()) {
+        time datetime=(format(time, "%FT%TZ")) title=(format(time, "%F %T UTC"))
+            data-age=(age.as_secs()) {
             (length(age)) " ago"
         }
     }
