@@ -248,6 +248,8 @@ def test_the_demo_has_work_on_every_page_and_fits_a_phone(
     page = Page(browser, start("--demo"))
     page.resize(360)
     page.open("/")
+    failover = page.one(".ask:last-child form").get_dom_attribute("action")
+    page.console.post(failover, {"answer": "approve", "reason": "a test"})
     work = [".ask .primary", ".marks", ".keys a", "tbody a", "tbody a", ".chart rect"]
     for number, selector in enumerate(work, 1):
         if number > 1:
@@ -255,6 +257,9 @@ def test_the_demo_has_work_on_every_page_and_fits_a_phone(
         page.one(f".top nav a:nth-child({number})[aria-current]")
         page.one(selector)
         assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
+
+    page.open(failover)
+    page.shows("The call was then allowed")
 
     def colour() -> str:
         return page.one("body").value_of_css_property("background-color")
