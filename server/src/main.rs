@@ -1,6 +1,7 @@
 //! The `hearsay-server` command: the parts of HearsayDB that speak a network protocol.
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod console;
 mod mcp;
 mod store;
 
@@ -22,12 +23,15 @@ enum Command {
     Mcp(Box<mcp::Args>),
     /// Print a first policy for the tools that MCP servers list; needs no store
     Draft(mcp::ServerArgs),
+    /// Serve the web console: approvals, review, memory, runs and lineage
+    Console(console::Args),
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
         Command::Mcp(args) => mcp::run(*args),
         Command::Draft(args) => mcp::draft(&args),
+        Command::Console(args) => console::run(args),
     }
 }
 

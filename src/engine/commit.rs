@@ -254,7 +254,7 @@ impl Engine {
             seen: desk.seen.filter(|_| self.storage.file().is_some()),
             outcome: Outcome::default(),
         };
-        let Some(loss) = group.transaction.loss() else { return Ok(group) };
+        let Some(loss) = group.transaction.take_loss() else { return Ok(group) };
         self.shelf.clear();
         self.run(&mut group, |executor| executor.close_runs(loss.until), Result::is_ok)??;
         group.transaction.commit()?;

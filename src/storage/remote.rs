@@ -110,8 +110,8 @@ pub(crate) trait Remote: Send {
     fn remove(&self, table: Table, key: &[u8]) -> Result<()>;
     /// Removes everything but the format's version. With `replacing`, other hosts must open it again.
     fn clear(&self, replacing: bool) -> Result<()>;
-    /// A writer must deal with it, and commit, before it does anything else.
-    fn loss(&self) -> Option<Loss>;
+    /// Whoever takes it must close the runs that it names, since the commit then settles it for all.
+    fn take_loss(&self) -> Option<Loss>;
     fn commit(self: Box<Self>) -> Result<()>;
     /// Ends a write transaction that wrote nothing, but whose answers will be acted on.
     fn end_unchanged(self: Box<Self>) -> Result<()>;

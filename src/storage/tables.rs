@@ -38,10 +38,10 @@ impl WriteTransaction {
         }
     }
 
-    pub(crate) fn loss(&self) -> Option<Loss> {
+    pub(crate) fn take_loss(&self) -> Option<Loss> {
         match self {
             Self::Redb(_) => None,
-            Self::Remote(remote) => remote.loss(),
+            Self::Remote(remote) => remote.take_loss(),
         }
     }
 

@@ -29,6 +29,8 @@ fn fail_over(query: &str, test: impl FnOnce(&Address, &Store, &Run)) {
 #[test]
 fn after_a_failover_no_open_run_goes_on_even_in_a_host_that_saw_nothing() {
     fail_over("", |address, host, run| {
+        // Noting a check is a write too, but one that closes no run.
+        ok(&address.url(), &["verify", "--record"]);
         let newcomer = open(address);
         let call = json!({"op": "authorize", "run": run.id(), "action": "restart", "args": {}});
         assert_eq!(code(newcomer.execute(request(call))), "run_closed");

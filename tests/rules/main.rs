@@ -13,6 +13,7 @@ mod explaining;
 mod format;
 mod keys;
 mod long_runs;
+mod looking;
 mod observing;
 mod on_call;
 mod policy_file;

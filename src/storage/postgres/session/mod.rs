@@ -46,6 +46,7 @@ struct State {
     last_trip: Instant,
     begun: Option<Begun>,
     loss: Option<Loss>,
+    settles_loss: bool,
     /// The era of the process's memory that fits this transaction, if any does.
     era: Option<u64>,
     /// With this transaction's own events.
@@ -80,6 +81,7 @@ impl Session {
             last_trip: Instant::now(),
             begun: None,
             loss: None,
+            settles_loss: role == Role::Founder,
             era: None,
             head: Head::EMPTY,
             known: Known::default(),
@@ -161,8 +163,10 @@ impl Remote for Session {
         self.0.borrow_mut().clear(replacing)
     }
 
-    fn loss(&self) -> Option<Loss> {
-        self.0.borrow().loss
+    fn take_loss(&self) -> Option<Loss> {
+        let mut state = self.0.borrow_mut();
+        state.settles_loss = true;
+        state.loss
     }
 
     fn commit(self: Box<Self>) -> Result<()> {

@@ -97,7 +97,7 @@ impl State {
             (self.rewrites, "rewrites = rewrites + 1"),
             (self.replaces, "incarnation = DEFAULT"),
             (self.head == begun.head, TOUCH),
-            (begun.has_moved, "lineage = hearsay_lineage()"),
+            (begun.has_moved && self.settles_loss, "lineage = hearsay_lineage()"),
         ];
         let changes = changes.iter().filter(|(is_due, _)| *is_due);
         let updates = changes.map(|(_, change)| format!("UPDATE hearsay_store SET {change}; "));
@@ -137,7 +137,7 @@ impl State {
 
     fn remember(&mut self, rewrites: u64) {
         let mut memory = self.shared.memory.lock();
-        if self.loss.is_some_and(|loss| memory.lost <= Some(loss.until)) {
+        if self.settles_loss && self.loss.is_some_and(|loss| memory.lost <= Some(loss.until)) {
             memory.lost = None;
         }
         if self.replaces {

@@ -1,0 +1,114 @@
+//! How to make a request on a server, judging by what this process holds of its runs. No answer
+//! depends on it.
+
+use std::collections::HashSet;
+
+use super::ahead::run_of;
+use super::context::Context;
+use super::remedies::CANDIDATES;
+use super::shelf::Shelf;
+use crate::ledger::Wants;
+use crate::model::memory::Topic;
+use crate::model::time::{self, Millis};
+use crate::model::{Value, limits};
+use crate::policy::Action;
+use crate::protocol::operations::Op;
+use crate::protocol::{Query, Request};
+use crate::rules::keys;
+
+/// Text that takes some milliseconds to parse or index.
+const SLOW_BYTES: usize = 256 << 10;
+/// A run that takes about a millisecond to read and index again.
+const HEAVY_BYTES: usize = 32 << 10;
+
+/// For the server's clock to differ from this host's idea of it.
+const LEEWAY: Millis = 1000;
+
+#[derive(Default)]
+pub(super) struct Plan {
+    pub wants: Wants,
+    /// A snapshot costs round trips, which only slow work repays.
+    pub scouts: bool,
+    /// It is a batch, whose wrong guess would have a long run read again.
+    pub rehearses: bool,
+}
+
+impl Plan {
+    pub(super) fn of(shelf: &Shelf, request: &Request, now: Millis) -> Self {
+        let mut plan = Self { wants: Wants::usual(), ..Self::default() };
+        let (mut slow_bytes, mut planned) = (0, HashSet::new());
+        for part in request.parts().iter().chain([request]) {
+            slow_bytes += own_bytes(&part.op);
+            let Some(run) = run_of(part) else { continue };
+            let is_warm = shelf.peek(run, |context| {
+                if planned.insert((run, "run", "")) {
+                    plan.wants.run(context.run, context.last().unwrap_or(0));
+                    plan.rehearses |= request.parts().len() > 1 && context.bytes > HEAVY_BYTES;
+                }
+                match &part.op {
+                    Op::Recall(query) => context.wants_to_recall(query, &mut plan.wants),
+                    Op::Observe(_) => {}
+                    _ if planned.insert((run, "indexes", "")) => {
+                        slow_bytes += context.bytes - context.scouted_bytes
+                    }
+                    _ => {}
+                }
+                if let Op::Authorize(op) = &part.op
+                    && let Some(action) = context.policy.declared().actions.get(&op.action)
+                {
+                    if action.arguments().next().is_some() && planned.insert((run, "family", "")) {
+                        context
+                            .indexes
+                            .searches
+                            .borrow()
+                            .family
+                            .wants(context.run, &mut plan.wants);
+                    }
+                    if planned.insert((run, "uses", &op.action)) {
+                        context.wants_to_count(&op.action, action, now, &mut plan.wants);
+                    }
+                }
+            });
+            plan.scouts |= is_warm.is_none();
+        }
+        Self { scouts: plan.scouts || slow_bytes > SLOW_BYTES, ..plan }
+    }
+}
+
+fn own_bytes(op: &Op) -> usize {
+    match op {
+        Op::Observe(seen) => seen.body.0.as_ref().ok().and_then(Value::as_str).map_or(0, str::len),
+        Op::Ground(op) => op.text.len(),
+        Op::Compact(op) => op.summary.len(),
+        _ => 0,
+    }
+}
+
+impl Context {
+    fn wants_to_count(&self, name: &str, action: &Action, now: Millis, wants: &mut Wants) {
+        if action.is_tallied() {
+            wants.uses(self.family, name, self.uses.get(name).map_or(0, |tally| tally.last));
+        }
+        if let Some(rate) = action.rate {
+            wants.rated(
+                &self.tenant,
+                name,
+                now.saturating_sub(time::millis(rate.per)).saturating_sub(LEEWAY),
+            );
+        }
+    }
+
+    fn wants_to_recall(&self, query: &Query, wants: &mut Wants) {
+        let (policy, most) = (self.policy.declared(), query.most().min(limits::RECALL) + 1);
+        let topic = keys::topic(&policy.keys, &self.tenant, &self.scope, &query.key);
+        for topic in topic.iter().flat_map(|topic| policy.keys.spellings(topic)) {
+            wants.claims(&topic, most);
+            if policy.actions.values().any(|action| action.worked.is_some()) {
+                wants.remedies(&topic, CANDIDATES);
+            }
+            if self.scope.user.is_some() {
+                wants.claims(&Topic { user: self.scope.user.clone(), ..topic }, most);
+            }
+        }
+    }
+}
