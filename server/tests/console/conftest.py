@@ -33,8 +33,10 @@ def binaries() -> None:
 
 
 @pytest.fixture
-def store_name(tmp_path: Path) -> str:
+def store_name(tmp_path: Path, request: pytest.FixtureRequest) -> str:
     """Where a test's store is made. Nothing is there yet, and no test takes it for a file."""
+    if getattr(request, "param", None) == "postgres":
+        return request.getfixturevalue("postgres_url")
     return str(tmp_path / "store.hearsay")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import pytest
 from harness import (
     CHECKOUT,
     POISON,
@@ -16,7 +17,10 @@ from harness import (
 )
 from selenium.webdriver import Chrome, Keys
 
+both_engines = pytest.mark.parametrize("store_name", ["file", "postgres"], indirect=True)
 
+
+@both_engines
 def test_an_ask_appears_without_a_reload_and_is_approved(page: Page, store: Store) -> None:
     page.open("/approvals")
     assert "No agent is waiting" in page.text()
@@ -68,6 +72,7 @@ def test_an_ask_that_was_declined_answered_elsewhere_or_lapsed_says_so(
     page.shows("cannot be reached", "#toast")
 
 
+@both_engines
 def test_rows_are_endorsed_edited_and_dismissed_by_keyboard(page: Page, store: Store) -> None:
     flood = [*incident(), lesson("the volume")] * 120
     store.apply(*incident(), lesson("unsure"), lesson("a leak"), *flood, lesson("the release"))
@@ -129,6 +134,7 @@ def test_a_dispute_is_settled_for_either_side(page: Page, store: Store) -> None:
     assert left == {("two", "new"), ("one", "held")}
 
 
+@both_engines
 def test_a_remedy_is_prescribed_gets_a_record_and_is_withdrawn(page: Page, store: Store) -> None:
     store.apply(*incident(), lesson("the release"))
     page.open("/memory")
@@ -155,6 +161,7 @@ def test_a_remedy_is_prescribed_gets_a_record_and_is_withdrawn(page: Page, store
     page.shows("prescribed", ".remedy .badge")
 
 
+@both_engines
 def test_a_run_is_found_and_shows_its_taint_and_each_fields_origin(
     page: Page, store: Store
 ) -> None:
@@ -178,6 +185,7 @@ def test_a_run_is_found_and_shows_its_taint_and_each_fields_origin(
     assert page.console.get(f"/runs?q={run[:8]}").headers["Location"] == f"/runs/{run[:16]}"
 
 
+@both_engines
 def test_lineage_goes_both_ways_and_cleaning_up_shows_its_reach_first(
     page: Page, store: Store
 ) -> None:
@@ -206,6 +214,7 @@ def test_lineage_goes_both_ways_and_cleaning_up_shows_its_reach_first(
     assert POISON not in store.run("export")
 
 
+@both_engines
 def test_the_overview_counts_verifies_and_leads_to_revoking_a_source(
     page: Page, store: Store
 ) -> None:

@@ -13,8 +13,9 @@ def anyio_backend():
 
 
 @pytest.fixture
-def site(tmp_path):
-    site = Site(tmp_path)
+def site(tmp_path, request):
+    is_on_postgres = getattr(request, "param", None) == "postgres"
+    site = Site(tmp_path, request.getfixturevalue("postgres_url") if is_on_postgres else None)
     yield site
     for gateway in site.started:
         assert gateway.close() == 0, gateway.log.read_text()

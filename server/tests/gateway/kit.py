@@ -55,8 +55,8 @@ def body(shown):
 class Site:
     """One test's folder."""
 
-    def __init__(self, folder):
-        self.folder, self.db, self.started = folder, folder / "memory.hearsay", []
+    def __init__(self, folder, url=None):
+        self.folder, self.db, self.started = folder, url or folder / "memory.hearsay", []
         self.hearsay("init", "--policy", HERE / "policy.toml")
 
     def hearsay(self, *words):
