@@ -42,8 +42,6 @@ def faults(declared: str, crates: list[dict[str, Any]]) -> list[str]:
 
 def cargo_of(version: str) -> list[str] | None:
     """The command for that version's Cargo, if it is at hand or can be installed."""
-    if numbers(output("rustc", "--version").split()[1].split("-")[0])[:2] == numbers(version)[:2]:
-        return ["cargo"]
     toolchain = ".".join(map(str, numbers(version)))
     cargo = ["rustup", "run", toolchain, "cargo"]
     install = ["rustup", "toolchain", "install", "--no-self-update", "--profile=minimal", toolchain]
@@ -63,7 +61,9 @@ def main() -> None:
         sys.exit("\n".join(found))
     print(f"the README and the crates declare Rust {declared}, and no dependency asks for more")
 
-    if cargo := cargo_of(declared):
+    if numbers(output("rustc", "--version").split()[1].split("-")[0])[:2] == numbers(declared)[:2]:
+        print("the tests are built with that version")
+    elif cargo := cargo_of(declared):
         output(*cargo, "build", "--locked", "--quiet", "--workspace")
         print(f"built with Rust {declared}")
     else:

@@ -40,6 +40,13 @@ class Question:
     time: datetime
     waiting: bool
     """Whether it can still be answered."""
+    state: str
+    """`waiting`, `approved`, `used`, `expired`, `declined`, `overtaken`, `lapsed` or `erased`."""
+    answer: dict[str, str] | None
+    """The `id`, `by`, `reason` and `time` of the approval or the decline."""
+    deadline: datetime | None
+    """When its readings grow too old, or once it is approved, when that expires."""
+    approval_lasts_ms: int
     action: str
     args: dict[str, Any]
     reasons: list[Reason]
@@ -175,6 +182,7 @@ def read_question(answer: dict[str, Any]) -> Question:
     typed: dict[str, Any] = {
         "time": timestamp(answer["time"]),
         "reasons": [Reason(**reason) for reason in answer["reasons"]],
+        "deadline": answer["deadline"] and timestamp(answer["deadline"]),
         "key": answer["key"] and tuple(answer["key"]),
         "remedy": answer["remedy"] and Remedy(**dated(answer["remedy"])),
         "tainted_by": [read_why(cause) for cause in answer["tainted_by"]],

@@ -54,6 +54,8 @@ def make(request, store):
 
 @pytest.fixture(scope="session")
 def binary():
+    if built := os.environ.get("HEARSAY_BIN_DIR"):
+        return str(Path(built, "hearsay"))
     command = ["cargo", "build", "--quiet", "--locked", "--bin=hearsay", "--message-format=json"]
     lines = subprocess.check_output(command, cwd=Path(__file__).parents[2]).splitlines()
     return next(found for line in lines if (found := json.loads(line).get("executable")))

@@ -39,7 +39,7 @@ fn main() -> ExitCode {
     match run(hearsaydb::cli::parse(std::env::args_os())) {
         Ok(()) => ExitCode::SUCCESS,
         Err(fault) => {
-            eprintln!("error: {}", hearsaydb::cli::plain_lines(&format!("{fault:#}")));
+            eprintln!("error: {}", hearsaydb::cli::complaint(&format!("{fault:#}")));
             ExitCode::FAILURE
         }
     }

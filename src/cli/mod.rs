@@ -63,6 +63,11 @@ pub fn parse<T: Parser>(words: impl IntoIterator<Item = OsString>) -> T {
     })
 }
 
+/// An error's text, as a terminal may show it.
+pub fn complaint(text: &str) -> String {
+    term::plain_lines(&without_passwords(text))
+}
+
 fn run(cli: &Cli) -> Result<ExitCode, Fault> {
     let report: Report = match &cli.command {
         Command::Apply { file } => return apply::run(cli.store()?, file),

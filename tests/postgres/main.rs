@@ -5,6 +5,7 @@ mod commands;
 mod connections;
 mod failover;
 mod faults;
+mod format;
 #[path = "../support/proxy.rs"]
 mod proxy;
 mod races;

@@ -11,6 +11,7 @@ mod echoes;
 mod engines;
 mod explaining;
 mod format;
+mod format_writer;
 mod keys;
 mod long_runs;
 mod looking;

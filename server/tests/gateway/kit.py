@@ -15,8 +15,8 @@ from mcp import Client, StdioServerParameters
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[2]
-HEARSAY = os.environ.get("HEARSAY_BIN", str(ROOT / "target/debug/hearsay"))
-SERVER = os.environ.get("HEARSAY_SERVER_BIN", str(ROOT / "target/debug/hearsay-server"))
+BINARIES = Path(os.environ.get("HEARSAY_BIN_DIR") or ROOT / "target/debug")
+HEARSAY, SERVER = str(BINARIES / "hearsay"), str(BINARIES / "hearsay-server")
 MODERN = "2026-07-28"
 NOT_MADE = "[the call was not made]"
 # Only a test that fails waits this long.
