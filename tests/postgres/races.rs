@@ -88,7 +88,8 @@ fn a_held_store_stops_no_reader_and_no_other_store() {
 
 #[test]
 fn what_one_host_erases_no_other_serves_from_its_memory() {
-    let Some(server) = Server::shared() else { return };
+    // Another test's open transaction would keep the dead rows.
+    let Some(server) = Server::start("fsync = off") else { return };
     let address = server.address();
     let (store, other) = (create(&address), open(&address));
     let run = pinned(&store);
