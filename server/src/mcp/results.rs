@@ -5,6 +5,9 @@ use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 
 use super::sources;
 
+/// How the store ends the label of a failed call.
+const FAILED: &str = r#" call="failed"]"#;
+
 /// A server's answer, taken apart.
 pub struct Outcome {
     /// The fields or the text, or else the error.
@@ -72,8 +75,9 @@ impl Outcome {
         run: &Run,
         observe: impl FnOnce(Result<Value, String>) -> Result<String>,
     ) -> Result<Shown> {
-        let failed = self.body.is_err();
         let mut text = observe(self.body)?;
+        // The store also records a failure for a result that it cannot take.
+        let failed = text.lines().next().is_some_and(|label| label.ends_with(FAILED));
         let records: Vec<_> = self.attachments.iter().map(Attachment::record).collect();
         if !records.is_empty() {
             // Under the tool's own source they would share its trust, and replace its reading.

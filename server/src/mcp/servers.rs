@@ -18,6 +18,8 @@ const KEYS: [&str; 9] =
     ["command", "args", "env", "cwd", "url", "headers", "type", "prefix", "disabled"];
 /// To hide a shorter value, such as `1` or `debug`, would garble every message.
 const SHORTEST_SECRET: usize = 8;
+/// Hosted servers put a key in the URL's path, where a shorter part is more likely a word.
+const SHORTEST_KEY_IN_PATH: usize = 16;
 
 pub struct Server {
     pub name: String,
@@ -96,6 +98,8 @@ fn server(name: &str, entry: &Value) -> Result<Option<Server>> {
         (None, Some(url)) => {
             let url = address(&url).context(r#""url""#)?;
             secrets.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
+            let path = url.path().split('/').filter(|part| part.len() >= SHORTEST_KEY_IN_PATH);
+            secrets.extend(path.map(str::to_owned));
             secrets.extend(url.password().map(str::to_owned));
             let headers = headers.iter().map(header).collect::<Result<_>>()?;
             (&["http", "streamable-http", "streamableHttp"][..], Reach::Http { url, headers })

@@ -75,12 +75,14 @@ class Odd:
                 gate.read()
         match params["name"]:
             case "say":
-                return write(args["line"].replace("$ID", json.dumps(message["id"])))
+                line = args["line"].replace("$FILL", "x" * args.get("fill", 0))
+                return write(line.replace("$ID", json.dumps(message["id"])))
             case "hang":
                 return None
             case "crawl":
                 for step in range(args["steps"]):
-                    time.sleep(args["pause"])
+                    if step >= args.get("burst", 0):
+                        time.sleep(args["pause"])
                     progress = {"progressToken": params["_meta"]["progressToken"], "progress": step}
                     send(method="notifications/progress", params=progress)
             case "die":

@@ -156,6 +156,13 @@ def test_progress_puts_off_the_time_out(site):
     assert steps == [{"progressToken": "mine", "progress": step} for step in range(20)]
 
 
+def test_progress_still_counts_after_a_burst(site):
+    gateway = site.bare(None, "--timeout", "1500ms")
+    steps = {"steps": 2025, "burst": 2000, "pause": 0.1}
+    gateway.made("crawl", steps, meta={"progressToken": "mine"})
+    assert gateway.others[-1]["params"]["progress"] > 2000
+
+
 def test_a_cancellation_reaches_the_server_and_is_recorded(site, odd):
     gateway = site.bare(odd)
     call = gateway.start("tools/call", name="hang")
@@ -219,6 +226,14 @@ def test_headers_go_to_their_own_server_alone(site, over_http):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the system keeps the roots")
+def test_a_key_in_the_url_is_hidden_in_an_error(site, over_http):
+    key = "0123456789abcdef"
+    gateway = site.bare({"odd": {"url": f"{over_http().url}/{key}?token=fedcba98"}})
+    error = {"code": -1, "message": f"no quota for /mcp/{key}?token=fedcba98"}
+    line = f'{{"jsonrpc":"2.0","id":$ID,"error":{json.dumps(error)}}}'
+    assert "/mcp/[hidden]?token=[hidden]" in gateway.error("say", {"line": line})
+
+
 def test_https_needs_a_certificate_that_the_machine_trusts(site, over_http):
     if not shutil.which("openssl"):
         unavailable("a test certificate needs the openssl command")

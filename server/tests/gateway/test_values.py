@@ -55,6 +55,13 @@ def test_a_result_with_a_repeated_key_is_a_failed_call(site, odd):
     assert "the tool ran" in said
 
 
+def test_a_result_that_the_store_cannot_take_is_an_error(site):
+    gateway = site.bare()
+    arguments = saying('{"content":[{"type":"text","text":"$FILL"}]}') | {"fill": 16 << 20}
+    assert "the tool ran, but its result cannot be stored" in gateway.error("say", arguments)
+    gateway.made("say", saying(json.dumps({"content": blocks('\n call="failed"]')})))
+
+
 def blocks(*texts):
     return [{"type": "text", "text": text} for text in texts]
 

@@ -158,14 +158,15 @@ impl Connection {
                 // Progress that came before the answer is passed on before it.
                 biased;
                 () = caller.cancelled() => break "the client cancelled the request".to_owned(),
-                Ok(news) = news.recv() => match news {
-                    News::Progress(step) if step.progress_token == sent.progress_token => {
+                news = news.recv() => match news {
+                    Ok(News::Progress(step)) if step.progress_token == sent.progress_token => {
                         silence.set(sleep(patience));
                         is_rubbish = false;
                         caller.progress(step).await;
                     }
-                    News::Progress(_) => {}
-                    News::Rubbish => {
+                    // An error is a burst that overran the channel, and more may follow it.
+                    Ok(News::Progress(_)) | Err(_) => {}
+                    Ok(News::Rubbish) => {
                         let sooner = silence.deadline().min(Instant::now() + AFTER_RUBBISH);
                         silence.as_mut().reset(sooner);
                         is_rubbish = true;
