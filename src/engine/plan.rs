@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use super::ahead::run_of;
 use super::context::Context;
+use super::receipts;
 use super::remedies::CANDIDATES;
 use super::shelf::Shelf;
 use crate::ledger::Wants;
@@ -13,7 +14,7 @@ use crate::model::time::{self, Millis};
 use crate::model::{Value, limits};
 use crate::policy::Action;
 use crate::protocol::operations::Op;
-use crate::protocol::{Query, Request};
+use crate::protocol::{Claim, Query, Request};
 use crate::rules::keys;
 
 /// Text that takes some milliseconds to parse or index.
@@ -39,6 +40,7 @@ impl Plan {
         let (mut slow_bytes, mut planned) = (0, HashSet::new());
         for part in request.parts().iter().chain([request]) {
             slow_bytes += own_bytes(&part.op);
+            part.request_id.iter().for_each(|id| plan.wants.receipt(receipts::hash(id)));
             let Some(run) = run_of(part) else { continue };
             let is_warm = shelf.peek(run, |context| {
                 if planned.insert((run, "run", "")) {
@@ -52,6 +54,9 @@ impl Plan {
                         slow_bytes += context.bytes - context.scouted_bytes
                     }
                     _ => {}
+                }
+                if let Op::Claim(claim) = &part.op {
+                    context.wants_to_file(claim, &mut plan.wants);
                 }
                 if let Op::Authorize(op) = &part.op
                     && let Some(action) = context.policy.declared().actions.get(&op.action)
@@ -85,6 +90,15 @@ fn own_bytes(op: &Op) -> usize {
 }
 
 impl Context {
+    /// A claim with quotes has other words once they are filled in, and takes one more round trip.
+    fn wants_to_file(&self, claim: &Claim, wants: &mut Wants) {
+        let topic =
+            keys::topic(&self.policy.declared().keys, &self.tenant, &self.scope, &claim.key);
+        if let (Ok(topic), Ok(fields)) = (topic, &claim.fields.0) {
+            wants.equals(&topic, &format!("{}{}", claim.claim_type, fields.to_json()));
+        }
+    }
+
     fn wants_to_count(&self, name: &str, action: &Action, now: Millis, wants: &mut Wants) {
         if action.is_tallied() {
             wants.uses(self.family, name, self.uses.get(name).map_or(0, |tally| tally.last));

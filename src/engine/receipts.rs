@@ -114,7 +114,7 @@ impl Executor<'_> {
     }
 }
 
-fn hash(request_id: &str) -> Id {
+pub(super) fn hash(request_id: &str) -> Id {
     Id(blake3::hash(request_id.as_bytes()).into())
 }
 

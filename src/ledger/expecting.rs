@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::keys::{self, Key};
-use super::{Records, Result, claims};
+use super::{Records, Result, claims, repeats};
 use crate::model::Id;
 use crate::model::event::{Act, Event, Position};
 use crate::model::memory::Topic;
@@ -66,6 +66,16 @@ impl Wants {
 
     pub(crate) fn claims(&mut self, topic: &Topic, most: usize) {
         self.0.push(claims::lanes(&keys::claims(topic), most));
+    }
+
+    /// The claims that have these words already.
+    pub(crate) fn equals(&mut self, topic: &Topic, words: &str) {
+        let prefix = repeats::twins(keys::claims(topic), words.as_bytes()).to_vec();
+        self.0.push(Want::Rows { start: prefix.clone(), prefix, most: 4 });
+    }
+
+    pub(crate) fn receipt(&mut self, request: Id) {
+        self.index(keys::receipts(request), 0);
     }
 
     pub(crate) fn remedies(&mut self, topic: &Topic, most: usize) {

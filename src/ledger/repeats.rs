@@ -23,7 +23,7 @@ pub(super) const TWINS: u8 = 0xf0;
 const WORDS_HASH: usize = 12;
 const LANE_HASH: usize = LANE_BYTES - 1 - WORDS_HASH;
 
-fn twins(topic: Key, words: &[u8]) -> Key {
+pub(super) fn twins(topic: Key, words: &[u8]) -> Key {
     topic.bytes(&[TWINS]).bytes(&blake3::hash(words).as_bytes()[..WORDS_HASH])
 }
 

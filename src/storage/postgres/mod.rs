@@ -5,6 +5,7 @@
 
 mod faults;
 mod known;
+mod link;
 mod memory;
 mod passfile;
 mod pool;
@@ -24,8 +25,9 @@ use super::remote::{Remote, Server};
 use super::{FORMAT, FORMAT_KEY, Opening, Result, Table, Want};
 use crate::model::time::Clock;
 use crate::model::{Error, ErrorKind};
+use link::Until;
 use memory::Memory;
-use pool::{Pool, Until};
+use pool::Pool;
 use session::{Role, Session};
 use settings::Settings;
 
@@ -50,7 +52,7 @@ impl Postgres {
     pub(super) fn new(url: &str, how: &Opening) -> Result<Self> {
         let opening = Opening { patience: how.patience.fresh(), ..how.clone() };
         let shared = Shared {
-            pool: Arc::new(Pool::new(Settings::of(url)?, opening.patience.clone())?),
+            pool: Arc::new(Pool::new(Settings::of(url)?, opening.patience.clone())),
             memory: Mutex::new(Memory::new(opening.cache_bytes)),
             opening,
             time: Arc::new(Mutex::new((SystemTime::now(), Instant::now()))),
@@ -132,9 +134,11 @@ impl Server for Postgres {
             (pool.lend(true)?, format!("{}.hearsay_rows", pool.settings.schema));
         // `VACUUM` only warns a role that does not own the table, and has no limit on waiting.
         let begin = statements::begin_write(&pool.settings, self.opening().patience.limit, false);
-        let check = format!("ALTER TABLE {table} SET (fillfactor = 90); LOCK {table}; ROLLBACK");
-        connection.execute(until, format!("{begin}; {check}"))?;
-        connection.execute(until, format!("VACUUM FULL {table}"))?;
+        let check = format!(
+            "LOCK hearsay_store IN EXCLUSIVE MODE; ALTER TABLE {table} SET (fillfactor = 90); LOCK {table}; ROLLBACK"
+        );
+        connection.execute(until, &format!("{begin}; {check}"))?;
+        connection.execute(until, &format!("VACUUM FULL {table}"))?;
         connection.release(false);
         Ok(())
     }
@@ -142,7 +146,7 @@ impl Server for Postgres {
 
 impl Drop for Postgres {
     fn drop(&mut self) {
-        // A fork has the parent's sockets, and not the thread that would close them.
+        // A fork shares its parent's sockets, and must say no goodbye on them.
         if self.check_process().is_err() {
             mem::forget(Arc::clone(&self.shared));
         }

@@ -34,9 +34,9 @@ END $$;
 -- Answers many reads in one round trip. The plans are made once, when the table may be empty, so
 -- the planner is left no choice but the index.
 CREATE FUNCTION hearsay_read(
-    tip bytea, checks_lineage boolean, points bytea[], events bytea[],
+    locks boolean, tip bytea, checks_lineage boolean, points bytea[], events bytea[],
     orders text[], starts bytea[], ends bytea[], mosts int[], details bigint[]
-) RETURNS TABLE (kind text, key bytea, rest bytea, value bytea, id bytea) LANGUAGE plpgsql STABLE
+) RETURNS TABLE (kind text, key bytea, rest bytea, value bytea, id bytea) LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -55,6 +55,11 @@ DECLARE
     prior bytea;
     stop bytea;
 BEGIN
+    -- Here, so that the call is parsed and planned before it. Each query below sees what came before.
+    IF locks THEN
+        LOCK hearsay_store IN EXCLUSIVE MODE;
+    END IF;
+
     IF tip IS NOT NULL THEN
         RETURN QUERY
             SELECT CASE WHEN checks_lineage AND s.lineage IS DISTINCT FROM hearsay_lineage()

@@ -8,14 +8,13 @@ use tokio_postgres::{Client, Row};
 
 use super::Result;
 use super::known::{self, Bytes, Key, after, beyond};
+use super::link::Sent;
 use super::settings::Settings;
 use crate::model::event::{Head, Position};
 use crate::model::time::Millis;
 use crate::model::{Error, Id};
 use crate::storage::Label;
 use crate::storage::checksum::{checksum, unseal};
-
-type Sent<T> = std::result::Result<T, tokio_postgres::Error>;
 
 /// Where a long key is cut, so that the index can hold it.
 pub(super) const CUT: usize = 2000;
@@ -47,7 +46,7 @@ pub(super) fn begin_write(settings: &Settings, wait: Duration, founds: bool) -> 
     let begin = begin(settings, "READ COMMITTED", wait, &milliseconds(settings.stall).to_string());
     let found = if founds { FOUND } else { "" };
     let schema = if founds { include_str!("schema.sql") } else { "" };
-    format!("{begin}; {found} {schema} LOCK {}.hearsay_store IN EXCLUSIVE MODE", settings.schema)
+    format!("{begin}; {found} {schema}")
 }
 
 /// `CREATE SCHEMA IF NOT EXISTS` would need the right to create one, even where it exists.
@@ -94,6 +93,7 @@ pub(super) struct Page {
 pub(super) struct Reads {
     /// To begin a transaction: the latest event that this host knows of.
     pub tip: Option<Position>,
+    pub locks: bool,
     pub checks_lineage: bool,
     pub points: Vec<Key>,
     /// The server leaves some out if they are large.
@@ -165,7 +165,8 @@ impl Reads {
         let mosts = self.pages.iter().map(|page| page.most.try_into().unwrap_or(i32::MAX));
         let (mosts, tip) = (Vec::from_iter(mosts), self.tip.map(known::event_key));
         let points = Vec::from_iter(self.points.iter().map(|key| stored(key).0));
-        let values: [(&(dyn ToSql + Sync), Type); 9] = [
+        let values: [(&(dyn ToSql + Sync), Type); 10] = [
+            (&self.locks, Type::BOOL),
             (&tip, Type::BYTEA),
             (&self.checks_lineage, Type::BOOL),
             (&points, Type::BYTEA_ARRAY),
@@ -178,7 +179,7 @@ impl Reads {
         ];
         // Unnamed, since a pooler may send each transaction to another connection.
         let sql =
-            format!("SELECT * FROM {schema}.hearsay_read($1, $2, $3, $4, $5, $6, $7, $8, $9)");
+            format!("SELECT * FROM {schema}.hearsay_read($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)");
         let read = client.query_typed(&sql, &values);
         match first {
             Some(first) => {

@@ -1,12 +1,12 @@
 //! The round trips that read, of which the first also begins the transaction.
 
 use std::mem;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::super::known::{self, Known, LOG, STATE, event_key};
-use super::super::pool::{Connection, Until};
+use super::super::link::Until;
+use super::super::pool::Connection;
 use super::super::statements::{self, Answer, Begun, Reads};
 use super::super::{Result, Shared};
 use super::{Role, State};
@@ -30,22 +30,14 @@ impl Shared {
         *time = ((time.0 + time.1.elapsed()).clamp(said, said + leeway), Instant::now());
     }
 
-    fn read(
-        &self,
-        connection: &Connection,
-        first: Option<String>,
-        reads: &Arc<Reads>,
-    ) -> Result<Answer> {
-        let (schema, own) = (self.pool.settings.schema.clone(), Arc::clone(reads));
-        let until = Until::Interrupted(self.longest_trip());
-        reads.answer(&connection.exchange(until, |client| async move {
-            own.send(&client, &schema, first.as_deref()).await
-        })?)
+    fn read(&self, connection: &Connection, first: Option<&str>, reads: &Reads) -> Result<Answer> {
+        let (schema, until) = (&self.pool.settings.schema, Until::Interrupted(self.longest_trip()));
+        reads.answer(&connection.exchange(until, |client| reads.send(client, schema, first))?)
     }
 
     /// Nothing has been done yet, so it can try again: on a new connection if a pooled one has died,
     /// and after ending a holder of the lock that has stalled.
-    pub(super) fn begin(&self, role: Role, reads: &Arc<Reads>) -> Result<(Connection, Answer)> {
+    pub(super) fn begin(&self, role: Role, reads: &Reads) -> Result<(Connection, Answer)> {
         let (settings, limit) = (&self.pool.settings, self.opening.patience.limit);
         let (since, mut has_reconnected) = (Instant::now(), false);
         loop {
@@ -56,7 +48,7 @@ impl Shared {
                 _ => statements::begin_write(settings, turn, role == Role::Founder),
             };
             let (connection, sent) = (self.pool.lend(role != Role::Reader)?, Instant::now());
-            let fault = match self.read(&connection, Some(first), reads) {
+            let fault = match self.read(&connection, Some(&first), reads) {
                 Ok(answer) => return Ok((connection, answer)),
                 Err(fault) => fault,
             };
@@ -71,7 +63,7 @@ impl Shared {
                 ErrorKind::Busy if role == Role::Writer && sent.elapsed() >= turn => {
                     let evict = format!("ROLLBACK; {}", statements::evict_stalled(settings, turn));
                     // This role may not be allowed to, and then another host's can.
-                    if connection.execute(Until::Elapsed(settings.stall), evict).is_ok() {
+                    if connection.execute(Until::Elapsed(settings.stall), &evict).is_ok() {
                         connection.release(false);
                     }
                     if since.elapsed() >= limit {
@@ -126,13 +118,13 @@ impl State {
         self.trip(|state| {
             let mut reads = state.take_wanted(missed);
             let answer = match &state.connection {
-                Some(connection) => state.shared.read(connection, None, &Arc::new(reads))?,
+                Some(connection) => state.shared.read(connection, None, &reads)?,
                 None => {
                     let (seen, sent) = (state.shared.memory.lock().seen, Instant::now());
                     reads.tip = Some(seen.head.position);
-                    reads.checks_lineage =
-                        state.role != Role::Reader && !state.shared.pool.settings.is_lossless;
-                    let (connection, answer) = state.shared.begin(state.role, &Arc::new(reads))?;
+                    reads.locks = state.role != Role::Reader;
+                    reads.checks_lineage = reads.locks && !state.shared.pool.settings.is_lossless;
+                    let (connection, answer) = state.shared.begin(state.role, &reads)?;
                     let empty = || Error::damaged("its table hearsay_store is empty");
                     let begun = answer.begun.ok_or_else(empty)?;
                     (state.connection, state.begun) = (Some(connection), Some(begun));

@@ -1,11 +1,11 @@
 //! Writes wait in the host, and go out with the commit.
 
 use std::mem;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::super::known::{self, Key, Known, LOG, OVERHEAD, STATE, key};
-use super::super::pool::{Connection, Until};
+use super::super::link::Until;
+use super::super::pool::Connection;
 use super::super::statements::{Reads, Writes};
 use super::{Result, Role, Shared, State, Written};
 use crate::model::event::Head;
@@ -23,8 +23,7 @@ impl Shared {
     fn send(&self, connection: &Connection, writes: Writes, last: Option<String>) -> Result<()> {
         let slowest = Duration::from_micros(writes.bytes as u64);
         let until = Until::Elapsed(self.longest_trip().saturating_add(slowest));
-        connection
-            .exchange(until, |client| async move { writes.send(&client, last.as_deref()).await })
+        connection.exchange(until, |client| writes.send(client, last.as_deref()))
     }
 }
 
@@ -60,7 +59,7 @@ impl State {
         let format = key(Table::State, FORMAT_KEY);
         let hex = String::from_iter(format.iter().map(|byte| format!("{byte:02x}")));
         let sql = format!("DELETE FROM hearsay_rows WHERE key <> decode('{hex}', 'hex')");
-        self.trip(|state| state.connected()?.execute(Until::Interrupted(Duration::MAX), sql))?;
+        self.trip(|state| state.connected()?.execute(Until::Interrupted(Duration::MAX), &sql))?;
         (self.known, self.written_bytes, self.era) = (Known::default(), 0, None);
         (self.head, self.rewrites, self.replaces) = (Head::EMPTY, true, replacing);
         Ok(())
@@ -112,7 +111,7 @@ impl State {
 
     /// Once the lock has been granted again, the lost transaction has ended one way or the other.
     fn ask_outcome(&self, lost: &Error) -> Result<()> {
-        let reads = Arc::new(Reads { tip: Some(self.head.position), ..Reads::default() });
+        let reads = Reads { tip: Some(self.head.position), locks: true, ..Reads::default() };
         let was_made = self.shared.begin(Role::Writer, &reads).and_then(|(connection, answer)| {
             let is_new = self.begun.is_some_and(|begun| begun.head != self.head);
             let was_made = is_new && answer.begun.is_some_and(|now| now.tip == Some(self.head.id));
