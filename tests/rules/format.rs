@@ -77,7 +77,7 @@ fn a_store_of_format_2_opens_whole_and_goes_on_working() {
     assert_eq!(operator.last_verified().unwrap().unwrap().head, head);
     assert_eq!(export(&store), lines("format-2.jsonl"));
     let log = operator.log(LogFilter::latest(1000)).unwrap();
-    assert_eq!(BTreeSet::from_iter(log.iter().map(|record| record.kind)).len(), 20);
+    assert_eq!(operator.stats().unwrap().events.len(), 20);
     for flag in ["pruned", "erased", "revoked"] {
         assert!(log.iter().any(|record| record.flags.contains(&flag.into())), "{flag}");
     }

@@ -1,0 +1,113 @@
+//! One connection, which the calling thread drives. A thread of its own would add two wake-ups to
+//! each round trip, while the store's lock is held.
+
+use std::pin::pin;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::task::{JoinHandle, yield_now};
+use tokio::time::timeout;
+use tokio_postgres::Client;
+
+use super::settings::Settings;
+use super::{Result, faults};
+use crate::model::{Error, ErrorKind};
+use crate::storage::Patience;
+
+/// To say goodbye, which spares the server's log a complaint.
+const TO_CLOSE: Duration = Duration::from_millis(200);
+const BETWEEN_QUESTIONS: Duration = Duration::from_millis(50);
+
+pub(super) type Sent<T> = std::result::Result<T, tokio_postgres::Error>;
+
+/// How long to wait for an answer.
+#[derive(Clone, Copy)]
+pub(super) enum Until {
+    /// Or until the host gives up, as on Ctrl-C.
+    Interrupted(Duration),
+    /// For a commit, whose outcome would be unknown.
+    Elapsed(Duration),
+}
+
+pub(super) struct Link {
+    pub client: Client,
+    socket: JoinHandle<()>,
+    pub driver: Driver,
+}
+
+pub(super) struct Driver(Option<Runtime>);
+
+impl Link {
+    pub(super) fn open(settings: &Settings, patience: &Patience) -> Result<Self> {
+        let Settings { config, tls, name, .. } = settings;
+        let runtime = Builder::new_current_thread().enable_all().build();
+        let driver = Driver(Some(runtime.map_err(|cause| Error::io("open a connection", cause))?));
+        // The client's own limit covers only the first packet.
+        let each = config.get_connect_timeout().copied().unwrap_or(Duration::MAX);
+        let limit = each.saturating_mul(config.get_hosts().len().try_into().unwrap_or(u32::MAX));
+        let (client, socket) = driver.wait(name, Until::Interrupted(limit), patience, async {
+            let (client, connection) = config.connect(tls.connector.clone()).await?;
+            Ok((client, tokio::spawn(connection.map(drop))))
+        })?;
+        Ok(Self { client, socket, driver })
+    }
+
+    /// Its answer is read along with the next.
+    pub(super) fn send_and_go_on(&self, sql: &str) {
+        let _queued = self.client.batch_execute(sql).now_or_never();
+        self.driver.run(yield_now());
+    }
+
+    pub(super) fn close(self) {
+        let Self { client, socket, driver } = self;
+        drop(client);
+        driver.run(async { timeout(TO_CLOSE, socket).await });
+    }
+}
+
+impl Driver {
+    /// A runtime cannot run inside another, so an async host's call borrows a thread.
+    fn run<T: Send>(&self, work: impl Future<Output = T> + Send) -> Option<T> {
+        let runtime = self.0.as_ref()?;
+        if Handle::try_current().is_err() {
+            return Some(runtime.block_on(work));
+        }
+        thread::scope(|scope| {
+            thread::Builder::new().spawn_scoped(scope, || runtime.block_on(work)).ok()?.join().ok()
+        })
+    }
+
+    pub(super) fn wait<T: Send>(
+        &self,
+        name: &str,
+        until: Until,
+        patience: &Patience,
+        work: impl Future<Output = Sent<T>> + Send,
+    ) -> Result<T> {
+        let (mut work, since) = (pin!(work), Instant::now());
+        let (Until::Interrupted(limit) | Until::Elapsed(limit)) = until;
+        let (kind, why) = loop {
+            match self.run(async { timeout(BETWEEN_QUESTIONS, &mut work).await }) {
+                Some(Ok(answer)) => return answer.map_err(|cause| faults::of(name, cause)),
+                None => break (ErrorKind::Unreachable, "no thread could be started".into()),
+                _ if since.elapsed() > limit => {
+                    break (ErrorKind::Unreachable, format!("no answer came in {limit:.0?}"));
+                }
+                _ if matches!(until, Until::Interrupted(_)) && !(patience.goes_on)() => {
+                    break (ErrorKind::Busy, "the wait for the server was interrupted".into());
+                }
+                _ => {}
+            }
+        };
+        Err(kind.because(format!("{name}: {why}")))
+    }
+}
+
+/// A plain drop would panic inside another runtime.
+impl Drop for Driver {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
