@@ -1,9 +1,10 @@
 """What is Pydantic AI's own. test_frameworks.py has the rest."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel, HttpUrl
+from pydantic import BaseModel, Field, HttpUrl
 from pydantic_ai import (
     BinaryImage,
     DeferredToolResults,
@@ -28,6 +29,7 @@ from pydantic_ai.native_tools import MCPServerTool
 from pydantic_ai.toolsets import CombinedToolset, WrapperToolset
 from pydantic_host import PydanticHost
 from scripts import CHECKOUT, POISON, PROMPT, call
+from typing_extensions import TypedDict
 
 from hearsaydb import HearsayError
 
@@ -214,3 +216,38 @@ def test_a_handler_of_deferred_calls_answers_an_ask_within_the_turn(beside, logg
 
     host = beside(HandleDeferredToolCalls(approve)).say("Drop it.", call("drop_table"))
     assert (host.ran, logged("approval")) == (["drop_table"], [("dana", "no reason was given")])
+
+
+class Nested(BaseModel):
+    target: str
+    service: str = "checkout"
+
+
+class Typed(TypedDict):
+    service: str
+
+
+class Aliased(BaseModel):
+    name: str = Field("checkout", alias="service")
+
+
+@pytest.mark.parametrize(
+    ("kind", "judged"),
+    [
+        (Nested, {"target": "db", "service": "billing"}),
+        (Typed, {"service": "billing"}),
+        (Aliased, {"name": "billing"}),
+        (Annotated[str, Field(alias="service")], {"target": "billing"}),
+    ],
+)
+def test_the_gate_sees_the_values_that_run_and_no_default_beside_them(
+    store, operator, kind, judged
+):
+    def get_metrics(target: kind = "checkout"):
+        """Reads."""
+
+    if isinstance(kind, type):
+        get_metrics.__defaults__ = None
+    given = {"service": "billing"} | ({"target": "db"} if kind is Nested else {})
+    host = PydanticHost(store, tools=[get_metrics]).say("Look.", call("get_metrics", **given))
+    assert operator.show(host.results[0].split()[1]).details["args"] == judged

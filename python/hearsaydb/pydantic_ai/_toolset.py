@@ -1,6 +1,7 @@
 """Every tool of an agent behind the gate, and an `ask` as a deferred approval."""
 
 import asyncio
+import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,7 @@ from pydantic_ai import (
     ToolFailed,
     ToolReturn,
 )
+from pydantic_ai._function_schema import FunctionSchema
 from pydantic_ai.exceptions import SkipToolExecution
 from pydantic_ai.toolsets import ToolsetTool, WrapperToolset
 from pydantic_core import SchemaValidator, core_schema, to_jsonable_python
@@ -78,7 +80,7 @@ class GatedToolset(WrapperToolset[Any]):
             replace(tool.tool_def, name=name),
             tool_args,
             work,
-            _function_of(tool),
+            _validation_of(tool),
         )
 
 
@@ -89,15 +91,31 @@ def refuse_external(definition: ToolDefinition) -> None:
         raise HearsayError("ungated", f"{message}; {advice}")
 
 
-def proposed(call_id: str | None, definition: ToolDefinition, args: Mapping[str, Any]) -> Proposed:
+def proposed(
+    call_id: str | None,
+    definition: ToolDefinition,
+    args: Mapping[str, Any],
+    validation: FunctionSchema | None = None,
+) -> Proposed:
+    """The call as the tool will get it. `validation` is its function's schema, if it has one."""
     schema = definition.parameters_json_schema
-    if len(args) == 1 and not args.keys() & schema.get("properties", {}).keys():
-        # A function of one model or dataclass is offered with that model's fields.
+    defaults = arguments.defaults_of(schema)
+    # A function of one model, dataclass or `TypedDict` is offered with that type's fields.
+    if validation is not None:
+        parameters = inspect.signature(validation.function).parameters
+        takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+        names = set(parameters)
+        single = validation.single_arg_name
+        if single and isinstance(fields := simplify(args.get(single)), dict):
+            args, names = fields, set(fields)
+        # The schema has a default under its alias, where the value has the parameter's name.
+        defaults = {k: v for k, v in defaults.items() if takes_any or k in names}
+    elif len(args) == 1 and not args.keys() & schema.get("properties", {}).keys():
         (only,) = args.values()
         if not isinstance(only, dict) and isinstance(fields := simplify(only), dict):
             args = fields
     given = {name: _as_json(value) for name, value in args.items()}
-    return call_id, definition.name, arguments.with_defaults(given, arguments.defaults_of(schema))
+    return call_id, definition.name, arguments.with_defaults(given, defaults)
 
 
 def _as_json(value: object) -> object:
@@ -110,11 +128,11 @@ def _as_json(value: object) -> object:
     return value
 
 
-def _function_of(tool: Any) -> object:
+def _validation_of(tool: Any) -> FunctionSchema | None:
     while hasattr(tool, "source_tool"):
         tool = tool.source_tool
     schema = getattr(getattr(tool, "call_func", None), "__self__", None)
-    return getattr(schema, "function", None)
+    return schema if isinstance(schema, FunctionSchema) else None
 
 
 async def use(
@@ -123,16 +141,16 @@ async def use(
     definition: ToolDefinition,
     args: dict[str, Any],
     work: Callable[[], Awaitable[Any]],
-    function: object = None,
+    validation: FunctionSchema | None = None,
 ) -> Any:
     """Does the work only if the gate allows it, and gives what the model is to see of it."""
-    guards = guards_of(function, definition.name)
+    guards = guards_of(validation and validation.function, definition.name)
 
     def judge() -> tuple[Calls, Gated]:
-        calls, call = Calls(options), proposed(ctx.tool_call_id, definition, args)
+        calls, call = Calls(options), proposed(ctx.tool_call_id, definition, args, validation)
         try:
             arguments.check_ignored(definition.name, _written(ctx), guards)
-            if function is None:
+            if validation is None:
                 # Nothing has validated them.
                 schema = definition.parameters_json_schema
                 arguments.check(definition.name, call[2], schema, arguments.defaults_of(schema))
