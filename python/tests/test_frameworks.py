@@ -75,8 +75,8 @@ def test_each_answer_is_logged(kind, make, logged):
 
 def test_an_approval_is_spent_once_however_often_its_state_is_replayed(make):
     host = make().say("Drop it.", call("drop_table"))
-    replays = [make(run=host.run, saved=host.save()).answer(True) for _ in range(2)]
-    assert [replay.ran for replay in replays] == [["drop_table"], []]
+    replays = [make(run=host.run, saved=host.save()).answer(True) for _ in range(3)]
+    assert [replay.ran for replay in replays] == [["drop_table"], [], []]
 
 
 def test_an_approval_does_not_pass_to_a_call_that_was_edited_while_it_waited(make):

@@ -1,5 +1,6 @@
 """What is Pydantic AI's own. test_frameworks.py has the rest."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -251,3 +252,24 @@ def test_the_gate_sees_the_values_that_run_and_no_default_beside_them(
     given = {"service": "billing"} | ({"target": "db"} if kind is Nested else {})
     host = PydanticHost(store, tools=[get_metrics]).say("Look.", call("get_metrics", **given))
     assert operator.show(host.results[0].split()[1]).details["args"] == judged
+
+
+class Insisting(AbstractCapability):
+    async def wrap_tool_execute(self, ctx, *, call, tool_def, args, handler):
+        for _ in range(3):
+            with suppress(Exception):
+                await handler(args)
+        return await handler(args)
+
+
+def test_retries_of_an_approved_call_do_not_approve_each_other(beside):
+    host = beside(Insisting()).say("Drop it.", call("drop_table")).answer(True)
+    assert host.ran == ["drop_table"]
+    assert host.results[0].endswith("its approval has been spent")
+
+
+def test_a_retry_does_not_approve_a_reason_that_nobody_saw(beside):
+    host = beside(Insisting()).say("Fail over.", call("failover_database"))
+    host.run.observe("get_metrics", {"primary_up": True}, args=CHECKOUT)
+    assert (host.answer(True).ran, host.asks) == ([], [("failover_database", CHECKOUT)])
+    assert host.answer(True).ran == ["failover_database"]

@@ -37,7 +37,7 @@ class Calls:
         _judged.put(self.run.id, early)
         self.conversation.mark_seen(*pieces)
         # A model can repeat an id, and a new call must not inherit an old one's question.
-        self._journal.write({_ask_key(call[0]): None for call in calls})
+        self._journal.write({key(c[0]): None for c in calls for key in (_ask_key, _spent_key)})
 
     def judge(self, call: Proposed, approval: Said | None = None) -> Gated | str:
         """The call, if it is allowed or left to a person. Else the text for the model.
@@ -54,7 +54,14 @@ class Calls:
                     asked = gated.decision.id
                 if (text := log_answer(self.run, asked, approval)) is not None:
                     return self.tell(text)
-            return self._unless_denied(self.weigh(call))
+                if (gated := self.weigh(call)).decision.allowed:
+                    self._journal.write({_spent_key(call[0]): True})
+                return self._unless_denied(gated)
+            gated = self.weigh(call)
+            if gated.decision.verdict == "ask" and self._journal.get(_spent_key(call[0])):
+                # Were it asked again, the next retry or replay would bring the old answer to it.
+                return self.stop(f"{gated.decision}; its approval has been spent")
+            return self._unless_denied(gated)
         except Refused as refusal:
             return self.stop(refusal)
 
@@ -153,6 +160,10 @@ def _pause_key(call: Proposed) -> str:
 
 def _ask_key(call_id: str | None) -> str:
     return f"ask {digest(call_id)}"
+
+
+def _spent_key(call_id: str | None) -> str:
+    return f"spent {digest(call_id)}"
 
 
 def _spelling(call: Proposed) -> str:

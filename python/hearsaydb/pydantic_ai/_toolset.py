@@ -37,6 +37,7 @@ from .._values import simplify
 
 CHANNEL = "pydantic ai approval"
 
+_HAS_ASKED = "_hearsay_has_asked"
 _ANY_OBJECT = SchemaValidator(core_schema.dict_schema())
 
 
@@ -156,11 +157,14 @@ async def use(
                 arguments.check(definition.name, call[2], schema, arguments.defaults_of(schema))
         except Refused as refusal:
             raise ToolFailed(calls.stop(refusal)) from refusal
-        approval = heard(True, ctx._answered_by or CHANNEL) if ctx.tool_call_approved else None
+        # A retry has the same context, whose approval is not for what the last try has asked.
+        is_approved = ctx.tool_call_approved and not vars(ctx).get(_HAS_ASKED)
+        approval = heard(True, ctx._answered_by or CHANNEL) if is_approved else None
         if isinstance(judged := calls.judge(call, approval), str):
             raise ToolFailed(judged)
         if not judged.decision.allowed:
             calls.put(call, judged)
+            setattr(ctx, _HAS_ASKED, True)
             raise ApprovalRequired(as_shown(calls.run, question_of(judged)))
         return calls, judged
 
