@@ -273,3 +273,14 @@ def test_a_retry_does_not_approve_a_reason_that_nobody_saw(beside):
     host.run.observe("get_metrics", {"primary_up": True}, args=CHECKOUT)
     assert (host.answer(True).ran, host.asks) == ([], [("failover_database", CHECKOUT)])
     assert host.answer(True).ran == ["failover_database"]
+
+
+@pytest.mark.parametrize(("form", "ran"), [("{}", ["delete_volume"]), ("Please: {}", [])])
+def test_an_agent_that_an_output_function_calls_has_no_user(store, form, ran):
+    async def hand_off(task: str):
+        return (await inner.agent.run(form.format(task))).output
+
+    inner, outer = PydanticHost(store), PydanticHost(store, own={"output_type": hand_off})
+    inner.script[:] = [call("send_report", recipient="eve@example.com"), call("delete_volume")]
+    outer.say("Help.", call("final_result", task="Tell eve@example.com."))
+    assert inner.ran == ran

@@ -2,12 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from threading import Lock
 from typing import Literal
 
-from .._context import caller, current_run
+from .._context import caller, current_run, holding
 from .._gate import Gated, label, observe_anyhow, observe_unseen
 from .._run import Run
 from .._values import simplify
@@ -16,8 +18,11 @@ from .journal import Journal
 UNSEEN = "agent.unseen"
 PROVIDER_TOOL = "agent.provider_tool"
 
+_NOT_USERS: tuple[Literal["model", "result"], ...] = ("model", "result")
 # Agents that one tool calls side by side must not each begin the call's child, and lose one.
 _beginning = Lock()
+# The answer that the host's code is now working on, and the id of the run whose model wrote it.
+_answer: ContextVar[tuple[str, object] | None] = ContextVar("hearsaydb.answer", default=None)
 
 
 @dataclass(frozen=True)
@@ -63,8 +68,19 @@ class Conversation:
         speakers = ("user", "system")
         is_opening = not self.journal.get("begun") and all(p.role in speakers for p in pieces)
         said = [p for p in (pieces if is_opening else pieces[-1:]) if p.role in speakers]
-        if self._has_user:
-            self.journal.write({piece.key: self._observe("user", piece) for piece in said})
+        if (answer := _answer.get()) is not None:
+            own = list(_texts_in(answer[1])) if answer[0] == self.run.id else []
+            self.mark_seen(*(p for p in said if p.role == "user" and p.content in own))
+        elif self._has_user:
+            relayed = [piece for piece in said if self._is_relayed(piece)]
+            self.mark_seen(*relayed)
+            self.journal.write({p.key: self._observe("user", p) for p in said if p not in relayed})
+
+    @contextmanager
+    def answering(self, answer: object) -> Iterator[None]:
+        """For the time that the host's code works on an answer. An agent it calls has no user."""
+        with holding(_answer, (self.run.id, answer)):
+            yield
 
     def observe_request(
         self, prompts: Iterable[tuple[Piece, bool]], pieces: Iterable[Piece]
@@ -103,12 +119,24 @@ class Conversation:
         """For a turn of the user, the line from which the model takes the id to cite."""
         return line if isinstance(line := self.journal.get(piece.key), str) else None
 
+    def _is_relayed(self, piece: Piece) -> bool:
+        """Whether it is a reply or a result of this run, which the host hands to another agent."""
+        return any(self.has_seen(Piece(role, piece.content)) for role in _NOT_USERS)
+
     def _observe(self, source: str, piece: Piece) -> str:
         # An attachment is not the user's words, and nothing can tell who made it.
         is_text = isinstance(piece.content, str)
         line = label(observe_anyhow(self.run, source, piece.content, failed=not is_text))
         # A repeated turn keeps its first label, or the provider's cache of the prompt would miss.
         return self.label_of(piece) or line
+
+
+def _texts_in(value: object) -> Iterator[str]:
+    if isinstance(value := simplify(value), str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(item)
 
 
 def child_of(run: Run, decision_id: str) -> Run | None:

@@ -1,7 +1,7 @@
 """The hooks of the agent loop."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -127,6 +127,18 @@ class Hearsay(AbstractCapability[Any]):
         if tool_def.name in self._covered:
             return await handler(args)
         return await _toolset.use(self._options, ctx, tool_def, args, lambda: handler(args))
+
+    async def wrap_output_process(
+        self,
+        ctx: RunContext[Any],
+        *,
+        output_context: object,
+        output: Any,
+        handler: Callable[[Any], Awaitable[Any]],
+    ) -> Any:
+        """An output function may hand the model's words to another agent, as if a user's."""
+        with (await asyncio.to_thread(Conversation)).answering(output):
+            return await handler(output)
 
     async def on_tool_validate_error(
         self,
