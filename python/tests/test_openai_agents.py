@@ -192,3 +192,18 @@ def test_a_repeated_id_does_not_inherit_a_question_that_was_left_open(store):
     host.history = []
     host.say("Look first.", call("get_metrics"), same)
     assert (host.asks, host.ran) == ([], ["get_metrics", "failover_database"])
+
+
+def test_two_sub_agents_that_use_one_call_id_each_show_their_own_ask(store):
+    outer, one, two = OpenAIHost(store), OpenAIHost(store), OpenAIHost(store)
+    outer.delegate_to(one)
+    outer.agent.tools.append(two.agent.clone(name="two").as_tool("get_order", "Delegates."))
+    one.script[:] = [[("drop_table", {"service": "carts"}, "0")]]
+    two.script[:] = [[("drop_table", {"service": "users"}, "0")]]
+    outer.say("Help.", call("delegate", input="Carts.") + call("get_order", input="Users."))
+    assert [args["service"] for _, args in outer.asks] == ["carts", "users"]
+    state = outer.result.to_state()
+    state.approve(outer.result.interruptions[1])
+    with outer.run.active():
+        asyncio.run(agents.Runner.run(outer.agent, state))
+    assert (one.ran, two.ran) == ([], ["drop_table"])

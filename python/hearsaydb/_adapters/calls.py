@@ -1,6 +1,6 @@
 """A model's call, from the reply that proposes it to the text that answers it."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .._asks import Said, log_answer
@@ -76,10 +76,14 @@ class Calls:
             _judged.put(self.run.id, judged := {})
         judged[replies.key_of(self.run, call)] = gated
 
-    def put(self, call: Proposed, gated: Gated | None) -> None:
-        """Notes that a person is asked: by the gate, or with no `gated` by the host itself."""
+    def put(self, call: Proposed, gated: Gated | None, written: object = None) -> None:
+        """Notes that a person is asked: by the gate, or with no `gated` by the host itself.
+
+        `written` is the arguments as the model gave them, by which `find_ask` knows the call.
+        """
         decision = _NO_DECISION if gated is None else gated.decision.id
-        self._journal.write({_ask_key(call[0]): [decision, _spelling(call)]})
+        entry = [decision, _spelling(call), digest([call[1], written])]
+        self._journal.write({_ask_key(call[0]): entry})
 
     def is_put(self, call: Proposed) -> bool:
         return self._asked(call) is not None
@@ -140,13 +144,22 @@ class Calls:
         return str(found[0]) if found and found[1] == _spelling(call) else None
 
 
-def find_ask(run: Run, call_id: str | None) -> tuple[Run, str] | None:
-    """The decision that waits under this id, in the run or in a sub-agent that is paused."""
+def find_ask(run: Run, call_id: str | None, tool: str, written: object) -> tuple[Run, str] | None:
+    """The decision that waits for this call, in the run or in a sub-agent that is paused."""
+    found = list(_asks_under(run, call_id))
+    if len(found) > 1:
+        # Some models number their calls, so two agents may use one id.
+        found = [(own, entry) for own, entry in found if entry[2] == digest([tool, written])]
+    return next(((own, entry[0]) for own, entry in found if entry[0]), None)
+
+
+def _asks_under(run: Run, call_id: str | None) -> Iterator[tuple[Run, list[str]]]:
     journal = Journal(run)
-    if (found := journal.get(_ask_key(call_id))) and found[0]:
-        return run, found[0]
-    children = (child_of(run, decision) for decision in journal.values(_PAUSED))
-    return next(filter(None, (find_ask(child, call_id) for child in children if child)), None)
+    if entry := journal.get(_ask_key(call_id)):
+        yield run, entry
+    for decision in journal.values(_PAUSED):
+        if child := child_of(run, decision):
+            yield from _asks_under(child, call_id)
 
 
 def _close_child(gated: Gated) -> None:

@@ -46,7 +46,12 @@ def ask_of(interruption: ToolApprovalItem) -> Ask | None:
 
     It is `None` if the gate did not ask, as for a tool with a `needs_approval` of its own.
     """
-    found = find_ask(Conversation().run, interruption.call_id)
+    name = interruption.qualified_name or ""
+    try:
+        written = _read(name, interruption.arguments or "")
+    except Refused:
+        return None
+    found = find_ask(Conversation().run, interruption.call_id, name, written)
     return _asks.ask_of(*found) if found else None
 
 
@@ -137,13 +142,13 @@ class _Gate:
                 return True
             if host_asks:
                 # Not judged yet, since an `allow` would be stale by the time of the answer.
-                calls.put(call, None)
+                calls.put(call, None, json.loads(text))
                 return True
             judged = calls.weigh(call)
         except Refused:
             return host_asks
         if judged.decision.verdict == "ask":
-            calls.put(call, judged)
+            calls.put(call, judged, json.loads(text))
             return True
         calls.keep(call, judged)
         return False
