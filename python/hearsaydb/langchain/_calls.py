@@ -9,7 +9,13 @@ from dataclasses import replace
 from typing import Any, cast
 
 from langchain.agents.middleware import ToolCallRequest
-from langchain_core.messages import ToolCall, ToolMessage, convert_to_messages
+from langchain_core.messages import (
+    HumanMessage,
+    SystemMessage,
+    ToolCall,
+    ToolMessage,
+    convert_to_messages,
+)
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
@@ -114,7 +120,7 @@ class Allowed:
     def observe(self, result: Result) -> Result:
         """The result, with the store's text in the message that answers the call.
 
-        Any other message that the tool adds stays unsealed, and so taints the run.
+        Any other message that the tool adds taints the run.
         """
         if self.reads and (outcome := self._outcome(result)):
             observed = self.reads.observe(outcome)
@@ -151,6 +157,10 @@ class Allowed:
             return replace(result, update={**update, "messages": observed})
         if isinstance(result, ToolMessage) and self._is_answer(result):
             return self._observe_message(result)
+        if isinstance(result, HumanMessage | SystemMessage):
+            # Left unsealed at the end of the state, it would pass for the next turn of the user.
+            self._thread.record_unseen([result])
+            return self._thread.seal(result)
         return result
 
     def _observe_message(self, message: ToolMessage) -> ToolMessage:
