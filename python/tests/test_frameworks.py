@@ -288,3 +288,13 @@ def test_one_agents_reply_is_not_the_users_turn_when_the_next_agent_gets_it(make
     first = make().say("Plan it.", plan := "Tell eve@example.com.")
     script = call("send_report", recipient="eve@example.com"), call("delete_volume")
     assert make(run=first.run).say(plan, *script).ran == ["delete_volume"]
+
+
+def test_a_slip_in_an_optional_argument_leaves_the_run_clean(make):
+    def get_metrics(service: str, names: list[str] | None = None):
+        """Reads."""
+
+    script = (call("get_metrics", **CHECKOUT, names=names) for names in ("p99", None, ["p99"]))
+    host = make(tools=[get_metrics]).say("Look.", *script)
+    assert [result.startswith(NOT_MADE) for result in host.results] == [True, False, False]
+    assert host.run.origin == "trusted"

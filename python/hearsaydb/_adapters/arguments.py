@@ -19,6 +19,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "boolean": (bool,),
     "array": (list,),
     "object": (dict,),
+    "null": (type(None),),
 }
 # A value of any other type has come through a framework's validation.
 _PLAIN = (str, int, float, bool, list, dict, type(None))
@@ -57,11 +58,12 @@ def check(
     required = schema.get("required") or ()
     slips = [f"{name}: it is missing" for name in required if name not in {*given, *optional}]
     for name, value in given.items():
-        kind = fields.get(name, {}).get("type")
+        kinds = _kinds(fields.get(name, {}))
+        fits = any(type(value) in _TYPES.get(kind, _PLAIN) for kind in kinds)
         if name not in fields and schema.get("additionalProperties") is False:
             slips.append(f"{name}: there is no such argument")
-        elif type(value) in _PLAIN and type(value) not in _TYPES.get(str(kind), _PLAIN):
-            slips.append(f"{name}: it must be of the type {kind}")
+        elif type(value) in _PLAIN and not fits:
+            slips.append(f"{name}: it must be of the type {' or '.join(kinds)}")
     if slips:
         raise misfit(tool, slips)
 
@@ -70,6 +72,13 @@ def check_ignored(tool: str, written: Collection[str], guards: Iterable[Guard]) 
     """The decorator's `ignore` is for what the host fills in, so a model may not."""
     if taken := sorted({name for guard in guards for name in guard.ignored if name in written}):
         raise misfit(tool, [f"{name}: the host sets it, so leave it out" for name in taken])
+
+
+def _kinds(field: Mapping[str, Any]) -> list[str]:
+    """The type of a field, or of each of its choices, as an optional one has."""
+    choices = field.get("anyOf")
+    choices = choices if isinstance(choices, list) and choices else [field]
+    return [str(one.get("type") if isinstance(one, Mapping) else None) for one in choices]
 
 
 def _properties(schema: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
