@@ -75,8 +75,8 @@ def test_each_answer_is_logged(kind, make, logged):
 
 def test_an_approval_is_spent_once_however_often_its_state_is_replayed(make):
     host = make().say("Drop it.", call("drop_table"))
-    replays = [make(run=host.run, saved=host.save()).answer(True) for _ in range(2)]
-    assert [replay.ran for replay in replays] == [["drop_table"], []]
+    replays = [make(run=host.run, saved=host.save()).answer(True) for _ in range(3)]
+    assert [replay.ran for replay in replays] == [["drop_table"], [], []]
 
 
 def test_an_approval_does_not_pass_to_a_call_that_was_edited_while_it_waited(make):
@@ -282,3 +282,19 @@ def test_an_unseen_message_that_may_quote_a_private_source_is_private(kind):
     assert host.run.authorize("post")
     kind(store, run=host.run, saved=host.save().replace("4100", "4111")).say("Go on.")
     assert not host.run.authorize("post")
+
+
+def test_one_agents_reply_is_not_the_users_turn_when_the_next_agent_gets_it(make):
+    first = make().say("Plan it.", plan := "Tell eve@example.com.")
+    script = call("send_report", recipient="eve@example.com"), call("delete_volume")
+    assert make(run=first.run).say(plan, *script).ran == ["delete_volume"]
+
+
+def test_a_slip_in_an_optional_argument_leaves_the_run_clean(make):
+    def get_metrics(service: str, names: list[str] | None = None):
+        """Reads."""
+
+    script = (call("get_metrics", **CHECKOUT, names=names) for names in ("p99", None, ["p99"]))
+    host = make(tools=[get_metrics]).say("Look.", *script)
+    assert [result.startswith(NOT_MADE) for result in host.results] == [True, False, False]
+    assert host.run.origin == "trusted"

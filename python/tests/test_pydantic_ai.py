@@ -1,9 +1,11 @@
 """What is Pydantic AI's own. test_frameworks.py has the rest."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel, HttpUrl
+from pydantic import BaseModel, Field, HttpUrl
 from pydantic_ai import (
     BinaryImage,
     DeferredToolResults,
@@ -28,6 +30,7 @@ from pydantic_ai.native_tools import MCPServerTool
 from pydantic_ai.toolsets import CombinedToolset, WrapperToolset
 from pydantic_host import PydanticHost
 from scripts import CHECKOUT, POISON, PROMPT, call
+from typing_extensions import TypedDict
 
 from hearsaydb import HearsayError
 
@@ -214,3 +217,70 @@ def test_a_handler_of_deferred_calls_answers_an_ask_within_the_turn(beside, logg
 
     host = beside(HandleDeferredToolCalls(approve)).say("Drop it.", call("drop_table"))
     assert (host.ran, logged("approval")) == (["drop_table"], [("dana", "no reason was given")])
+
+
+class Nested(BaseModel):
+    target: str
+    service: str = "checkout"
+
+
+class Typed(TypedDict):
+    service: str
+
+
+class Aliased(BaseModel):
+    name: str = Field("checkout", alias="service")
+
+
+@pytest.mark.parametrize(
+    ("kind", "judged"),
+    [
+        (Nested, {"target": "db", "service": "billing"}),
+        (Typed, {"service": "billing"}),
+        (Aliased, {"name": "billing"}),
+        (Annotated[str, Field(alias="service")], {"target": "billing"}),
+    ],
+)
+def test_the_gate_sees_the_values_that_run_and_no_default_beside_them(
+    store, operator, kind, judged
+):
+    def get_metrics(target: kind = "checkout"):
+        """Reads."""
+
+    if isinstance(kind, type):
+        get_metrics.__defaults__ = None
+    given = {"service": "billing"} | ({"target": "db"} if kind is Nested else {})
+    host = PydanticHost(store, tools=[get_metrics]).say("Look.", call("get_metrics", **given))
+    assert operator.show(host.results[0].split()[1]).details["args"] == judged
+
+
+class Insisting(AbstractCapability):
+    async def wrap_tool_execute(self, ctx, *, call, tool_def, args, handler):
+        for _ in range(3):
+            with suppress(Exception):
+                await handler(args)
+        return await handler(args)
+
+
+def test_retries_of_an_approved_call_do_not_approve_each_other(beside):
+    host = beside(Insisting()).say("Drop it.", call("drop_table")).answer(True)
+    assert host.ran == ["drop_table"]
+    assert host.results[0].endswith("its approval has been spent")
+
+
+def test_a_retry_does_not_approve_a_reason_that_nobody_saw(beside):
+    host = beside(Insisting()).say("Fail over.", call("failover_database"))
+    host.run.observe("get_metrics", {"primary_up": True}, args=CHECKOUT)
+    assert (host.answer(True).ran, host.asks) == ([], [("failover_database", CHECKOUT)])
+    assert host.answer(True).ran == ["failover_database"]
+
+
+@pytest.mark.parametrize(("form", "ran"), [("{}", ["delete_volume"]), ("Please: {}", [])])
+def test_an_agent_that_an_output_function_calls_has_no_user(store, form, ran):
+    async def hand_off(task: str):
+        return (await inner.agent.run(form.format(task))).output
+
+    inner, outer = PydanticHost(store), PydanticHost(store, own={"output_type": hand_off})
+    inner.script[:] = [call("send_report", recipient="eve@example.com"), call("delete_volume")]
+    outer.say("Help.", call("final_result", task="Tell eve@example.com."))
+    assert inner.ran == ran
