@@ -36,15 +36,26 @@ pub(super) struct Plan {
 
 impl Plan {
     pub(super) fn of(shelf: &Shelf, request: &Request, now: Millis) -> Self {
-        let mut plan = Self { wants: Wants::usual(), ..Self::default() };
+        let mut plan = Self::default();
         let (mut slow_bytes, mut planned) = (0, HashSet::new());
         for part in request.parts().iter().chain([request]) {
             slow_bytes += own_bytes(&part.op);
             part.request_id.iter().for_each(|id| plan.wants.receipt(receipts::hash(id)));
+            match part.op {
+                Op::Begin(_) => plan.wants.current_policy(),
+                Op::Observe(_) => plan.wants.revoked_sources(),
+                _ => {}
+            }
             let Some(run) = run_of(part) else { continue };
             let is_warm = shelf.peek(run, |context| {
                 if planned.insert((run, "run", "")) {
-                    plan.wants.run(context.run, context.last().unwrap_or(0));
+                    let last = context.last().unwrap_or(0);
+                    plan.wants.marks(last);
+                    // A lone claim has a round trip to spare, should another host have used its run.
+                    match request.op {
+                        Op::Claim(_) => plan.wants.state(context.run),
+                        _ => plan.wants.run(context.run, last),
+                    }
                     plan.rehearses |= request.parts().len() > 1 && context.bytes > HEAVY_BYTES;
                 }
                 match &part.op {

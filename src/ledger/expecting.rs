@@ -20,13 +20,13 @@ const EVENTS: usize = 4096;
 pub(crate) struct Wants(pub Vec<Want>);
 
 impl Wants {
-    /// What nearly every call reads.
-    pub(crate) fn usual() -> Self {
-        let revocations = keys::all_source_revocations().to_vec();
-        Self(vec![
-            Want::Row(keys::current_policy().to_vec()),
-            Want::Rows { prefix: revocations.clone(), start: revocations, most: EVENTS },
-        ])
+    pub(crate) fn current_policy(&mut self) {
+        self.0.push(Want::Row(keys::current_policy().to_vec()));
+    }
+
+    pub(crate) fn revoked_sources(&mut self) {
+        let prefix = keys::all_source_revocations().to_vec();
+        self.0.push(Want::Rows { start: prefix.clone(), prefix, most: EVENTS });
     }
 
     pub(crate) fn state(&mut self, run: Position) {
@@ -36,7 +36,6 @@ impl Wants {
     /// A run's state, and its events after one that is known.
     pub(crate) fn run(&mut self, run: Position, known: Position) {
         self.state(run);
-        self.marks(known);
         self.0.push(Want::Run { member: run, after: known, until: Position::MAX });
     }
 

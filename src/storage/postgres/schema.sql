@@ -26,9 +26,76 @@ CREATE INDEX hearsay_runs ON hearsay_rows (run, key) WHERE run IS NOT NULL;
 -- The planner's samples would outlive an erasure.
 ALTER TABLE hearsay_rows ALTER key SET STATISTICS 0, ALTER rest SET STATISTICS 0, ALTER value SET STATISTICS 0;
 
-CREATE FUNCTION hearsay_lineage() RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION hearsay_lineage(own_table oid) RETURNS text LANGUAGE sql
+RETURN left(pg_walfile_name(pg_current_wal_lsn()), 8) || '/' || own_table::text;
+
+-- The first rows between two keys. A page ends with a 'span': two keys between which every row has
+-- been sent. It never ends among keys that were cut to the same bytes, whose order only the host can tell.
+CREATE FUNCTION hearsay_page(ord text, start bytea, until bytea, most int, detail bigint)
+RETURNS TABLE (kind text, key bytea, rest bytea, value bytea, id bytea) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    page_bytes CONSTANT int := 8 << 20;
+    small_bytes CONSTANT int := 64 << 10;
+    most_lanes CONSTANT int := 64;
+    cut CONSTANT int := 2000;
+    r record;
+    bytes bigint := 0;
+    taken int := 0;
+    lanes int := 0;
+    lane int;
+    place bigint;
+    since bytea := start;
+    prior bytea;
+    stop bytea;
 BEGIN
-    RETURN left(pg_walfile_name(pg_current_wal_lsn()), 8) || '/' || 'hearsay_rows'::text::regclass::oid;
+    IF ord = 'run' THEN
+        FOR r IN SELECT * FROM hearsay_rows t
+            WHERE t.run = (SELECT m.run FROM hearsay_rows m WHERE m.key = '\x02' || int8send(detail))
+                AND t.key >= start AND t.key < until ORDER BY t.key DESC
+        LOOP
+            kind := 'row'; key := r.key; rest := NULL; value := r.value; id := r.id; RETURN NEXT;
+            taken := taken + 1; bytes := bytes + octet_length(r.value);
+            EXIT WHEN taken >= most OR bytes > page_bytes;
+        END LOOP;
+    ELSIF ord = 'back' THEN
+        FOR r IN SELECT * FROM hearsay_rows t WHERE t.key >= since AND t.key < until ORDER BY t.key DESC LOOP
+            IF (taken >= most OR bytes > page_bytes) AND substr(r.key, 1, cut) <> substr(prior, 1, cut) THEN
+                since := r.key || '\x00'::bytea; EXIT;
+            END IF;
+            kind := 'row'; key := r.key; rest := r.rest; value := r.value; id := r.id; RETURN NEXT;
+            taken := taken + 1; bytes := bytes + octet_length(r.value); prior := r.key;
+        END LOOP;
+        kind := 'span'; key := since; rest := NULL; value := until; id := NULL; RETURN NEXT;
+    ELSE
+        lane := CASE WHEN ord = 'lanes' THEN detail ELSE 0 END;
+        LOOP
+            FOR r IN SELECT * FROM hearsay_rows t WHERE t.key >= since AND t.key < until ORDER BY t.key LOOP
+                IF lane > 0 AND substr(r.key, 1, lane) <> substr(prior, 1, lane) THEN
+                    taken := 0; lanes := lanes + 1;
+                END IF;
+                IF (taken >= most OR bytes > page_bytes OR lanes > most_lanes)
+                    AND substr(r.key, 1, cut) <> substr(prior, 1, cut) THEN
+                    stop := r.key; EXIT;
+                END IF;
+                kind := 'row'; key := r.key; rest := r.rest; value := r.value; id := r.id; RETURN NEXT;
+                taken := taken + 1; bytes := bytes + octet_length(r.value); prior := r.key;
+                IF ord = 'index' AND r.rest IS NULL THEN
+                    place := ('x' || encode(substr(r.key, length(r.key) - 7), 'hex'))::bit(64)::bigint;
+                    SELECT t.key, t.value, t.id INTO key, value, id FROM hearsay_rows t
+                        WHERE t.key = '\x02' || int8send(greatest(place, ~place))
+                            AND octet_length(t.value) <= small_bytes;
+                    IF FOUND THEN
+                        bytes := bytes + octet_length(value); RETURN NEXT;
+                    END IF;
+                END IF;
+            END LOOP;
+            kind := 'span'; key := since; rest := NULL; value := coalesce(stop, until); id := NULL; RETURN NEXT;
+            EXIT WHEN stop IS NULL OR lane = 0 OR bytes > page_bytes OR lanes > most_lanes;
+            since := substr(stop, 1, lane) || '\xffffffffffffffffffffffffffffffffff'::bytea;
+            EXIT WHEN since <= stop;
+            stop := NULL;
+        END LOOP;
+    END IF;
 END $$;
 
 -- Answers many reads in one round trip. The plans are made once, when the table may be empty, so
@@ -40,20 +107,8 @@ CREATE FUNCTION hearsay_read(
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    page_bytes CONSTANT int := 8 << 20;
-    small_bytes CONSTANT int := 64 << 10;
-    most_lanes CONSTANT int := 64;
-    cut CONSTANT int := 2000;
-    ask record;
     r record;
     bytes bigint;
-    taken int;
-    lanes int;
-    lane int;
-    place bigint;
-    since bytea;
-    prior bytea;
-    stop bytea;
 BEGIN
     -- Here, so that the call is parsed and planned before it. Each query below sees what came before.
     IF locks THEN
@@ -62,7 +117,7 @@ BEGIN
 
     IF tip IS NOT NULL THEN
         RETURN QUERY
-            SELECT CASE WHEN checks_lineage AND s.lineage IS DISTINCT FROM hearsay_lineage()
+            SELECT CASE WHEN checks_lineage AND s.lineage IS DISTINCT FROM hearsay_lineage(s.tableoid)
                     THEN 'moved' ELSE 'store' END,
                 head.key, (SELECT t.id FROM hearsay_rows t WHERE t.key = tip),
                 int8send(floor(date_part('epoch', clock_timestamp()) * 1000)::bigint)
@@ -81,64 +136,24 @@ BEGIN
         bytes := 0;
         FOR r IN SELECT * FROM hearsay_rows t WHERE t.key = ANY (events) LOOP
             bytes := bytes + octet_length(r.value);
-            EXIT WHEN bytes > page_bytes;
+            EXIT WHEN bytes > 8 << 20;
             kind := 'row'; key := r.key; rest := NULL; value := r.value; id := r.id; RETURN NEXT;
         END LOOP;
     END IF;
 
-    -- A page ends with a 'span': two keys between which every row has been sent. It never ends
-    -- among keys that were cut to the same bytes, whose order only the host can tell.
-    FOR ask IN SELECT * FROM unnest(orders, starts, ends, mosts, details) AS a (ord, start, until, most, detail) LOOP
-        bytes := 0; taken := 0; lanes := 0; since := ask.start; prior := NULL; stop := NULL;
-        IF ask.ord = 'run' THEN
-            FOR r IN SELECT * FROM hearsay_rows t
-                WHERE t.run = (SELECT m.run FROM hearsay_rows m WHERE m.key = '\x02' || int8send(ask.detail))
-                    AND t.key >= ask.start AND t.key < ask.until ORDER BY t.key DESC
-            LOOP
-                kind := 'row'; key := r.key; rest := NULL; value := r.value; id := r.id; RETURN NEXT;
-                taken := taken + 1; bytes := bytes + octet_length(r.value);
-                EXIT WHEN taken >= ask.most OR bytes > page_bytes;
-            END LOOP;
-        ELSIF ask.ord = 'back' THEN
-            FOR r IN SELECT * FROM hearsay_rows t WHERE t.key >= since AND t.key < ask.until ORDER BY t.key DESC LOOP
-                IF (taken >= ask.most OR bytes > page_bytes) AND substr(r.key, 1, cut) <> substr(prior, 1, cut) THEN
-                    since := r.key || '\x00'::bytea; EXIT;
-                END IF;
-                kind := 'row'; key := r.key; rest := r.rest; value := r.value; id := r.id; RETURN NEXT;
-                taken := taken + 1; bytes := bytes + octet_length(r.value); prior := r.key;
-            END LOOP;
-            kind := 'span'; key := since; rest := NULL; value := ask.until; id := NULL; RETURN NEXT;
-        ELSE
-            lane := CASE WHEN ask.ord = 'lanes' THEN ask.detail ELSE 0 END;
-            LOOP
-                FOR r IN SELECT * FROM hearsay_rows t WHERE t.key >= since AND t.key < ask.until ORDER BY t.key LOOP
-                    IF lane > 0 AND substr(r.key, 1, lane) <> substr(prior, 1, lane) THEN
-                        taken := 0; lanes := lanes + 1;
-                    END IF;
-                    IF (taken >= ask.most OR bytes > page_bytes OR lanes > most_lanes)
-                        AND substr(r.key, 1, cut) <> substr(prior, 1, cut) THEN
-                        stop := r.key; EXIT;
-                    END IF;
-                    kind := 'row'; key := r.key; rest := r.rest; value := r.value; id := r.id; RETURN NEXT;
-                    taken := taken + 1; bytes := bytes + octet_length(r.value); prior := r.key;
-                    IF ask.ord = 'index' AND r.rest IS NULL THEN
-                        place := ('x' || encode(substr(r.key, length(r.key) - 7), 'hex'))::bit(64)::bigint;
-                        SELECT t.key, t.value, t.id INTO key, value, id FROM hearsay_rows t
-                            WHERE t.key = '\x02' || int8send(greatest(place, ~place))
-                                AND octet_length(t.value) <= small_bytes;
-                        IF FOUND THEN
-                            bytes := bytes + octet_length(value); RETURN NEXT;
-                        END IF;
-                    END IF;
-                END LOOP;
-                kind := 'span'; key := since; rest := NULL; value := coalesce(stop, ask.until); id := NULL; RETURN NEXT;
-                EXIT WHEN stop IS NULL OR lane = 0 OR bytes > page_bytes OR lanes > most_lanes;
-                since := substr(stop, 1, lane) || '\xffffffffffffffffffffffffffffffffff'::bytea;
-                EXIT WHEN since <= stop;
-                stop := NULL;
-            END LOOP;
-        END IF;
-    END LOOP;
+    -- Most pages are empty, and one look at the index costs far less than the function.
+    IF cardinality(orders) > 0 THEN
+        RETURN QUERY
+            SELECT page.* FROM unnest(orders, starts, ends, mosts, details) AS a (ord, start, until, most, detail)
+            LEFT JOIN LATERAL (
+                SELECT true AS has_rows FROM hearsay_rows t WHERE t.key >= a.start AND t.key < a.until LIMIT 1
+            ) look ON true,
+            LATERAL (
+                SELECT 'span', a.start, NULL::bytea, a.until, NULL::bytea WHERE look.has_rows IS NULL AND a.ord <> 'run'
+                UNION ALL
+                SELECT * FROM hearsay_page(a.ord, a.start, a.until, a.most, a.detail) WHERE look.has_rows
+            ) page;
+    END IF;
 END $$;
 
 CREATE FUNCTION hearsay_write(

@@ -161,7 +161,7 @@ impl State {
 
     fn take_wanted(&mut self, missed: Option<Position>) -> Reads {
         if self.begun.is_none() && self.role == Role::Writer {
-            self.is_routine = !self.points.is_empty();
+            self.is_routine = !(self.points.is_empty() && self.pages.is_empty());
             self.events.append(&mut self.shared.memory.lock().expected.drain(..).collect());
         }
         let most = if self.is_routine { EVENTS_FOR_A_CALL } else { EVENTS_AROUND };

@@ -96,7 +96,7 @@ impl State {
             (self.rewrites, "rewrites = rewrites + 1"),
             (self.replaces, "incarnation = DEFAULT"),
             (self.head == begun.head, TOUCH),
-            (begun.has_moved && self.settles_loss, "lineage = hearsay_lineage()"),
+            (begun.has_moved && self.settles_loss, "lineage = hearsay_lineage(tableoid)"),
         ];
         let changes = changes.iter().filter(|(is_due, _)| *is_due);
         let updates = changes.map(|(_, change)| format!("UPDATE hearsay_store SET {change}; "));
