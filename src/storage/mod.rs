@@ -22,7 +22,9 @@ use crate::model::{Error, ErrorKind};
 use remote::Server;
 
 pub(crate) use self::redb::{Held, NewFile, needs_reopening};
-pub(crate) use address::{url, without_passwords};
+pub(crate) use address::url;
+#[cfg(feature = "cli")]
+pub(crate) use address::without_passwords;
 pub(crate) use patience::Patience;
 pub(crate) use remote::{Label, Loss, Remote, Want, Wrong};
 pub(crate) use tables::{Snapshot, View, WriteTransaction, Writer};
