@@ -24,6 +24,10 @@ impl Problem {
         Self { status, title, message: message.into(), advice: "" }
     }
 
+    pub fn too_late(message: impl Into<String>) -> Self {
+        Self { status: StatusCode::CONFLICT, title: "Too late", ..Self::bad(message) }
+    }
+
     pub fn no_page() -> Self {
         let problem = Self::bad("The console has nothing at this address.");
         Self { status: StatusCode::NOT_FOUND, title: "No such page", ..problem }
@@ -75,9 +79,7 @@ impl From<Refusal> for Problem {
                 advice: "It may have been pruned, or belong to another store.",
                 ..problem
             },
-            RefusalCode::NotApprovable | RefusalCode::Revoked => {
-                Self { status: StatusCode::CONFLICT, title: "Too late", ..problem }
-            }
+            RefusalCode::NotApprovable | RefusalCode::Revoked => Self::too_late(problem.message),
             _ => problem,
         }
     }

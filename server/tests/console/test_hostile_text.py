@@ -83,7 +83,7 @@ def test_hostile_text_in_every_field_stays_text(
     store.run("decline", declined, *signed)
     call = [key["service"], key["fault_family"], action, "--args", json.dumps(args)]
     store.run("prescribe", *call, "--tenant", key["tenant"], *signed)
-    store.run("verify", *signed[:2])
+    store.run("verify", "--record", *signed[:2])
 
     page = Page(browser, start("--db", store.name, "--by", hostile("operator")))
     page.resize(400)

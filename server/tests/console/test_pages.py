@@ -115,6 +115,36 @@ def test_fifty_rows_are_settled_in_bulk_and_a_refusal_keeps_the_marks(
     assert page.texts(".row .values dd")[::2] == ["cause 2", "cause 1", "cause 0"]
 
 
+def test_a_bulk_mark_keeps_an_edit(page: Page, store: Store) -> None:
+    *_, claim = store.apply(*incident(), lesson("the pool"), lesson("the volume"))
+    edited = {f"row.{claim}": "endorse", f"field.{claim}.0": "a leak", "reason": "x"}
+    assert "was edited" in page.console.post("/review", edited).text
+
+    page.open("/review")
+    page.press("ji", Keys.END, " is fine", Keys.ESCAPE, "E", "a", "read them", Keys.ENTER)
+    page.shows("Endorsed 2 claims")
+    clean = store.json("recall", "checkout", "bad-deploy", "--clean")["claims"]
+    assert {claim["fields"]["cause"] for claim in clean} == {"the pool", "the volume is fine"}
+
+
+def test_a_stale_page_undoes_no_colleagues_act_and_erases_no_more_than_it_showed(
+    page: Page, store: Store
+) -> None:
+    *_, ticket, kept, dropped = store.apply(*incident(), lesson("kept"), lesson("dropped"))
+    page.open(f"/erase?id={ticket}")
+    store.run("endorse", kept, "--reason", "x")
+    store.run("dismiss", dropped, "--reason", "x")
+    head = store.json("stats")["head"]
+
+    for claim, mark in [(kept, "dismiss"), (dropped, "endorse"), (dropped, "edit")]:
+        assert page.console.post("/review", {f"row.{claim}": mark, "reason": "x"}).status == 409
+    page.one(".reason").send_keys("a secret")
+    page.click("I know that this cannot be undone")
+    page.click("Erase")
+    page.shows("Its reach has changed", "body")
+    assert store.json("stats")["head"] == head
+
+
 def test_a_dispute_is_settled_for_either_side(page: Page, store: Store) -> None:
     for family in ["one", "two"]:
         fields = '{"cause": "held", "remedy": "wait"}'

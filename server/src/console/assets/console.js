@@ -95,7 +95,10 @@ function countMarks() {
 }
 
 function mark(rows, value) {
-  for (const row of rows) one(`.marks [value=${value}]`, row).checked = true;
+  for (const row of rows) {
+    const isEdited = all("textarea", row).some((field) => field.value !== field.defaultValue);
+    one(`.marks [value=${value === "endorse" && isEdited ? "edit" : value}]`, row).checked = true;
+  }
   countMarks();
 }
 

@@ -56,7 +56,18 @@ pub fn preview_erase(visit: &Visit) -> Answer {
 
 pub fn erase(visit: &Visit) -> Answer {
     let id = confirmed(visit).and_then(|()| visit.id("id"))?;
+    // A revocation is not held back so: poison that is still spreading must not outrun it.
+    let reach = visit.operator.preview_erase(id)?;
+    if visit.get("reach").is_some_and(|shown| shown != digest(&reach)) {
+        let message =
+            "Its reach has changed since it was shown. Nothing was erased: look at it again.";
+        return Err(Problem::too_late(message));
+    }
     page(visit, &ERASE, &Target::Id(id), &visit.operator.erase(id, visit.reason())?, true)
+}
+
+fn digest(impact: &Impact) -> String {
+    blake3::hash(format!("{impact:?}").as_bytes()).to_string()
 }
 
 fn confirmed(visit: &Visit) -> Result<(), Problem> {
@@ -96,6 +107,7 @@ fn page(visit: &Visit, words: &Words, target: &Target, impact: &Impact, is_done:
             }
             @if !is_done && !visit.read_only {
                 form.act method="post" action=(action) data-shows {
+                    input type="hidden" name="reach" value=(digest(impact));
                     (reason_input("Reason, which stays in the log"))
                     label {
                         input type="checkbox" name="sure" required; " I know that this cannot be undone"

@@ -38,6 +38,8 @@ pub fn show(visit: &Visit) -> Answer {
         .claims(visit.typed("before")?.into_iter().fold(filter, ClaimFilter::before))?;
     let remedies = visit.operator.remedies_under(&key, limit + 1)?;
     let done = visit.typed::<Id>("done")?.map(|id| visit.operator.show(id)).transpose()?;
+    let acts = [RecordKind::Prescription, RecordKind::Withdrawal];
+    let done = done.filter(|done| acts.contains(&done.kind));
     let body = html! {
         .heading {
             h1 { (key_name(&key)) }

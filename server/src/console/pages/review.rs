@@ -26,7 +26,10 @@ pub fn list(visit: &Visit) -> Answer {
     let oldest = review.groups.iter().flat_map(|group| &group.rows).map(|row| &row.claim);
     let oldest = oldest_of(visit, oldest.collect())?.filter(|_| review.more);
     if before.is_some() {
-        review.disputes.clear();
+        // The others were on the first page. Endorsing one of these must still show what it replaces.
+        let rows = review.groups.iter().flat_map(|group| &group.rows);
+        let here = HashSet::<_>::from_iter(rows.map(|row| row.claim.id()));
+        review.disputes.retain(|pair| here.contains(&pair.new.claim.id()));
     }
 
     let mut sections = Vec::new();
@@ -128,12 +131,35 @@ fn section(visit: &Visit, title: Markup, rows: Vec<Markup>) -> Markup {
     }
 }
 
+/// Refuses a mark that would undo a colleague's act unseen, or vouch for words that were edited away.
+fn check_mark(visit: &Visit, claim: Id, mark: &str) -> Result<(), Problem> {
+    let opposite = match mark {
+        "endorse" | "edit" => "dismissed",
+        "dismiss" => "endorsed",
+        _ => return Ok(()),
+    };
+    if visit.operator.show(claim)?.flags.iter().any(|flag| flag == opposite) {
+        return Err(Problem::too_late(format!(
+            "The claim {claim:.8} was {opposite} after this page was loaded. Nothing was changed: \
+             unmark it, or load the page again."
+        )));
+    }
+    if mark == "endorse" && changes(visit, claim)?.as_object().is_some_and(|all| !all.is_empty()) {
+        return Err(Problem::bad(format!(
+            "The claim {claim:.8} was edited, but is marked to endorse as it was. Nothing was \
+             changed: mark it Edit, or undo the edit."
+        )));
+    }
+    Ok(())
+}
+
 pub fn settle(visit: &Visit) -> Answer {
     let (operator, reason) = (&visit.operator, visit.reason());
     let (mut edit, mut endorse, mut dismiss) = (Vec::new(), Vec::new(), BTreeSet::new());
     for (name, mark) in &visit.params {
         let Some(claim) = name.strip_prefix("row.") else { continue };
         let claim: Id = claim.parse()?;
+        check_mark(visit, claim, mark)?;
         match (mark.as_str(), mark.strip_prefix("drop.")) {
             ("leave", _) => {}
             ("endorse", _) => endorse.push(claim),
