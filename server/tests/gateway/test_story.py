@@ -1,6 +1,7 @@
 """The official client, through the gateway, to the reference filesystem server and an HTTP one."""
 
 import base64
+import uuid
 
 import pytest
 from kit import MODERN, NOT_MADE, body, observation_id, text
@@ -66,7 +67,8 @@ async def test_a_checked_action_goes_through_on_a_reading(site, ops, mode):
 @both_revisions
 @both_engines
 async def test_an_elicitation_is_answered_and_its_remedy_then_needs_nobody(site, ops, mode):
-    service, questions = {"service": f"cart-{mode}"}, []
+    # The server outlives the test, and counts by service.
+    service, questions = {"service": f"cart-{uuid.uuid4().hex[:8]}"}, []
     flags = ["--service", service["service"], "--fault-family", "bad-deploy", "--by", "ana"]
     options = {"mode": mode, "elicitation_callback": approving(questions)}
     for incident in (1, 2):
@@ -78,7 +80,7 @@ async def test_an_elicitation_is_answered_and_its_remedy_then_needs_nobody(site,
             assert body(text(count)) == {"result": incident}
     (question,) = questions
     assert "roll_back" in question
-    assert f'service = "cart-{mode}"' in question
+    assert f'service = "{service["service"]}"' in question
     (approval,) = site.hearsay("log", "--kind", "approval")["records"]
     assert approval["details"]["by"] == "ana"
 
