@@ -1,6 +1,7 @@
 //! What is particular to a store on PostgreSQL. `./test` also runs the rules' own tests there.
 #![cfg(unix)]
 
+mod batches;
 mod commands;
 mod connections;
 mod failover;
