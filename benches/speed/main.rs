@@ -1,4 +1,5 @@
-//! `cargo bench --bench speed` prints a table of ratios. `docs/performance.md` has the method and the figures.
+//! `cargo bench --bench speed` prints a table of ratios. `docs/performance.md` has the method
+//! and the figures.
 
 mod bare;
 mod beside;

@@ -49,9 +49,9 @@ def fill(ours: hearsaydb.Store, theirs: Iterable[BaseStore], keys: int, per_key:
 
 
 def measure(
-    ours: hearsaydb.Store, theirs: dict[str, BaseStore], keys: int, rounds: int
+    ours: hearsaydb.Store, theirs: dict[str, BaseStore], keys: int, rounds: int, seed: int = 2
 ) -> dict[str, list[float]]:
-    rng, operator = random.Random(2), ours.operator("bench")
+    rng, operator = random.Random(seed), ours.operator("bench")
 
     # Both sides decode every item that they find.
     def lookup(topic: Key) -> list[object]:

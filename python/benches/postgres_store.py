@@ -25,7 +25,8 @@ def main() -> None:
                 with psycopg.connect(database) as connection:
                     connection.execute("ANALYZE")
             print(f"\nroute {route}: {KEYS} keys of {PER_KEY} items")
-            report(measure(ours, {"": theirs}, KEYS, ROUNDS))
+            # With one seed, the second route would repeat the first's claims.
+            report(measure(ours, {"": theirs}, KEYS, ROUNDS, seed=route + 1))
 
 
 if __name__ == "__main__":
