@@ -24,25 +24,25 @@ pub fn revoke(operator: &Operator, args: &args::Revoke) -> Result<Report, Fault>
         Some(name) => Target::source(name),
         None => Target::id(operator.resolve(args.id.as_deref().unwrap_or_default())?),
     };
-    if args.dry_run {
+    if args.act.dry_run {
         return impact_report("would revoke", true, operator.impact(target)?);
     }
-    confirm(args.yes, || {
+    confirm(args.act.yes, || {
         Ok(format!("This reaches {}. Revoke for good?", totals(&operator.impact(target.clone())?)))
     })?;
     impact_report(
         "revoked",
         false,
-        operator.revoke(target, args.reason.as_deref().unwrap_or_default())?,
+        operator.revoke(target, args.act.reason.as_deref().unwrap_or_default())?,
     )
 }
 
 pub fn erase(operator: &Operator, args: &args::Erase) -> Result<Report, Fault> {
     let record = operator.show(operator.resolve(&args.id)?)?;
-    if args.dry_run {
+    if args.act.dry_run {
         return impact_report("would erase", true, operator.preview_erase(record.id)?);
     }
-    confirm(args.yes, || {
+    confirm(args.act.yes, || {
         Ok(format!(
             "This reaches {}. Erase the {} {} and all derived from it, for good?",
             totals(&operator.preview_erase(record.id)?),
@@ -50,7 +50,7 @@ pub fn erase(operator: &Operator, args: &args::Erase) -> Result<Report, Fault> {
             record.summary
         ))
     })?;
-    let reason = args.reason.as_deref().unwrap_or_default();
+    let reason = args.act.reason.as_deref().unwrap_or_default();
     impact_report("erased", false, operator.erase(record.id, reason)?)
 }
 

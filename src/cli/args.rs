@@ -265,19 +265,20 @@ pub struct Revoke {
     /// Every observation of this source, past and future
     #[arg(long, value_name = "NAME")]
     pub source: Option<String>,
-    /// Only report what it would reach
-    #[arg(long)]
-    pub dry_run: bool,
-    #[arg(long, required_unless_present = "dry_run")]
-    pub reason: Option<String>,
-    /// Do not ask for confirmation
-    #[arg(long, short)]
-    pub yes: bool,
+    #[command(flatten)]
+    pub act: ForGood,
 }
 
 #[derive(Args)]
 pub struct Erase {
     pub id: String,
+    #[command(flatten)]
+    pub act: ForGood,
+}
+
+// The flags of an act that cannot be undone.
+#[derive(Args)]
+pub struct ForGood {
     /// Only report what it would reach
     #[arg(long)]
     pub dry_run: bool,

@@ -35,7 +35,7 @@ use term::Report;
 pub use args::duration;
 pub use asks::describe as describe_question;
 pub use call::arguments;
-pub use term::plain_lines;
+pub use term::{count, plain_lines};
 
 /// Runs a command line, of which the first word is the program.
 pub fn main(words: impl IntoIterator<Item = OsString>) -> ExitCode {
@@ -151,8 +151,8 @@ impl Command {
             | Backup { .. }
             | Export { .. } => true,
             Policy(command) => !matches!(command, policy::Command::Set { .. }),
-            Revoke(args) => args.dry_run,
-            Erase(args) => args.dry_run,
+            Revoke(args) => args.act.dry_run,
+            Erase(args) => args.act.dry_run,
             Prune(args) => args.dry_run,
             _ => false,
         }

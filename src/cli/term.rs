@@ -149,6 +149,7 @@ pub fn flags(flags: &[String]) -> String {
     if flags.is_empty() { String::new() } else { format!("[{}] ", flags.join(", ")) }
 }
 
+/// A number with its noun, as in `2 claims`.
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     match number.try_into().unwrap_or(u64::MAX) {
         1 => format!("1 {noun}"),

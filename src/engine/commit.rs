@@ -15,7 +15,7 @@ use crate::engine::{Cache, Executor, Shelf, guessing};
 use crate::ledger::{Ledger, Records};
 use crate::model::event::Head;
 use crate::model::time::Clock;
-use crate::model::{Error, ErrorKind, Failure, RefusalCode, Result};
+use crate::model::{Error, ErrorKind, Failure, Id, RefusalCode, Result};
 use crate::policy::Policy;
 use crate::storage::{Held, Loss, Storage, Want, WriteTransaction, needs_reopening};
 
@@ -75,9 +75,14 @@ impl Engine {
         }
     }
 
-    /// The policy that new runs get, without parsing it for every lookup.
+    /// A policy by its hash, without parsing it for every lookup.
+    pub(crate) fn policy(&self, records: Records<'_>, hash: Id) -> Result<Policy, Error> {
+        self.shelf.policy(records, hash)
+    }
+
+    /// The policy that new runs get.
     pub(crate) fn current_policy(&self, records: Records<'_>) -> Result<Policy, Error> {
-        self.shelf.policy(records, records.current_policy()?)
+        self.policy(records, records.current_policy()?)
     }
 
     /// Brings a file of an earlier format up to date, in one transaction.
@@ -115,10 +120,7 @@ impl Engine {
 
     /// As [`read`](Self::read), in one round trip to a server if its rows are as they were.
     pub(crate) fn glance<T>(&self, call: impl Fn(Records<'_>) -> Result<T>) -> Result<T> {
-        self.read(|records| match records.remote() {
-            Some(_) => guessing::read(records, &mut Cache::of(&self.shelf), |_| call(records)),
-            None => call(records),
-        })
+        self.read(|records| guessing::read(records, |_| call(records)))
     }
 
     /// For one call that writes nothing before it refuses.

@@ -93,9 +93,7 @@ impl Context {
         let (mut unread, mut next) = (Vec::new(), Some(last));
         while let Some(position) = next.filter(|_| next != self.last()) {
             unread.push(position);
-            let event = records.earlier_event(position, self.last())?;
-            records.expect_events(|| event.draws_on());
-            next = event.header.previous;
+            next = records.earlier_event(position, self.last())?.header.previous;
         }
         records.expect_events(|| unread.clone());
         unread

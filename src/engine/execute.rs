@@ -47,7 +47,12 @@ impl Engine {
         runs.iter().for_each(|run| cache.fetch(*run));
         let scouted = self.read(|records| {
             records.expect(|all| *all = wants);
-            guessing::read(records, &mut cache, |cache| Scout::work(records, cache, request))
+            guessing::read(records, |wrong| {
+                if let Some(wrong) = wrong {
+                    cache.retract(wrong);
+                }
+                Scout::work(records, &mut cache, request)
+            })
         });
         match scouted {
             Ok(ahead) => {

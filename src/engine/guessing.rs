@@ -1,7 +1,7 @@
 //! Making a call on a server in few round trips: with guessed reads, and again if one was wrong.
 
 use super::cache::Attempt;
-use super::{Ahead, Cache, Executor};
+use super::{Ahead, Executor};
 use crate::ledger::Records;
 use crate::model::{Failure, Result};
 use crate::protocol::names::Names;
@@ -12,23 +12,23 @@ use crate::storage::{Remote, Wrong};
 /// After so many, each read waits for its own answer.
 const ATTEMPTS: usize = 6;
 
-/// For work that only reads.
+/// For work that only reads. When it is done again, it is told where its guesses were wrong.
 pub(super) fn read<T>(
     records: Records<'_>,
-    cache: &mut Cache,
-    mut work: impl FnMut(&mut Cache) -> Result<T>,
+    mut work: impl FnMut(Option<&Wrong>) -> Result<T>,
 ) -> Result<T> {
+    let mut wrong = None;
     if let Some(remote) = records.remote() {
         for _ in 0..ATTEMPTS {
             remote.guess();
-            let result = work(cache);
-            match remote.settle()? {
-                Some(wrong) => cache.retract(&wrong),
-                None => return result,
+            let result = work(wrong.as_ref());
+            wrong = remote.settle()?;
+            if wrong.is_none() {
+                return result;
             }
         }
     }
-    work(cache)
+    work(wrong.as_ref())
 }
 
 impl Executor<'_> {

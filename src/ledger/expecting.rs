@@ -15,6 +15,10 @@ use crate::storage::{Remote, Want, Wrong, codec};
 /// The most events that come along with the rows of an index.
 const EVENTS: usize = 4096;
 
+fn index(prefix: &Key, start: &Key, most: usize) -> Want {
+    Want::Index { prefix: prefix.to_vec(), start: start.to_vec(), most: most.min(EVENTS) }
+}
+
 /// What a call will read, for a server to send along with its lock.
 #[derive(Default)]
 pub(crate) struct Wants(pub Vec<Want>);
@@ -59,8 +63,7 @@ impl Wants {
     }
 
     fn index(&mut self, prefix: Key, first: u64) {
-        let start = prefix.clone().number(first).to_vec();
-        self.0.push(Want::Index { prefix: prefix.to_vec(), start, most: EVENTS });
+        self.0.push(index(&prefix, &prefix.clone().number(first), EVENTS));
     }
 
     pub(crate) fn claims(&mut self, topic: &Topic, most: usize) {
@@ -78,8 +81,8 @@ impl Wants {
     }
 
     pub(crate) fn remedies(&mut self, topic: &Topic, most: usize) {
-        let prefix = keys::remedies(topic).to_vec();
-        self.0.push(Want::Index { start: prefix.clone(), prefix, most });
+        let prefix = keys::remedies(topic);
+        self.0.push(index(&prefix, &prefix, most));
     }
 }
 
@@ -169,7 +172,6 @@ impl<'a> Records<'a> {
     }
 
     pub(super) fn expect_index(self, prefix: &Key, start: &Key, most: usize) {
-        let most = most.min(EVENTS);
-        self.view.expect(|| Want::Index { prefix: prefix.to_vec(), start: start.to_vec(), most });
+        self.view.expect(|| index(prefix, start, most));
     }
 }

@@ -57,8 +57,10 @@ impl Operator {
             if event.is_erased() {
                 return Ok(found);
             }
-            let (seen, policy) =
-                (records.observation(event.position)?, records.policy(records.run(run)?.policy)?);
+            let (seen, policy) = (
+                records.observation(event.position)?,
+                self.engine.policy(records, records.run(run)?.policy)?,
+            );
             let labels = seen.labels(policy.declared());
             labels.shown(seen.body(), false, |steps, value, label| {
                 found.fields.extend(range.contains(&found.total).then(|| LabelledField {

@@ -9,13 +9,6 @@ use crate::console::visit::Visit;
 /// The parameters that name a key, or narrow a list.
 pub const KEY: [&str; 3] = ["tenant", "service", "fault_family"];
 
-pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
-    match number.try_into().unwrap_or(u64::MAX) {
-        1 => format!("1 {noun}"),
-        number => format!("{number} {noun}s"),
-    }
-}
-
 pub fn id_link(page: &str, id: impl Into<Id>) -> Markup {
     let id = id.into();
     html! { a.id href=(Address::of(page, id)) { (format!("{id:.8}")) } }

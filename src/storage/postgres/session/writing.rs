@@ -46,21 +46,24 @@ impl State {
         Ok(())
     }
 
-    /// From now on the server's rows are not all committed, so none of them is kept.
     fn flush(&mut self) -> Result<()> {
         self.send(None)?;
-        self.written.clear();
-        (self.known, self.written_bytes, self.era) = (Known::default(), 0, None);
+        self.forget_rows();
         Ok(())
     }
 
-    pub(super) fn clear(&mut self, replacing: bool) -> Result<()> {
+    /// From now on the server's rows are not all committed, so none of them is kept.
+    fn forget_rows(&mut self) {
         self.written.clear();
+        (self.known, self.written_bytes, self.era) = (Known::default(), 0, None);
+    }
+
+    pub(super) fn clear(&mut self, replacing: bool) -> Result<()> {
         let format = key(Table::State, FORMAT_KEY);
         let hex = String::from_iter(format.iter().map(|byte| format!("{byte:02x}")));
         let sql = format!("DELETE FROM hearsay_rows WHERE key <> decode('{hex}', 'hex')");
         self.trip(|state| state.connected()?.execute(Until::Interrupted(Duration::MAX), &sql))?;
-        (self.known, self.written_bytes, self.era) = (Known::default(), 0, None);
+        self.forget_rows();
         (self.head, self.rewrites, self.replaces) = (Head::EMPTY, true, replacing);
         Ok(())
     }
