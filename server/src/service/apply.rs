@@ -26,12 +26,12 @@ fn read(body: &[u8]) -> hearsaydb::Result<Value> {
 
 pub async fn apply(Extension(caller): Extension<Caller>, body: Bytes) -> Result<Response, Refusal> {
     let tenant = caller.tenant()?.signed(&caller.name);
-    // A batch shares its commit with nobody.
-    let is_light =
-        body.len() <= LIGHT_BYTES && read(&body).is_ok_and(|it| it["requests"].is_null());
+    // A large body is read on the store's threads. A batch shares its commit with nobody.
+    let small = (body.len() <= LIGHT_BYTES).then(|| read(&body));
+    let is_light = matches!(&small, Some(Ok(request)) if request["requests"].is_null());
     let weight = if is_light { Weight::Light } else { Weight::Heavy };
     let reply = caller.token.share.in_store(weight, move || {
-        let request = read(&body)?;
+        let request = small.unwrap_or_else(|| read(&body))?;
         let parts = request["requests"].as_array().unwrap_or_default().len();
         limits::check("a batch for the service", parts, BATCH, "requests")?;
         tenant.apply(request)

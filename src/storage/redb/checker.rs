@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 use redb::{BackendError, StorageBackend};
 
-use super::layout::{Expected, Header, Link, PAGE_BYTES};
+use super::layout::{Expected, HEADER_BYTES, Header, Link, PAGE_BYTES};
 
 const CHUNK: usize = 256;
 
@@ -116,7 +116,7 @@ impl Checker {
     fn check_header(
         &self,
         file: &impl StorageBackend,
-        out: &mut [u8; 320],
+        out: &mut [u8; HEADER_BYTES],
     ) -> Result<(), BackendError> {
         let mut header = Header(*out);
         let is_sound = header.correct_flags() && header.has_usual_sizes();

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use redb::StorageBackend;
 use redb::backends::FileBackend;
 
+use super::layout::HEADER_BYTES;
 use super::{Result, Snapshot, guard};
 
 const LIFETIME: Duration = Duration::from_millis(10);
@@ -30,7 +31,7 @@ pub(super) struct LatestSnapshot {
 
 /// The reads that have found one header.
 struct Reads {
-    header: [u8; 320],
+    header: [u8; HEADER_BYTES],
     since: Instant,
     count: usize,
     kept: Weak<Snapshot>,
@@ -38,8 +39,7 @@ struct Reads {
 
 impl LatestSnapshot {
     pub(super) fn of(path: &Path) -> Result<Self> {
-        let file = guard(|| Ok(FileBackend::new(File::open(path)?)))?;
-        Ok(Self { path: path.into(), file, reads: Mutex::new(None) })
+        Ok(Self { path: path.into(), file: open(path)?, reads: Mutex::new(None) })
     }
 
     pub(super) fn get_or(
@@ -47,7 +47,7 @@ impl LatestSnapshot {
         begin: impl Fn() -> Result<Arc<Snapshot>>,
     ) -> Result<Arc<Snapshot>> {
         // Before the snapshot is begun, so that this is no older than the header.
-        let mut header = [0; 320];
+        let mut header = [0; HEADER_BYTES];
         if self.file.read(0, &mut header).is_err() {
             return begin();
         }
@@ -86,9 +86,13 @@ impl LatestSnapshot {
 
     /// Until the result is dropped. Compaction needs a moment in which nobody has a snapshot.
     pub(super) fn forbid(&self) -> Result<FileBackend> {
-        let file = Self::of(&self.path)?.file;
+        let file = open(&self.path)?;
         guard(|| Ok(file.try_lock_shared_range(FORBIDDEN, FORBIDDEN)?)).map(|_| file)
     }
+}
+
+fn open(path: &Path) -> Result<FileBackend> {
+    guard(|| Ok(FileBackend::new(File::open(path)?)))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
+pub(super) const HEADER_BYTES: usize = 320;
 pub(super) const PAGE_BYTES: u64 = 4096;
 const REGION_PAGES: u32 = 1 << 20;
 const LEAF: u8 = 1;
@@ -27,7 +28,7 @@ fn number(data: &[u8], at: usize) -> Option<usize> {
 }
 
 /// The start of the file: a byte of flags, and two slots with a commit in each.
-pub(super) struct Header(pub [u8; 320]);
+pub(super) struct Header(pub [u8; HEADER_BYTES]);
 
 impl Header {
     /// No checksum covers the flags, though one of them says which commit counts. So two inverted

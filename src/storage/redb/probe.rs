@@ -10,7 +10,7 @@ use redb::{Database, StorageBackend};
 
 use super::backend::{Backend, Done};
 use super::checker::is_whole;
-use super::layout::Header;
+use super::layout::{HEADER_BYTES, Header};
 use super::{Guarded, Result, Snapshot, guard};
 
 pub(super) fn repair_in_memory(path: &Path, check_all: bool) -> Guarded<Database> {
@@ -30,7 +30,7 @@ impl Frozen {
     pub(super) fn of(path: &Path, snapshot: Arc<Snapshot>) -> Guarded<Option<Self>> {
         let (overlay, mut copies) = (Overlay::of(path)?, Vec::new());
         let header = || {
-            let mut header = [0; 320];
+            let mut header = [0; HEADER_BYTES];
             overlay.read(0, &mut header).map(|()| header)
         };
         let before = header()?;
