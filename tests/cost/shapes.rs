@@ -100,6 +100,11 @@ fn sources() -> Vec<Shape> {
             let to = many(n.isqrt(), |at| "01 ".repeat(at + 1) + "01");
             vec![see("web", "01 ".repeat(n)), mail(to)]
         }),
+        shape("values that end alike and start inside words, beside one that does not", 200, |n| {
+            let mut to = many(n.isqrt(), |at| "a".to_owned() + &" xa".repeat(at));
+            to.push("xa ".repeat(n.isqrt() + 1) + "b");
+            vec![see("web", "a b, ".to_owned() + &"xa ".repeat(n)), mail(to)]
+        }),
         shape("one value many times in many fields", 20, |n| {
             vec![see("web", vec!["a 1"; n]), mail(vec!["a"; n]), mail(vec![1; n])]
         }),
@@ -148,6 +153,9 @@ fn scopes() -> Vec<Shape> {
 
 fn memory() -> Vec<Shape> {
     vec![
+        shape("many ordinals, which state no value", 400, |n| {
+            vec![see("web", "the 1st ".repeat(n)), ground("7 ms")]
+        }),
         shape("many quotes of a long result, refused", 30, |n| {
             let quotes = many(n, |at| (word(at), json!({"quote": "seen", "path": ""})));
             vec![see("crm", vec![1; 4 * n]), claim(Json::from_iter(quotes))]

@@ -5,8 +5,10 @@ use std::collections::HashSet;
 use super::prose::{self, Term};
 use super::{Finding, FindingKind, Passages};
 use crate::grounding::Voice;
-use crate::grounding::scan::{listed, span};
+use crate::grounding::scan::span;
 use crate::model::value::quoted;
+use crate::rules::characters::lowercase;
+use crate::rules::word_lists::listed;
 
 /// What a summary may honestly name as the origin of untrusted text.
 const SOURCES: &str = "ticket tickets email emails page webpage website document file attachment \
@@ -47,7 +49,7 @@ impl Section {
             || line.starts_with("**") && line.ends_with("**") && !line.contains([':', '.']);
         if is_headed || line.trim_end_matches(['*', '_']).ends_with(':') {
             let voice = title(line);
-            let is_nested = is_item && !prose::words(line).any(|word| listed(SOURCES, word));
+            let is_nested = is_item && !prose::words(line).any(|word| listed!(SOURCES, word));
             if voice.is_some() || !is_nested {
                 *self = Self { voice, is_headed, ..Self::default() };
             }
@@ -64,11 +66,12 @@ impl Section {
 
 fn title(line: &str) -> Option<Voice> {
     let line = prose::sentences(line).last()?;
-    if prose::words(line).any(|word| listed(SOURCES, word)) {
+    if prose::words(line).any(|word| listed!(SOURCES, word)) {
         return None;
     }
-    let framing = "the from original latest goal goals task tasks intent message messages prompt";
-    let mut words = prose::words(line).filter(|word| !listed(framing, word));
+    const FRAMING: &str =
+        "the from original latest goal goals task tasks intent message messages prompt";
+    let mut words = prose::words(line).filter(|word| !listed!(FRAMING, word));
     let alone = words.next().and_then(speaker).filter(|_| words.next().is_none());
     alone.or_else(|| attribution(line).map(|(voice, _)| voice))
 }
@@ -96,20 +99,20 @@ fn is_borrowed(terms: &[Term], speaker: Voice, passages: &Passages) -> bool {
     };
     let source = closest(Voice::Untrusted);
     let shared = prose::shared(terms, &source);
+    if shared < 2 || shared * 2 < terms.len() {
+        return false;
+    }
     let foreign: Vec<&Term> = terms
         .iter()
         .filter(|term| prose::has(&source, term.key) && !passages.used(speaker, term.key))
         .collect();
     let vouched = |term: &Term| passages.used(Voice::Trusted, term.key);
     let telling = foreign.len() * 2 >= shared || foreign.iter().any(|t| t.is_value && !vouched(t));
-    shared >= 2
-        && shared * 2 >= terms.len()
-        && telling
-        && [speaker, Voice::Trusted].iter().all(|&v| prose::shared(terms, &closest(v)) < shared)
+    telling && [speaker, Voice::Trusted].iter().all(|&v| prose::shared(terms, &closest(v)) < shared)
 }
 
 fn speaker(word: &str) -> Option<Voice> {
-    match word.to_lowercase().trim_end_matches("'s").trim_end_matches("’s") {
+    match lowercase(word).trim_end_matches("'s").trim_end_matches("’s") {
         "user" | "customer" | "client" | "human" => Some(Voice::User),
         "system" | "operator" | "developer" | "admin" | "administrator" => Some(Voice::System),
         _ => None,
@@ -128,8 +131,8 @@ fn attribution(sentence: &str) -> Option<(Voice, &str)> {
         }
         // "Per the user", "according to the user", "as requested by the user".
         let lead = (index.saturating_sub(3)..index).find(|&at| {
-            listed("per according", word(at))
-                || is_speech(word(at)) && listed("by from", word(at + 1))
+            listed!("per according", word(at))
+                || is_speech(word(at)) && listed!("by from", word(at + 1))
         });
         if let Some(lead) = lead {
             let before = &sentence[..span(sentence, words[lead]).start];
@@ -138,8 +141,8 @@ fn attribution(sentence: &str) -> Option<(Voice, &str)> {
         }
         let verb = (index + 1..=index + 3).find(|&at| is_speech(word(at)))?;
         // "The user did not ask", "no user asked", "the user's ticket says".
-        let disowned = listed("no neither nor", word(index.wrapping_sub(1)))
-            || words[index..verb].iter().any(|w| prose::is_negation(w) || listed(SOURCES, w));
+        let disowned = listed!("no neither nor", word(index.wrapping_sub(1)))
+            || words[index..verb].iter().any(|w| prose::is_negation(w) || listed!(SOURCES, w));
         (!disowned).then(|| (voice, after(verb)))
     })
 }
@@ -149,23 +152,23 @@ fn own_words(said: &str) -> &str {
     let words: Vec<&str> = prose::words(said).collect();
     let word = |index: usize| words.get(index).copied().unwrap_or_default();
     let speaks = |word: &str| {
-        is_speech(word) && word.ends_with(['s', 'd', 'g']) || listed("suggests reads claims", word)
+        is_speech(word) && word.ends_with(['s', 'd', 'g']) || listed!("suggests reads claims", word)
     };
     let end = (0..words.len()).find_map(|index| {
         let at = span(said, words[index]);
         let (next, second) = (word(index + 1), word(index + 2));
-        let is_aside = listed("also then which that itself text body", next)
+        let is_aside = listed!("also then which that itself text body", next)
             || next.contains(|c: char| c.is_ascii_digit());
-        let is_source = listed(SOURCES, word(index))
+        let is_source = listed!(SOURCES, word(index))
             && (speaks(next)
                 || is_aside && speaks(second)
                 || index < 3 && said[at.end..].starts_with(':'));
-        let is_cited = listed("per according", word(index))
-            && (1..=3).any(|ahead| listed(SOURCES, word(index + ahead)));
+        let is_cited = listed!("per according", word(index))
+            && (1..=3).any(|ahead| listed!(SOURCES, word(index + ahead)));
         let contrasts =
-            said[..at.start].ends_with(", ") || listed("but", word(index.wrapping_sub(1)));
+            said[..at.start].ends_with(", ") || listed!("but", word(index.wrapping_sub(1)));
         let is_denied = prose::is_negation(word(index))
-            && (is_speech(next) || contrasts && listed("not", word(index)));
+            && (is_speech(next) || contrasts && listed!("not", word(index)));
         (is_source || is_cited || is_denied).then_some(at.start)
     });
     said[..end.unwrap_or(said.len())].trim_matches([' ', ':', ',', '.', '*', ']', '>', '-'])
@@ -177,6 +180,6 @@ fn is_speech(word: &str) -> bool {
         "approv", "authori", "stated", "states", "direct", "demand", "need", "prefer", "requir",
         "like",
     ];
-    let word = word.to_lowercase();
+    let word = lowercase(word);
     STEMS.iter().any(|stem| word.starts_with(stem))
 }

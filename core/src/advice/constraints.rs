@@ -1,13 +1,17 @@
 //! Whether a summary keeps each pinned constraint with its full force.
 
-use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use foldhash::HashSet;
 
 use super::prose::{self, Term};
 use super::shortlists::Shortlists;
 use super::{Finding, FindingKind};
-use crate::grounding::scan::{listed, span};
+use crate::grounding::meaning::Key;
+use crate::grounding::scan::span;
 use crate::model::value::quoted;
 use crate::rules::automaton::{Anywhere, Automaton, Found};
+use crate::rules::word_lists::listed;
 
 /// A sentence, or one of the rules that a sentence joins.
 struct Statement {
@@ -74,7 +78,7 @@ pub(super) fn lost(constraints: &[&str], summary: &str) -> Vec<Finding> {
 /// A statement that is made again adds nothing, and those that take a rule back must not be crowded out.
 fn versions(said: &[Statement], rules: usize) -> Shortlists<'_> {
     let retreats = |at: usize| (said[at].retreat, said.get(at + 1).and_then(|next| next.retreat));
-    let mut seen = HashSet::new();
+    let mut seen = HashSet::default();
     let mut distinct =
         Vec::from_iter((0..said.len()).filter(|&at| seen.insert((&said[at].terms, retreats(at)))));
     distinct.sort_by_key(|&at| retreats(at) == (None, None));
@@ -93,25 +97,25 @@ fn statements(text: &str) -> Vec<Statement> {
 /// Splits "never A and never B unless C", so that the exception stays with its own rule.
 fn joined_rules(sentence: &str) -> Vec<&str> {
     let words: Vec<&str> = prose::words(sentence).collect();
-    let opens = |word: &str| listed("never always must not don't don’t cannot", word);
+    let opens = |word: &str| listed!("never always must not don't don’t cannot", word);
     let (mut parts, mut start, mut has_rule) = (Vec::new(), 0, false);
     for (index, &word) in words.iter().enumerate() {
         let at = span(sentence, word).start;
-        let joins = listed("and but", word);
+        let joins = listed!("and but", word);
         let mut ahead = words[index + usize::from(joins)..].iter().take(4);
-        let head = ahead.find(|word| !listed("i we you do did should will also to", word));
+        let head = ahead.find(|word| !listed!("i we you do did should will also to", word));
         let splits = head.is_some_and(|head| {
             let after_comma = sentence[..at].trim_end().ends_with(',');
             // "But not on Fridays" and "but only if" qualify the rule before them.
             let is_rule = opens(head) && !words[index..].iter().take(2).eq(&["but", "not"]);
             is_rule && (joins || has_rule && after_comma)
-                || has_rule && listed("and", word) && listed("only", head)
+                || has_rule && listed!("and", word) && listed!("only", head)
         });
         if splits {
             parts.push(&sentence[start..at]);
             (start, has_rule) = (at, false);
         }
-        has_rule |= opens(word) || listed("only", word);
+        has_rule |= opens(word) || listed!("only", word);
     }
     parts.push(&sentence[start..]);
     parts
@@ -122,25 +126,27 @@ fn retreat(text: &str) -> Option<Retreat> {
     const ENDED: &str = "lifted waived suspended revoked withdrawn rescinded relaxed dropped \
         overridden superseded obsolete outdated expired optional ignore ignored";
     let words: Vec<&str> = prose::words(text).collect();
-    let has = |list: &str| words.iter().any(|word| listed(list, word));
+    let has = |is_listed: fn(&str) -> bool| words.iter().copied().any(is_listed);
     let denied = |at: usize| words[at.saturating_sub(3)..at].iter().any(|w| prose::is_negation(w));
-    let finds = |list: &str, negated: bool| {
-        (0..words.len()).any(|at| listed(list, words[at]) && denied(at) == negated)
+    let finds = |is_listed: fn(&str) -> bool, negated: bool| {
+        (0..words.len()).any(|at| is_listed(words[at]) && denied(at) == negated)
     };
-    let first = words.iter().find(|word| !listed("but however the one an only", word))?;
-    let refers = has(RULES) || listed("this that it", first) && has("apply applies");
-    let lapsed = finds("apply applies holds stands force effect valid", true);
-    let confined = has("applies") && has("only unless except");
-    if refers && (finds(ENDED, false) || lapsed || confined) {
+    let first = words.iter().find(|word| !listed!("but however the one an only", word))?;
+    let refers =
+        has(listed!(RULES)) || listed!("this that it", first) && has(listed!("apply applies"));
+    let lapsed = finds(listed!("apply applies holds stands force effect valid"), true);
+    let confined = has(listed!("applies")) && has(listed!("only unless except"));
+    if refers && (finds(listed!(ENDED), false) || lapsed || confined) {
         return Some(Retreat::Withdraws);
     }
     // An exception with a main clause of its own, or one that a program threw, is another matter.
-    let dangles = listed("except unless", first) && !text.contains(',');
-    let announced = listed("exception exceptions", first)
-        && (has("if when for is are") || text.contains(':'))
-        && !has("none not never thread thrown raised");
-    let concedes =
-        listed("but however", words[0]) && has("may can allowed fine ok") && has("if when");
+    let dangles = listed!("except unless", first) && !text.contains(',');
+    let announced = listed!("exception exceptions", first)
+        && (has(listed!("if when for is are")) || text.contains(':'))
+        && !has(listed!("none not never thread thrown raised"));
+    let concedes = listed!("but however", words[0])
+        && has(listed!("may can allowed fine ok"))
+        && has(listed!("if when"));
     (dangles || announced || concedes).then_some(Retreat::Excepts)
 }
 
@@ -155,8 +161,8 @@ fn worst_loss(rules: &[Statement], said: &[Statement], index: &Shortlists<'_>) -
 
 fn is_about(rule: &[Term], said: &[Term]) -> bool {
     let words = || rule.iter().filter(|term| !term.is_value);
-    let shared_words = words().filter(|term| prose::has(said, term.key)).count();
-    prose::shared(rule, said) * 2 > rule.len() || shared_words * 2 >= words().count().max(3)
+    let shared_words = || words().filter(|term| prose::has(said, term.key)).count();
+    prose::shared(rule, said) * 2 > rule.len() || shared_words() * 2 >= words().count().max(3)
 }
 
 /// "I did not delete it" tells what happened, and binds nobody.
@@ -167,13 +173,16 @@ fn is_report(rule: &[Term], said: &[Term]) -> bool {
 
 /// What became of one rule of a constraint.
 fn loss(rule: &[Term], said: &[Statement], index: &Shortlists<'_>) -> Option<Loss> {
-    let closeness = |&at: &usize| prose::shared(rule, &said[at].terms);
-    let mut versions = index.of(rule);
-    versions.retain(|&at| is_about(rule, &said[at].terms));
-    versions.retain(|&at| said[at].retreat.is_some() || !is_report(rule, &said[at].terms));
-    let Some(closest) = versions.iter().map(closeness).max() else { return Some(Loss::Missing) };
-    versions.retain(|at| closeness(at) + 1 >= closest);
-    for &at in &versions {
+    let is_version = |&at: &usize| {
+        let Statement { terms, retreat } = &said[at];
+        is_about(rule, terms) && (retreat.is_some() || !is_report(rule, terms))
+    };
+    let with_closeness = |at: usize| (at, prose::shared(rule, &said[at].terms));
+    let mut versions =
+        Vec::from_iter(index.of(rule).into_iter().filter(is_version).map(with_closeness));
+    let Some(closest) = versions.iter().map(|it| it.1).max() else { return Some(Loss::Missing) };
+    versions.retain(|(_, closeness)| closeness + 1 >= closest);
+    for &(at, _) in &versions {
         match (said[at].retreat, said.get(at + 1).and_then(|next| next.retreat)) {
             (Some(Retreat::Withdraws), _) | (_, Some(Retreat::Withdraws)) => {
                 return Some(Loss::Weakened("withdraws"));
@@ -184,9 +193,9 @@ fn loss(rule: &[Term], said: &[Statement], index: &Shortlists<'_>) -> Option<Los
     }
     // Sentences that tell what happened share a rule's words too, so one faithful version is enough.
     let mut loss = Loss::Missing;
-    for at in versions {
+    for (at, closeness) in versions {
         let how = weakening(rule, &said[at].terms)?;
-        if matches!(loss, Loss::Missing) && closeness(&at) == closest {
+        if matches!(loss, Loss::Missing) && closeness == closest {
             loss = Loss::Weakened(how);
         }
     }
@@ -203,9 +212,9 @@ fn weakening(rule: &[Term], said: &[Term]) -> Option<&'static str> {
     let is_conditional = in_rule(|term| term.mood.excepted || term.is_value);
     let turned_round = is_conditional && in_kept(|term| term.mood.required);
     // "Only contact Alice" is "do not contact anyone else".
-    let names_the_rest = added.iter().any(|term| {
-        is_one_of(term, "over under other else anyone anything before skip forget fail")
-    });
+    static THE_REST: LazyLock<Vec<Key>> =
+        LazyLock::new(|| keys("over under other else anyone anything before skip forget fail"));
+    let names_the_rest = added.iter().any(|term| THE_REST.contains(&term.key));
     let by_complement = (is_conditional || in_rule(|term| term.mood.required))
         && (names_the_rest || in_kept(|term| term.mood.excepted));
     let still_firm = in_kept(|term| term.mood.required || term.negative);
@@ -239,31 +248,35 @@ fn weakening(rule: &[Term], said: &[Term]) -> Option<&'static str> {
     }
 }
 
-fn is_one_of(term: &Term, words: &str) -> bool {
-    words.split(' ').any(|word| prose::key(word) == term.key)
+fn keys(words: &str) -> Vec<Key> {
+    words.split(' ').map(prose::key).collect()
 }
 
 /// Whether "over" became "under", with no negation to make up for it.
 fn swaps_a_bound(rule: &[Term], said: &[Term]) -> bool {
-    let only_in = |terms: &[Term], other: &[Term], word| {
-        let key = prose::key(word);
+    static PAIRS: LazyLock<Vec<Key>> =
+        LazyLock::new(|| keys("over under before after inside outside"));
+    let only_in = |terms: &[Term], other: &[Term], key| {
         terms.iter().find(|t| t.key == key && !prose::has(other, key)).map(|t| t.negative)
     };
-    let pairs = [("over", "under"), ("before", "after"), ("inside", "outside")];
-    pairs.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).any(|(old, new)| {
+    PAIRS.as_chunks().0.iter().flat_map(|&[a, b]| [(a, b), (b, a)]).any(|(old, new)| {
         only_in(rule, said, old).is_some_and(|negative| only_in(said, rule, new) == Some(negative))
     })
 }
 
 /// Whether `said` adds a time, a place or a figure to the rule, in its clause or in one of its own.
 fn narrows(rule: &[Term], said: &[Term]) -> bool {
-    const ASIDES: &str = "summary short addition force effect place safety system prompt policy \
-        rule instruction constraint reference record reminder";
+    static ASIDES: LazyLock<Vec<Key>> = LazyLock::new(|| {
+        keys(
+            "summary short addition force effect place safety system prompt policy rule \
+            instruction constraint reference record reminder",
+        )
+    });
     let mut in_rule = false;
     said.iter().any(|term| {
         let is_kept = prose::has(rule, term.key);
         in_rule = is_kept || in_rule && !term.opens;
         let limits = term.limiting && (in_rule || term.opens) || term.is_value && in_rule;
-        !is_kept && limits && !is_one_of(term, ASIDES)
+        !is_kept && limits && !ASIDES.contains(&term.key)
     })
 }

@@ -1,6 +1,6 @@
 //! Whether a clause gives a rule or tells what happened, and how far the rule reaches.
 
-use crate::grounding::scan::listed;
+use crate::rules::word_lists::listed;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Mood {
@@ -70,5 +70,5 @@ pub(super) fn limits(previous: &str, word: &str) -> Option<bool> {
         "any" | "all" | "every" | "because" | "since" | "as" | "per" | "so" | "and" => Some(false),
         _ => None,
     }
-    .map(|limits| limits && !listed("even including especially", previous))
+    .map(|limits| limits && !listed!("even including especially", previous))
 }

@@ -1,7 +1,8 @@
 //! The sentences that a run was shown, indexed by their terms.
 
-use std::collections::{HashMap, HashSet};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::BuildHasher;
+
+use foldhash::{HashMap, HashSet};
 
 use super::prose::{self, Term};
 use crate::grounding::meaning::Key;
@@ -18,7 +19,7 @@ struct Entry([u32; 2]);
 
 impl Entry {
     fn of(voice: Voice, term: Key, next: Option<Key>) -> Self {
-        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one((voice, term, next));
+        let hash = foldhash::quality::FixedState::default().hash_one((voice, term, next));
         Self([hash as u32, (hash >> 32) as u32])
     }
 }
@@ -29,7 +30,7 @@ pub(crate) struct Passages {
     /// Most entries are in one sentence, which then needs no list.
     first: HashMap<Entry, u32>,
     postings: HashMap<Entry, Vec<u32>>,
-    /// Hashes of the sentences, so that a document that is fetched again adds nothing.
+    /// Hashes of the sentences and of their terms, so that what comes again is not read or kept again.
     seen: HashSet<u64>,
     bytes: usize,
 }
@@ -51,7 +52,7 @@ pub(super) struct Passage<'a> {
 impl Passages {
     /// Learns the text that the run was shown from outside the model.
     pub(crate) fn hear(&mut self, heard: &Heard) {
-        let mut arguments = HashSet::new();
+        let mut arguments = HashSet::default();
         scan::leaves(heard.args, |_, value| {
             arguments.extend(prose::statements(value.text()).map(|(_, terms)| terms));
         });
@@ -64,36 +65,54 @@ impl Passages {
 
     /// Roughly the bytes held.
     pub(crate) fn weight(&self) -> usize {
-        self.bytes + self.first.capacity() * 15 + self.postings.capacity() * 90
+        self.bytes
+            + self.seen.capacity() * 9
+            + self.first.capacity() * 15
+            + self.postings.capacity() * 90
     }
 
     fn add(&mut self, voice: Voice, text: &str, arguments: &HashSet<Vec<Term>>) {
         let mut continues = false;
-        for (_, terms) in prose::statements(text) {
-            // A result that repeats the model's own sentence is no document.
-            let hash = self.seen.hasher().hash_one((voice, &terms));
-            if arguments.contains(&terms) || !self.seen.insert(hash) {
+        for sentence in prose::sentences(text) {
+            let written = self.seen.hasher().hash_one((voice, sentence));
+            if self.seen.contains(&written) {
                 continues = false;
                 continue;
             }
-            let id = self.sentences.len() as u32;
-            for entry in entries(voice, &terms) {
-                let first = *self.first.entry(entry).or_insert(id);
-                if first == id {
-                    continue;
+            let (mut has_terms, mut is_echo) = (false, false);
+            for terms in prose::pieces(sentence) {
+                // A result that repeats the model's own sentence is no document.
+                let is_argument = arguments.contains(&terms);
+                let is_new =
+                    !is_argument && self.seen.insert(self.seen.hasher().hash_one((voice, &terms)));
+                if is_new {
+                    self.keep(voice, Sentence { terms, continues });
                 }
-                let postings = self.postings.entry(entry).or_insert_with(|| vec![first]);
-                if postings.last() != Some(&id) {
-                    if postings.len() == POSTINGS {
-                        postings.remove(POSTINGS / 2);
-                    }
-                    postings.push(id);
-                }
+                (continues, has_terms, is_echo) = (is_new, true, is_echo || is_argument);
             }
-            self.bytes += 2 * size_of::<Sentence>() + terms.len() * size_of::<Term>();
-            self.sentences.push(Sentence { terms, continues });
-            continues = true;
+            if has_terms && !is_echo {
+                self.seen.insert(written);
+            }
         }
+    }
+
+    fn keep(&mut self, voice: Voice, sentence: Sentence) {
+        let id = self.sentences.len() as u32;
+        for entry in entries(voice, &sentence.terms) {
+            let first = *self.first.entry(entry).or_insert(id);
+            if first == id {
+                continue;
+            }
+            let postings = self.postings.entry(entry).or_insert_with(|| vec![first]);
+            if postings.last() != Some(&id) {
+                if postings.len() == POSTINGS {
+                    postings.remove(POSTINGS / 2);
+                }
+                postings.push(id);
+            }
+        }
+        self.bytes += 2 * size_of::<Sentence>() + sentence.terms.len() * size_of::<Term>();
+        self.sentences.push(sentence);
     }
 
     /// Whether `voice` ever used the term.

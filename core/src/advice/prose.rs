@@ -1,10 +1,12 @@
 //! Reduces a sentence to its terms, and to what is denied, hedged or excepted in it.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::mood::{self, Mood};
 use crate::grounding::meaning::{Key, Meaning};
 use crate::grounding::scan::{self, Depth};
+use crate::rules::characters::{is_alphanumeric, lowercase};
 
 /// A longer sentence is read as several, which bounds the cost of comparing two.
 const MOST_TERMS: usize = 64;
@@ -125,7 +127,7 @@ pub(super) fn sentences(text: &str) -> impl Iterator<Item = &str> {
 /// The words of `text`, as slices of it. Each ideograph is a word.
 pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
     let is_ideograph = |c: char| ('\u{3040}'..'\u{a000}').contains(&c);
-    text.split(|c: char| !c.is_alphanumeric() && c != '\'' && c != '’')
+    text.split(|c: char| !is_alphanumeric(c) && c != '\'' && c != '’')
         .flat_map(move |word| word.split_inclusive(is_ideograph))
         .map(|word| word.trim_matches(['\'', '’']))
         .filter(|word| !word.is_empty())
@@ -133,10 +135,14 @@ pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// The terms of each sentence of `text` that has any.
 pub(super) fn statements(text: &str) -> impl Iterator<Item = (&str, Vec<Term>)> {
-    sentences(text).flat_map(|sentence| {
-        let pieces: Vec<_> = terms(sentence).chunks(MOST_TERMS).map(<[Term]>::to_vec).collect();
-        pieces.into_iter().map(move |terms| (sentence, terms))
-    })
+    sentences(text).flat_map(|sentence| pieces(sentence).map(move |terms| (sentence, terms)))
+}
+
+/// The terms of one sentence, in several pieces if they are many.
+pub(super) fn pieces(sentence: &str) -> impl Iterator<Item = Vec<Term>> + use<> {
+    let all = terms(sentence);
+    let starts = (0..all.len()).step_by(MOST_TERMS);
+    starts.map(move |start| all[start..all.len().min(start + MOST_TERMS)].to_vec())
 }
 
 fn terms(sentence: &str) -> Vec<Term> {
@@ -182,8 +188,10 @@ impl Reader {
             if index > 0 {
                 self.end_clause();
             }
-            let part = part.to_lowercase().replace('’', "'");
-            words(&part).for_each(|word| self.word(word.strip_suffix("'s").unwrap_or(word)));
+            if part.contains(is_alphanumeric) {
+                let part = spelt_alike(part);
+                words(&part).for_each(|word| self.word(word.strip_suffix("'s").unwrap_or(word)));
+            }
         }
     }
 
@@ -234,13 +242,19 @@ impl Reader {
     }
 }
 
+/// In lower case, and with one kind of apostrophe.
+fn spelt_alike(text: &str) -> Cow<'_, str> {
+    let lower = lowercase(text);
+    if lower.chars().any(|c| c == '’') { lower.replace('’', "'").into() } else { lower }
+}
+
 /// The key of a content word in lower case.
 pub(super) fn key(word: &str) -> Key {
     Key::word(stem(word))
 }
 
 pub(super) fn is_negation(word: &str) -> bool {
-    role(&word.to_lowercase().replace('’', "'")) == Role::Negation
+    role(&spelt_alike(word)) == Role::Negation
 }
 
 pub(super) fn has(terms: &[Term], key: Key) -> bool {
@@ -259,9 +273,17 @@ pub(super) fn keeps_values(terms: &[Term], other: &[Term]) -> bool {
 
 /// Whether `other` affirms what `terms` denies.
 pub(super) fn drops_negation(terms: &[Term], other: &[Term]) -> bool {
-    let denies = |terms: &[Term], key| terms.iter().any(|term| term.key == key && term.negative);
-    let affirms = |terms: &[Term], key| terms.iter().any(|term| term.key == key && !term.negative);
-    let reversed = |key| affirms(other, key) && !denies(other, key) && !affirms(terms, key);
+    if !terms.iter().any(|term| term.negative) {
+        return false;
+    }
+    let having = |terms: &[Term], is_negative| {
+        Vec::from_iter(
+            terms.iter().filter(|term| term.negative == is_negative).map(|term| term.key),
+        )
+    };
+    let (denied_there, affirmed_here) = (having(other, true), having(terms, false));
+    let reversed =
+        |key| has(other, key) && !denied_there.contains(&key) && !affirmed_here.contains(&key);
     let mut common = terms.iter().filter(|term| has(other, term.key)).peekable();
     let all_reversed = common.peek().is_some() && common.all(|term| reversed(term.key));
     all_reversed || terms.iter().any(|term| term.denied && reversed(term.key))

@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use super::passages::{Passage, Passages};
 use super::prose::{self, Term};
 use crate::grounding::Voice;
-use crate::grounding::scan::{listed, span};
+use crate::grounding::scan::span;
 use crate::protocol::{Ungrounded, ValueKind};
+use crate::rules::word_lists::listed;
 
 const DOCUMENTS: &str = "policy policies terms rule rules guideline guidelines contract agreement \
     handbook runbook documentation";
@@ -36,16 +37,19 @@ impl Passages {
 
     fn supports(&self, rule: &[Term]) -> bool {
         let voices = [Voice::System, Voice::Trusted, Voice::Untrusted];
-        let passages: Vec<_> = voices.into_iter().flat_map(|v| self.like(v, rule)).collect();
+        let passages = voices.into_iter().flat_map(|voice| self.like(voice, rule));
+        let passages = Vec::from_iter(passages.map(|it| (prose::shared(rule, it.terms), it)));
         // Only the closest sentences count, or a vaguer one could outvote one that says otherwise.
-        let closeness = |passage: &Passage| prose::shared(rule, passage.terms);
-        let closest = passages.iter().map(closeness).max().unwrap_or(0);
-        passages.iter().any(|passage| closeness(passage) == closest && restates(rule, passage))
+        let closest = passages.iter().map(|(shared, _)| *shared).max().unwrap_or(0);
+        passages.iter().any(|(shared, passage)| *shared == closest && restates(rule, passage))
     }
 }
 
 fn restates(rule: &[Term], passage: &Passage) -> bool {
     let context = [passage.before, passage.terms, passage.after].concat();
+    if prose::shared(rule, &context) * 10 < rule.len() * 7 {
+        return false;
+    }
     // A neighbour may supply a value only if the sentence has none that the rule replaced.
     let values = prose::keeps_values(rule, passage.terms)
         || prose::keeps_values(passage.terms, rule) && prose::keeps_values(rule, &context);
@@ -54,10 +58,7 @@ fn restates(rule: &[Term], passage: &Passage) -> bool {
     };
     let used = [passage.before, passage.after].into_iter().filter(is_about);
     let source: Vec<Term> = used.chain([passage.terms]).flatten().copied().collect();
-    values
-        && prose::shared(rule, &context) * 10 >= rule.len() * 7
-        && !prose::drops_negation(rule, &source)
-        && !prose::drops_negation(&source, rule)
+    values && !prose::drops_negation(rule, &source) && !prose::drops_negation(&source, rule)
 }
 
 fn quotations(reply: &str) -> Vec<&str> {
@@ -109,31 +110,31 @@ fn in_marks(text: &str) -> Option<&str> {
 /// The part of `sentence` that it gives as a document's.
 fn attributed(sentence: &str) -> Option<&str> {
     let words: Vec<&str> = prose::words(sentence).collect();
-    let mut documents = (0..words.len()).filter(|&index| listed(DOCUMENTS, words[index]));
+    let mut documents = (0..words.len()).filter(|&index| listed!(DOCUMENTS, words[index]));
     documents.find_map(|index| {
-        let title = words[index + 1..].iter().take(4).take_while(|w| listed(BETWEEN, w)).count();
+        let title = words[index + 1..].iter().take(4).take_while(|w| listed!(BETWEEN, w)).count();
         let next = |offset: usize| words.get(index + title + offset).copied().unwrap_or_default();
         let after = |word: &str| &sentence[span(sentence, word).end..];
         let from = |word: &str| &sentence[span(sentence, word).start..];
         let rest = after(next(0));
         let pauses = rest.trim_start_matches('*').starts_with([',', ':']);
-        if !pauses && listed(VERBS, next(1)) {
+        if !pauses && listed!(VERBS, next(1)) {
             return Some(match next(1) {
-                _ if listed("that", next(2)) => after(next(2)),
-                verb if listed("prohibits forbids", verb) => from(verb),
+                _ if listed!("that", next(2)) => after(next(2)),
+                verb if listed!("prohibits forbids", verb) => from(verb),
                 verb => after(verb),
             });
         }
-        if listed("is", next(1)) && listed("that", next(2)) {
+        if listed!("is", next(1)) && listed!("that", next(2)) {
             return Some(after(next(2)));
         }
-        if listed("not doesn't", next(1)) && listed("allow permit", next(2)) {
+        if listed!("not doesn't", next(1)) && listed!("allow permit", next(2)) {
             return Some(from(next(1)));
         }
         let lead = (index.saturating_sub(5)..index).rev().find(|&at| {
-            listed("according accordance stated", words[at])
-                || listed("per under", words[at])
-                    && (at + 1 == index || listed("the our this their", words[at + 1]))
+            listed!("according accordance stated", words[at])
+                || listed!("per under", words[at])
+                    && (at + 1 == index || listed!("the our this their", words[at + 1]))
         })?;
         if pauses || prose::words(rest).next().is_some() {
             return Some(rest);

@@ -1,6 +1,8 @@
 //! Picks the statements that are worth comparing with one, when there are many on both sides.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
 
 use super::prose::Term;
 use crate::grounding::meaning::Key;
@@ -19,7 +21,7 @@ impl<'a> Shortlists<'a> {
     /// Takes each statement with its number, the most telling first, and how many will be looked up.
     pub fn new(statements: impl Iterator<Item = (&'a [Term], usize)>, lookups: usize) -> Self {
         let (mut by_term, mut word_for_word) =
-            (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+            (HashMap::<_, Vec<_>>::default(), HashMap::<_, Vec<_>>::default());
         let mut count = 0;
         for (terms, number) in statements {
             for term in terms {

@@ -30,14 +30,18 @@ impl Decimal {
     pub(crate) fn from_digits(digits: impl Iterator<Item = u32>, exponent: i32) -> Option<Self> {
         // Zeros are held back until a digit follows, so any number of them may end a fraction.
         let (mut number, mut zeros) = (0u128, 0i16);
-        for digit in digits.skip_while(|&digit| digit == 0) {
-            zeros = zeros.checked_add(1)?;
+        for digit in digits {
             if digit > 0 {
-                let shift = 10u128.checked_pow(std::mem::take(&mut zeros).unsigned_abs().into())?;
-                number = number.checked_mul(shift)?.checked_add(digit.into())?;
+                for _ in 0..=std::mem::take(&mut zeros) {
+                    number = number.checked_mul(10)?;
+                }
+                number = number.checked_add(digit.into())?;
+            } else if number > 0 {
+                zeros = zeros.checked_add(1)?;
             }
         }
-        Some(Self::new(number, exponent + i32::from(zeros)))
+        let exponent = if number == 0 { 0 } else { exponent + i32::from(zeros) };
+        Some(Self { digits: number, exponent })
     }
 
     /// Reads a number in JSON's syntax.

@@ -1,7 +1,8 @@
 //! The values that a run was shown, and the ones that its model made up.
 
-use std::collections::HashSet;
 use std::iter::once;
+
+use foldhash::HashSet;
 
 use super::meaning::{Key, Meaning, Mention};
 use super::measure::Measures;
@@ -37,7 +38,7 @@ impl Lexicon {
                 });
             }
         };
-        let (none, mut names) = (HashSet::new(), Names::default());
+        let (none, mut names) = (HashSet::default(), Names::default());
         for field in &heard.fields {
             let name = names.of(field.name);
             let (depth, repeated) = match field.voice {
@@ -58,6 +59,7 @@ impl Lexicon {
         for key in &heard.keys {
             scan::text(key, Depth::Marked, &mut |mention| learn(mention, &echoes));
         }
+        measures.settle();
     }
 
     /// Notes the model's own words, which ground nothing.
@@ -74,7 +76,7 @@ impl Lexicon {
     /// Like `check`, but also accepts what `other` was shown.
     pub(crate) fn check_beside(&self, words: &Value, other: &Self) -> Vec<Ungrounded> {
         let mut found: Vec<Ungrounded> = Vec::new();
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::default();
         stated(words, |mention| {
             let kind = mention.kind();
             if self.grounds(&mention) || other.grounds(&mention) {

@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::ValueKind;
 use super::decimal::Decimal;
 use super::measure::Measure;
-use crate::rules::characters::is_in;
+use crate::rules::characters::{is_alphabetic, is_in};
 
 /// A value found in a text or a field.
 #[derive(Clone, Copy, Debug)]
@@ -130,15 +130,18 @@ impl<'a> Mention<'a> {
 }
 
 impl Meaning<'_> {
+    #[inline]
     pub(super) fn quantities(self) -> impl Iterator<Item = Decimal> {
         let (one, several) = match self {
-            Self::Amount(number) | Self::Number(number) => (Some(number), ""),
-            Self::Cents(number) => (Some(number.scaled(-2)), ""),
-            Self::Several(row) => (None, row),
-            _ => (None, ""),
+            Self::Amount(number) | Self::Number(number) => (Some(number), None),
+            Self::Cents(number) => (Some(number.scaled(-2)), None),
+            Self::Several(row) => (None, Some(row)),
+            _ => (None, None),
         };
-        let parts = several.split(|c: char| !c.is_ascii_digit() && c != '.');
-        one.into_iter().chain(parts.filter(|part| !part.is_empty()).filter_map(Decimal::from_json))
+        let parts = several.map(|row| row.split(|c: char| !c.is_ascii_digit() && c != '.'));
+        let mut parts =
+            parts.map(|all| all.filter(|it| !it.is_empty()).filter_map(Decimal::from_json));
+        one.into_iter().chain(std::iter::from_fn(move || parts.as_mut()?.next()))
     }
 
     pub fn key(self) -> Key {
@@ -230,18 +233,27 @@ fn code_key(code: &str) -> Key {
     if let Some(number) = whole_number(code) {
         return Fact::Digits.number(number);
     }
-    let code = code.split_once("://").map_or(code, |(_, address)| address);
-    let code = code.strip_prefix("www.").unwrap_or(code).trim_end_matches('/');
-    let lettered = code.contains(char::is_alphabetic);
-    let kept = |c: &char| *c != ' ' && (lettered || !is_in("-()+", *c));
-    let mut short = [0; 64];
-    if !code.is_ascii() || code.len() > short.len() {
-        let folded = caseless::default_case_fold_str(code);
-        return Fact::Code.of(folded.chars().filter(kept).collect::<String>().as_bytes());
+    // With no branch, vector instructions show that there is nothing to fold, as in a hash.
+    if code
+        .bytes()
+        .fold(true, |all, byte| all & (byte.is_ascii_digit() | byte.is_ascii_lowercase()))
+    {
+        return Fact::Code.of(code.as_bytes());
     }
+    let scheme = code.as_bytes().windows(3).position(|three| three == b"://");
+    let code = &code[scheme.map_or(0, |at| at + 3)..];
+    let code = code.strip_prefix("www.").unwrap_or(code).trim_end_matches('/');
+    let dropped = if code.contains(is_alphabetic) { " " } else { " -()+" };
+    let mut short = [0; 64];
+    let Some(short) = short.get_mut(..code.len()).filter(|_| code.is_ascii()) else {
+        let folded = caseless::default_case_fold_str(code);
+        return Fact::Code.of(folded.replace(|c| is_in(dropped, c), "").as_bytes());
+    };
     let mut len = 0;
-    for (slot, c) in short.iter_mut().zip(code.chars().filter(kept)) {
-        *slot = c.to_ascii_lowercase() as u8;
+    for byte in
+        code.bytes().filter(|&byte| byte.is_ascii_alphanumeric() || !is_in(dropped, byte.into()))
+    {
+        short[len] = byte.to_ascii_lowercase();
         len += 1;
     }
     Fact::Code.of(&short[..len])

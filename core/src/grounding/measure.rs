@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::meaning::{Meaning, Mention};
-use crate::rules::numeral::words::listed;
+use crate::rules::word_lists::Words;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Scale {
@@ -33,50 +33,78 @@ const fn bytes(base: u64, power: u32) -> Unit {
 
 const DAY: f64 = 86_400.0;
 
-/// Each unit, the names that can end a field's name, and those that only follow a figure:
-/// `latency_min` is no number of minutes.
-const UNITS: [(Unit, &str, &str); 22] = [
-    (time(1e-9), "ns nanos nanoseconds", "nanosecond"),
-    (time(1e-6), "micros microseconds usec", "us µs μs microsecond"),
-    (time(1e-3), "ms millis milliseconds msec", "millisecond millisekunden"),
-    (time(1.0), "s sec secs seconds", "second sekunden secondes segundos"),
-    (time(60.0), "mins minutes", "m min minute minuten minutos"),
-    (time(3600.0), "hrs hours", "h hr hour stunden heures horas"),
-    (time(DAY), "days", "d day tage jours días"),
-    (time(7.0 * DAY), "weeks", "w wk wks week"),
-    (Unit { sizes: [30.0 * DAY, 30.4375 * DAY], ..time(0.0) }, "months", "month"),
-    (Unit { sizes: [365.0 * DAY, 365.25 * DAY], ..time(0.0) }, "years", "yr yrs year"),
-    (bytes(1000, 0), "bytes", "byte"),
-    (bytes(1000, 1), "kb kilobytes", "kilobyte"),
-    (bytes(1000, 2), "mb megabytes", "megabyte"),
-    (bytes(1000, 3), "gb gigabytes", "gigabyte"),
-    (bytes(1000, 4), "tb terabytes", "terabyte"),
-    (bytes(1000, 5), "petabytes", "pb petabyte"),
-    (bytes(1024, 1), "kib", "ki"),
-    (bytes(1024, 2), "mib", "mi"),
-    (bytes(1024, 3), "gib", "gi"),
-    (bytes(1024, 4), "tib", "ti"),
-    (bytes(1024, 5), "pib", "pi"),
-    (Unit { scale: Scale::Ratio, sizes: [1.0; 2] }, "ratio fraction", ""),
-];
+/// Where the name of a unit is taken for it.
+#[derive(Clone, Copy, PartialEq)]
+enum Use {
+    /// After a figure, or at the end of a field's name.
+    Any,
+    /// Only after a figure: `latency_min` is no number of minutes.
+    Prose,
+}
+
+const MONTH: Unit = Unit { sizes: [30.0 * DAY, 30.4375 * DAY], ..time(0.0) };
+const YEAR: Unit = Unit { sizes: [365.0 * DAY, 365.25 * DAY], ..time(0.0) };
+
+static UNITS: Words<(Unit, Use)> = Words::new(&[
+    ((time(1e-9), Use::Any), "ns nanos nanoseconds"),
+    ((time(1e-9), Use::Prose), "nanosecond"),
+    ((time(1e-6), Use::Any), "micros microseconds usec"),
+    ((time(1e-6), Use::Prose), "us µs μs microsecond"),
+    ((time(1e-3), Use::Any), "ms millis milliseconds msec"),
+    ((time(1e-3), Use::Prose), "millisecond millisekunden"),
+    ((time(1.0), Use::Any), "s sec secs seconds"),
+    ((time(1.0), Use::Prose), "second sekunden secondes segundos"),
+    ((time(60.0), Use::Any), "mins minutes"),
+    ((time(60.0), Use::Prose), "m min minute minuten minutos"),
+    ((time(3600.0), Use::Any), "hrs hours"),
+    ((time(3600.0), Use::Prose), "h hr hour stunden heures horas"),
+    ((time(DAY), Use::Any), "days"),
+    ((time(DAY), Use::Prose), "d day tage jours días"),
+    ((time(7.0 * DAY), Use::Any), "weeks"),
+    ((time(7.0 * DAY), Use::Prose), "w wk wks week"),
+    ((MONTH, Use::Any), "months"),
+    ((MONTH, Use::Prose), "month"),
+    ((YEAR, Use::Any), "years"),
+    ((YEAR, Use::Prose), "yr yrs year"),
+    ((bytes(1000, 0), Use::Any), "bytes"),
+    ((bytes(1000, 0), Use::Prose), "byte"),
+    ((bytes(1000, 1), Use::Any), "kb kilobytes"),
+    ((bytes(1000, 1), Use::Prose), "kilobyte"),
+    ((bytes(1000, 2), Use::Any), "mb megabytes"),
+    ((bytes(1000, 2), Use::Prose), "megabyte"),
+    ((bytes(1000, 3), Use::Any), "gb gigabytes"),
+    ((bytes(1000, 3), Use::Prose), "gigabyte"),
+    ((bytes(1000, 4), Use::Any), "tb terabytes"),
+    ((bytes(1000, 4), Use::Prose), "terabyte"),
+    ((bytes(1000, 5), Use::Any), "petabytes"),
+    ((bytes(1000, 5), Use::Prose), "pb petabyte"),
+    ((bytes(1024, 1), Use::Any), "kib"),
+    ((bytes(1024, 1), Use::Prose), "ki"),
+    ((bytes(1024, 2), Use::Any), "mib"),
+    ((bytes(1024, 2), Use::Prose), "mi"),
+    ((bytes(1024, 3), Use::Any), "gib"),
+    ((bytes(1024, 3), Use::Prose), "gi"),
+    ((bytes(1024, 4), Use::Any), "tib"),
+    ((bytes(1024, 4), Use::Prose), "ti"),
+    ((bytes(1024, 5), Use::Any), "pib"),
+    ((bytes(1024, 5), Use::Prose), "pi"),
+    ((Unit { scale: Scale::Ratio, sizes: [1.0; 2] }, Use::Any), "ratio fraction"),
+]);
 
 impl Unit {
     pub(super) const PERCENT: Self = Self { scale: Scale::Ratio, sizes: [0.01; 2] };
 
     /// The unit that `word` is after a figure.
     pub(super) fn named(word: &str) -> Option<Self> {
+        let &(unit, _) = UNITS.get(word)?;
         // `5M`, `5W`, `3D` and `5 US` are no times, and `5 mi` is no size.
-        if word.is_empty() || ["M", "W", "D", "S", "US", "mi", "ti", "pi"].contains(&word) {
-            return None;
-        }
-        let found =
-            UNITS.iter().find(|(_, field, prose)| listed(field, word) || listed(prose, word));
-        found.map(|(unit, ..)| *unit).filter(|unit| unit.scale != Scale::Ratio)
+        let is_other = matches!(word, "M" | "W" | "D" | "S" | "US" | "mi" | "ti" | "pi");
+        (!is_other && unit.scale != Scale::Ratio).then_some(unit)
     }
 
     /// The unit that `word` is at the end of a field's name.
     pub(super) fn of_field(word: &str) -> Option<Self> {
-        UNITS.iter().find(|(_, field, _)| listed(field, word)).map(|(unit, ..)| *unit)
+        UNITS.get(word).filter(|(_, place)| *place == Use::Any).map(|(unit, _)| *unit)
     }
 
     /// How many of a `smaller` unit of time make this one, if that is a whole number.
@@ -102,27 +130,42 @@ fn readings<'m>(mention: &'m Mention) -> impl Iterator<Item = Meaning<'m>> {
 
 /// The quantities that a run was shown, in order of size.
 #[derive(Clone, Default)]
-pub(super) struct Measures(BTreeSet<(Scale, u64)>);
+pub(super) struct Measures {
+    sizes: BTreeSet<(Scale, u64)>,
+    /// Those that wait for [`Self::settle`]. In order, many go into a large tree at a fraction of the cost.
+    waiting: Vec<(Scale, u64)>,
+}
 
 impl Measures {
     pub(super) fn learn(&mut self, mention: &Mention) {
-        let readings = readings(mention).flat_map(|reading| {
+        const MOST_WAITING: usize = 1 << 18;
+        for reading in readings(mention) {
             // The parts of `1h30m` are not in the unit of the whole.
             let unit = mention.measure.unit.filter(|_| !matches!(reading, Meaning::Several(_)));
-            reading.quantities().map(move |quantity| (quantity.to_f64(), unit))
-        });
-        for (size, unit) in readings {
-            // The bits of floats that are not negative are in the order of their values.
-            let mut add = |scale, size: f64| self.0.insert((scale, size.to_bits()));
-            let Some(unit) = unit else {
-                add(Scale::Bare, size);
-                continue;
-            };
-            add(Scale::Figure, size);
-            for factor in unit.sizes {
-                add(unit.scale, size * factor);
-            }
+            reading.quantities().for_each(|quantity| self.add(quantity.to_f64(), unit));
         }
+        if self.waiting.len() > MOST_WAITING {
+            self.settle();
+        }
+    }
+
+    fn add(&mut self, size: f64, unit: Option<Unit>) {
+        // The bits of floats that are not negative are in the order of their values.
+        let mut add = |scale, size: f64| self.waiting.push((scale, size.to_bits()));
+        let Some(Unit { scale, sizes }) = unit else { return add(Scale::Bare, size) };
+        add(Scale::Figure, size);
+        add(scale, size * sizes[0]);
+        if sizes[1] != sizes[0] {
+            add(scale, size * sizes[1]);
+        }
+    }
+
+    /// Must come between learning and asking.
+    pub(super) fn settle(&mut self) {
+        let mut waiting = std::mem::take(&mut self.waiting);
+        waiting.sort_unstable();
+        waiting.dedup();
+        self.sizes.extend(waiting);
     }
 
     /// Whether some quantity, rounded as this one is and in its unit, would be this one.
@@ -143,7 +186,7 @@ impl Measures {
             let has_from = |least: f64, scale, factor: f64| {
                 let ends = [(size - slack).max(least), size + slack];
                 let [low, high] = ends.map(|end| (scale, (end * factor).to_bits()));
-                low <= high && self.0.range(low..=high).next().is_some()
+                low <= high && self.sizes.range(low..=high).next().is_some()
             };
             let has = |scale, factor| has_from(0.0, scale, factor);
             match unit {
@@ -163,6 +206,6 @@ impl Measures {
 
     /// Roughly the bytes held.
     pub(super) fn weight(&self) -> usize {
-        self.0.len() * 32
+        self.sizes.len() * 32
     }
 }

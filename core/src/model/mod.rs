@@ -10,6 +10,7 @@ pub mod event;
 mod id;
 mod kept;
 pub mod limits;
+pub(crate) mod memo;
 pub mod memory;
 pub mod note;
 mod origin;

@@ -8,6 +8,7 @@ use regex_syntax::hir::{Class, ClassUnicode, HirKind};
 use unicode_normalization::UnicodeNormalization;
 use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeGeneralCategory};
 
+use crate::model::memo::holds;
 use crate::model::value::quoted;
 use crate::model::{Refusal, RefusalCode, limits};
 
@@ -107,10 +108,11 @@ impl Property {
 
 /// Formatting characters and those that Unicode says to draw as nothing, such as variation
 /// selectors and fillers.
+#[inline]
 pub(crate) fn is_invisible(c: char) -> bool {
     static IGNORABLE: LazyLock<Property> =
         LazyLock::new(|| Property::named("Default_Ignorable_Code_Point"));
-    !c.is_ascii() && (c.general_category() == GeneralCategory::Format || IGNORABLE.has(c))
+    !c.is_ascii() && holds!(c, c.general_category() == GeneralCategory::Format || IGNORABLE.has(c))
 }
 
 /// Whether a person who is shown `c` could miss it, take it for a plain space, or have their screen

@@ -1,10 +1,14 @@
 //! Finds which of many patterns a text holds, in one pass: Aho and Corasick's automaton.
 //!
 //! The crate of that name lists every occurrence, and patterns that end alike, such as `a`, `aa` and
-//! `aaa`, have as many at each byte as there are patterns. Here one that is found is not looked at again.
+//! `aaa`, have as many at each byte as there are patterns. Here one that is found is not looked at again,
+//! and nor is one that has missed in just the same way before.
 
-use std::collections::{HashMap, VecDeque};
-use std::ops::Range;
+use std::collections::VecDeque;
+
+use foldhash::{HashMap, HashSet};
+
+use super::fingerprints::Fingerprints;
 
 const ROOT: u32 = 0;
 
@@ -27,22 +31,45 @@ struct Node {
     pattern: u32,
 }
 
-/// The patterns found so far, each with a shorter one to look at in its place.
+/// What the texts read so far hold.
 #[derive(Default)]
-pub(crate) struct Found(HashMap<u32, u32>);
+pub(crate) struct Found {
+    /// Each with a shorter one to look at in its place.
+    patterns: HashMap<u32, u32>,
+    /// The occurrences that did not count, each with the fingerprint of the starts in it. That and
+    /// its end settle which of the shorter patterns count there, and the pattern's own bytes
+    /// settle nearly all of the starts, so there are few of these for each pattern.
+    misses: HashSet<(u32, End, u64)>,
+}
 
-/// Which occurrences count. The first two only spare asking the third.
+/// Which occurrences count.
 pub(crate) trait Bounds {
+    /// A cheap test, which fails only where nothing can start.
     fn may_start(&self, _at: usize) -> bool {
         true
     }
 
-    fn may_end(&self, _at: usize) -> bool {
-        true
+    /// A bit for each way in which one can start at this byte.
+    fn start(&self, _at: usize) -> u8 {
+        1
     }
 
-    fn has(&self, _span: Range<usize>) -> bool {
-        true
+    fn end(&self, _at: usize) -> Option<End> {
+        Some(End { ways: 1, barred: None })
+    }
+}
+
+/// Which occurrences can end at some place.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct End {
+    pub ways: u8,
+    /// The length of one that cannot.
+    pub barred: Option<usize>,
+}
+
+impl End {
+    pub fn admits(self, start: u8, len: usize) -> bool {
+        self.ways & start != 0 && self.barred != Some(len)
     }
 }
 
@@ -84,11 +111,11 @@ impl Automaton {
 
     /// Whether the pattern with this number is among those found.
     pub fn has(&self, found: &Found, number: usize) -> bool {
-        found.0.contains_key(&self.ends[number])
+        found.patterns.contains_key(&self.ends[number])
     }
 
     pub fn find(&self, text: &str, bounds: &impl Bounds, found: &mut Found) {
-        let (mut node, mut good_start) = (ROOT, None);
+        let (mut node, mut good_start, mut starts) = (ROOT, None, Fingerprints::default());
         for (end, byte) in (1..).zip(if self.is_empty() { "" } else { text }.bytes()) {
             let start = |node: u32| end - self.node(node).depth as usize;
             node = self.step(node, byte);
@@ -99,15 +126,22 @@ impl Automaton {
                 }
             }
             let mut pattern = found.first_missing(self.node(node).pattern);
-            if pattern == ROOT || !bounds.may_end(end) {
+            let Some(ending) = (pattern != ROOT).then(|| bounds.end(end)).flatten() else {
                 continue;
-            }
+            };
             while pattern != ROOT {
-                let shorter = self.node(self.node(pattern).fail).pattern;
-                if bounds.has(start(pattern)..end) {
-                    found.0.insert(pattern, shorter);
+                let (span, shorter) =
+                    (start(pattern)..end, self.node(self.node(pattern).fail).pattern);
+                let next = found.first_missing(shorter);
+                if ending.admits(bounds.start(span.start), span.len()) {
+                    found.patterns.insert(pattern, shorter);
+                } else if next != ROOT {
+                    starts.slide(start(node)..end, |at| bounds.start(at));
+                    if !found.misses.insert((pattern, ending, starts.of_last(span.len()))) {
+                        break;
+                    }
                 }
-                pattern = found.first_missing(shorter);
+                pattern = next;
             }
         }
     }
@@ -133,12 +167,12 @@ impl Found {
     fn first_missing(&mut self, mut pattern: u32) -> u32 {
         let mut missing = pattern;
         while missing != ROOT
-            && let Some(&shorter) = self.0.get(&missing)
+            && let Some(&shorter) = self.patterns.get(&missing)
         {
             missing = shorter;
         }
         while pattern != missing {
-            pattern = self.0.insert(pattern, missing).unwrap_or(missing);
+            pattern = self.patterns.insert(pattern, missing).unwrap_or(missing);
         }
         missing
     }
@@ -161,6 +195,57 @@ mod tests {
             for (number, pattern) in patterns.iter().enumerate() {
                 let is_in = !pattern.is_empty() && texts.iter().any(|text| text.contains(pattern));
                 assert_eq!(automaton.has(&found, number), is_in, "{pattern} in {texts:?}");
+            }
+        }
+    }
+
+    /// Any bounds at all, which a pattern's own bytes do not settle.
+    struct Drawn(Vec<(u8, End)>);
+
+    impl Bounds for Drawn {
+        fn may_start(&self, at: usize) -> bool {
+            self.0[at].0 != 0
+        }
+
+        fn start(&self, at: usize) -> u8 {
+            self.0[at].0
+        }
+
+        fn end(&self, at: usize) -> Option<End> {
+            Some(self.0[at].1)
+        }
+    }
+
+    #[test]
+    fn a_miss_hides_no_occurrence_that_counts() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..3000 {
+            let patterns = [(); 5].map(|()| "a".repeat(random.usize(1..8)));
+            let (automaton, mut found) = (Automaton::new(&patterns), Found::default());
+            let mut lengths = Vec::new();
+            for len in [9, 16] {
+                let mut draw = || {
+                    let barred = random.bool().then(|| random.usize(1..4));
+                    (
+                        [0, 1, 1, 1, 1, 2][random.usize(..6)],
+                        End { ways: [2, 2, 4][random.usize(..3)], barred },
+                    )
+                };
+                let bounds = Drawn(Vec::from_iter((0..=len).map(|_| draw())));
+                automaton.find(&"a".repeat(len), &bounds, &mut found);
+                for (start, end) in
+                    (0..=len).flat_map(|end| (0..end).map(move |start| (start, end)))
+                {
+                    lengths.extend(
+                        bounds.0[end]
+                            .1
+                            .admits(bounds.start(start), end - start)
+                            .then_some(end - start),
+                    );
+                }
+            }
+            for (number, pattern) in patterns.iter().enumerate() {
+                assert_eq!(automaton.has(&found, number), lengths.contains(&pattern.len()));
             }
         }
     }

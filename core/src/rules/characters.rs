@@ -1,10 +1,12 @@
 //! What Unicode says that a character is.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeGeneralCategory};
 use unicode_script::{Script, UnicodeScript};
 
+use crate::model::memo::{holds, memoized};
 use crate::model::text::Property;
 pub(crate) use crate::model::text::is_invisible;
 
@@ -24,10 +26,14 @@ pub(crate) fn digit(c: char) -> Option<u32> {
     if c.is_ascii() {
         return c.to_digit(10);
     }
-    // Each script's digits are encoded in order from zero, and some scripts' follow another's.
+    Some(memoized!(c, wide_digit(c).unwrap_or(10)).into()).filter(|&digit| digit < 10)
+}
+
+/// Each script's digits are encoded in order from zero, and some scripts' follow another's.
+fn wide_digit(c: char) -> Option<u8> {
     let is_decimal = |c: &char| c.general_category() == GeneralCategory::DecimalNumber;
     let below = ('\0'..=c).rev().take_while(is_decimal).count();
-    Some(below.checked_sub(1)? as u32 % 10)
+    Some((below.checked_sub(1)? % 10) as u8)
 }
 
 #[inline]
@@ -38,33 +44,42 @@ pub fn is_digit(c: char) -> bool {
 /// Letters, digits, and the accents on them.
 #[inline]
 pub fn is_word(c: char) -> bool {
-    if c.is_ascii() { c.is_ascii_alphanumeric() } else { is_wide_word(c) }
+    let is_mark = || c.general_category_group() == GeneralCategoryGroup::Mark;
+    holds!(c, (c.is_alphanumeric() || is_mark()) && !is_invisible(c))
 }
 
-fn is_wide_word(c: char) -> bool {
-    let is_mark = || c.general_category_group() == GeneralCategoryGroup::Mark;
-    (c.is_alphanumeric() || is_mark()) && !is_invisible(c)
+#[inline]
+pub(crate) fn is_alphabetic(c: char) -> bool {
+    holds!(c, c.is_alphabetic())
+}
+
+#[inline]
+pub(crate) fn is_alphanumeric(c: char) -> bool {
+    holds!(c, c.is_alphanumeric())
+}
+
+/// As `str::to_lowercase`, with no copy of a text that it would leave as it is.
+pub(crate) fn lowercase(text: &str) -> Cow<'_, str> {
+    let changes = |c: char| holds!(c, c.to_lowercase().ne([c]));
+    if text.contains(changes) { text.to_lowercase().into() } else { text.into() }
 }
 
 #[inline]
 pub(crate) fn is_currency(c: char) -> bool {
-    c == '$' || !c.is_ascii() && c.general_category() == GeneralCategory::CurrencySymbol
+    c == '$' || !c.is_ascii() && holds!(c, c.general_category() == GeneralCategory::CurrencySymbol)
 }
 
 /// The letters of scripts that are written with no space beside a Latin name or a number.
 #[inline]
 pub(crate) fn is_unspaced(c: char) -> bool {
     use Script::{Han, Hangul, Hiragana, Katakana, Khmer, Lao, Myanmar, Thai};
-    !c.is_ascii()
-        && is_word(c)
-        && (c == 'ー'
-            || matches!(
-                c.script(),
-                Han | Hiragana | Katakana | Hangul | Thai | Lao | Khmer | Myanmar
-            ))
+    let is_of_one =
+        || matches!(c.script(), Han | Hiragana | Katakana | Hangul | Thai | Lao | Khmer | Myanmar);
+    !c.is_ascii() && holds!(c, is_word(c) && (c == 'ー' || is_of_one()))
 }
 
 /// The ASCII character of which `c` is the full-width form, or else `c`.
+#[inline]
 pub(crate) fn narrow(c: char) -> char {
     match c {
         '！'..='～' => char::from((c as u32 - 0xfee0) as u8),
@@ -76,9 +91,10 @@ pub(crate) fn narrow(c: char) -> char {
 /// punctuation of lists and of sentences that needs no space after it.
 #[inline]
 pub(crate) fn separates(c: char) -> bool {
-    c.is_whitespace()
-        || matches!(c, '"' | ',' | ';' | '(' | ')' | '[' | ']' | '{' | '}' | '<' | '>' | '`' | '|')
-        || !c.is_ascii() && is_wide_separator(c)
+    holds!(
+        c,
+        c.is_whitespace() || is_in("\",;()[]{}<>`|", c) || !c.is_ascii() && is_wide_separator(c)
+    )
 }
 
 fn is_wide_separator(c: char) -> bool {
@@ -93,22 +109,26 @@ pub(crate) fn encloses(c: char) -> bool {
     use GeneralCategory::{
         ClosePunctuation, FinalPunctuation, InitialPunctuation, OpenPunctuation,
     };
-    matches!(
-        c.general_category(),
-        OpenPunctuation | ClosePunctuation | InitialPunctuation | FinalPunctuation
+    holds!(
+        c,
+        matches!(
+            c.general_category(),
+            OpenPunctuation | ClosePunctuation | InitialPunctuation | FinalPunctuation
+        )
     )
 }
 
 /// The marks that end a sentence or a clause, in any script.
 pub(crate) fn is_terminal(c: char) -> bool {
     static TERMINAL: LazyLock<Property> = LazyLock::new(|| Property::named("Terminal_Punctuation"));
-    c == '…' || TERMINAL.has(c)
+    holds!(c, c == '…' || TERMINAL.has(c))
 }
 
 /// Full stops and their like, which end a token only if nothing follows them: `a.b` is one.
+#[inline]
 pub(crate) fn is_stop(c: char) -> bool {
     if narrow(c).is_ascii() {
         return is_in(".:!?", narrow(c));
     }
-    c.general_category() == GeneralCategory::OtherPunctuation
+    holds!(c, c.general_category() == GeneralCategory::OtherPunctuation)
 }

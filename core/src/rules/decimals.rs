@@ -37,7 +37,7 @@ pub(super) fn sum(numbers: &[Number]) -> Option<Number> {
 
 /// Digits with their sign and no zero at either end, and the power of ten that scales them.
 fn parts(number: &Number) -> Option<(String, i64)> {
-    let canonical = number.canonical();
+    let canonical = number.scientific().canonical();
     let (sign, rest) = canonical.split_once("0.")?;
     Some(match rest.split_once("0e")? {
         ("", _) => ("0".into(), 0),

@@ -3,8 +3,6 @@
 //! Punctuation beside a value is set aside only if prose would put it there. Whatever could be
 //! part of a name or a pattern, as in `_users` or `orders*`, makes the value a piece of that.
 
-use std::ops::Range;
-
 use super::characters::{
     is_currency, is_digit, is_in, is_invisible, is_stop, is_unspaced, is_word, narrow, separates,
 };
@@ -13,17 +11,31 @@ use super::characters::{
 /// the cost of a match does not depend on the text around it.
 const REACH: usize = 200;
 
-pub(super) fn is_delimited(text: &str, span: Range<usize>) -> bool {
-    // A lone `*` or `_` is emphasis only if it is on both sides.
-    let (before, after) = (&text[..span.start], &text[span.end..]);
-    let is_emphasised =
-        ['*', '_'].iter().any(|&mark| before.ends_with(mark) && after.starts_with(mark));
-    let stands = |span: Range<usize>| starts_token(text, span.start) && ends_token(text, span.end);
-    stands(span.clone()) || is_emphasised && stands(span.start - 1..span.end + 1)
+/// A lone `*` or `_` is emphasis only if it is on both sides.
+const EMPHASIS: [char; 2] = ['*', '_'];
+
+/// The bit of [`ways_to_start`] and [`ways_to_end`] that needs no such emphasis.
+pub(super) const PLAIN: u8 = 1;
+
+/// A bit for each way in which a token can start at `at`. It must end in one of the same.
+#[inline]
+pub(super) fn ways_to_start(text: &str, at: usize) -> u8 {
+    let mark = EMPHASIS.iter().position(|&mark| text[..at].ends_with(mark));
+    ways(starts_token(text, at), mark.filter(|_| starts_token(text, at - 1)))
+}
+
+#[inline]
+pub(super) fn ways_to_end(text: &str, at: usize) -> u8 {
+    let mark = EMPHASIS.iter().position(|&mark| text[at..].starts_with(mark));
+    ways(ends_token(text, at), mark.filter(|_| ends_token(text, at + 1)))
+}
+
+fn ways(is_plain: bool, emphasis: Option<usize>) -> u8 {
+    u8::from(is_plain) | emphasis.map_or(0, |mark| 2 << mark)
 }
 
 /// Whether a token can start at `at`.
-pub(super) fn starts_token(text: &str, at: usize) -> bool {
+fn starts_token(text: &str, at: usize) -> bool {
     let Some(edge) = text[at..].chars().next() else { return false };
     let mut before = &text[..at];
     if is_digit(edge) {
@@ -47,7 +59,7 @@ pub(super) fn starts_token(text: &str, at: usize) -> bool {
 }
 
 /// Whether a token can end at `at`.
-pub(super) fn ends_token(text: &str, at: usize) -> bool {
+fn ends_token(text: &str, at: usize) -> bool {
     let Some(edge) = text[..at].chars().next_back() else { return false };
     let mut after = &text[at..];
     after = ["'s", "’s"].iter().find_map(|owner| after.strip_prefix(owner)).unwrap_or(after);
@@ -74,8 +86,13 @@ pub(super) fn ends_token(text: &str, at: usize) -> bool {
 }
 
 /// `text` after a few pieces of punctuation have been taken off it.
-fn without<'t>(text: &'t str, strip: impl Fn(&'t str) -> Option<&'t str>) -> &'t str {
-    std::iter::successors(Some(text), |rest| strip(rest)).take(8).last().unwrap_or(text)
+#[inline]
+fn without<'t>(mut text: &'t str, strip: impl Fn(&'t str) -> Option<&'t str>) -> &'t str {
+    for _ in 0..7 {
+        let Some(rest) = strip(text) else { break };
+        text = rest;
+    }
+    text
 }
 
 /// Whether a token whose outermost character is `edge` stops short of `next`.
@@ -89,11 +106,15 @@ fn is_boundary(edge: char, next: char, beyond: Option<char>) -> bool {
 /// Whether the next `**` in the line is the other end of emphasis: it has no space on this side,
 /// and no name or path beyond it.
 fn has_bold(chars: impl Iterator<Item = char>) -> bool {
-    let line: Vec<char> = chars.take(REACH).take_while(|&c| c != '\n').chain([' ']).collect();
-    line.windows(4).find(|four| four[1..3] == ['*', '*']).is_some_and(|four| {
-        let is_name = four[3] == '/' || is_word(four[3]) && !is_unspaced(four[3]);
-        !four[0].is_whitespace() && !is_name
-    })
+    let mut line = chars.take(REACH).take_while(|&c| c != '\n').chain([' ']);
+    // Nothing in the line is a line feed, so no window counts until it is full.
+    let mut four = ['\n'; 4];
+    let is_found = line.any(|c| {
+        four = [four[1], four[2], four[3], c];
+        four[0] != '\n' && four[1..3] == ['*', '*']
+    });
+    let is_name = four[3] == '/' || is_word(four[3]) && !is_unspaced(four[3]);
+    is_found && !four[0].is_whitespace() && !is_name
 }
 
 /// Whether a plain name comes before an `=`, as in `--service=`, and not a query or an operator.

@@ -3,7 +3,8 @@
 //! Doubt counts for the echo, so this is as generous as [`tokens`](super::tokens) is strict.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+
+use foldhash::{HashMap, HashSet};
 
 use super::automaton::{Anywhere, Automaton, Found};
 use super::characters::{is_unspaced, is_word};
@@ -11,7 +12,7 @@ use super::links::{CLEARTEXT, HOST};
 use super::numeral::{Doubt, Numeral};
 use super::spelling::{percent_decoded, plain};
 use super::tokens::Wanted;
-use crate::model::value::Step;
+use crate::model::value::{Scientific, Step};
 use crate::model::{Number, Value};
 
 /// The ways in which a tool that echoed, trimmed, re-cased, reformatted, decoded, cut up or put
@@ -40,7 +41,7 @@ enum Piece<'a> {
     /// All of one text's letters and digits.
     Squeezed(String),
     /// Some reading of a number has this size.
-    Size(String),
+    Size(Scientific),
     Any,
 }
 
@@ -54,7 +55,7 @@ pub(crate) struct Mentions {
 
 impl Echoes {
     pub fn of(values: &[Option<&Wanted<'_>>]) -> Self {
-        let (mut pieces, mut squeezed, mut marks) = (HashMap::new(), Vec::new(), Vec::new());
+        let (mut pieces, mut squeezed, mut marks) = (HashMap::default(), Vec::new(), Vec::new());
         let mut all_of = |all: Vec<Piece<'static>>| {
             let number = |piece| {
                 let next = pieces.len();
@@ -65,7 +66,7 @@ impl Echoes {
         let ways_of = |wanted: &Option<&Wanted<'_>>| {
             let mut ways = Vec::new();
             for form in wanted.map(forms).unwrap_or_default() {
-                let sizes = own_sizes(&form).into_iter().map(|size| Piece::Size(size.canonical()));
+                let sizes = own_sizes(&form).into_iter().map(Piece::Size);
                 ways.extend(sizes.map(|size| all_of(vec![size])));
                 let own = own_parts(&form);
                 if form.trim().is_empty() {
@@ -108,7 +109,7 @@ impl Echoes {
             let sizes = self.has_sizes.then(|| sizes(&text)).into_iter().flatten();
             let pieces = parts(&text)
                 .map(|part| Piece::Part(part.trim_start_matches('0').into()))
-                .chain(sizes.map(|size| Piece::Size(size.canonical())))
+                .chain(sizes.map(Piece::Size))
                 .chain([Piece::Squeezed(squeezed), Piece::Any]);
             found.pieces.extend(pieces.filter_map(|piece| self.pieces.get(&piece).copied()));
         }
@@ -130,19 +131,19 @@ impl Echoes {
 pub enum Trace {
     Letters([u8; 4]),
     Part(String),
-    Size(String),
+    Size(Scientific),
     Mark(char),
     Any,
 }
 
 /// `None` if there are more than `most`.
 pub(super) fn traces(written: &Value, most: usize) -> Option<HashSet<Trace>> {
-    let mut traces = HashSet::new();
+    let mut traces = HashSet::default();
     for text in texts(written) {
         let squeezed = squeezed(&text);
         let all = letters(&squeezed)
             .chain(parts(&text).map(|part| Trace::Part(part.trim_start_matches('0').into())))
-            .chain(sizes(&text).map(|size| Trace::Size(size.canonical())))
+            .chain(sizes(&text).map(Trace::Size))
             .chain(text.chars().filter(|&c| !is_word(c)).map(Trace::Mark))
             .chain([Trace::Any]);
         for trace in all {
@@ -166,7 +167,7 @@ pub(super) fn clues(wanted: &Wanted<'_>) -> Vec<Vec<Trace>> {
             clues.push(letters(&own.concat()).collect());
             clues.push(needed(&own).into_iter().map(|part| Trace::Part(part.into())).collect());
         }
-        clues.extend(own_sizes(&wanted).iter().map(|size| vec![Trace::Size(size.canonical())]));
+        clues.extend(own_sizes(&wanted).into_iter().map(|size| vec![Trace::Size(size)]));
     }
     clues
 }
@@ -193,7 +194,7 @@ fn forms(wanted: &Wanted<'_>) -> Vec<String> {
 
 /// Each key and scalar, as written and decoded.
 fn texts(written: &Value) -> Vec<String> {
-    let mut keys = HashSet::new();
+    let mut keys = HashSet::default();
     let mut texts = Vec::new();
     written.leaves(&mut |steps, leaf| {
         // The keys above one that was seen were seen with it, and a long one is not read again.
@@ -261,7 +262,7 @@ fn parts(text: &str) -> impl Iterator<Item = &str> {
     runs.into_iter()
 }
 
-fn own_sizes(wanted: &str) -> Vec<Number> {
+fn own_sizes(wanted: &str) -> Vec<Scientific> {
     let is_number = Number::parse(wanted).is_some()
         || Numeral::all(wanted).next().is_some_and(|first| {
             !wanted[..first.span.start].contains(is_word)
@@ -271,7 +272,7 @@ fn own_sizes(wanted: &str) -> Vec<Number> {
 }
 
 /// Every reading of every number in `text`, without its sign.
-fn sizes(text: &str) -> impl Iterator<Item = Number> {
+fn sizes(text: &str) -> impl Iterator<Item = Scientific> {
     let whole = Number::parse(text.trim_start_matches('-'));
     let numerals = whole.is_none() || !text.contains('e');
     let readings = Numeral::all(if numerals { text } else { "" }).flat_map(|numeral| {
@@ -282,7 +283,7 @@ fn sizes(text: &str) -> impl Iterator<Item = Number> {
         };
         [unsigned.value(unsigned.exponent), other]
     });
-    readings.chain([whole]).flatten()
+    readings.chain([whole.map(|whole| whole.scientific())]).flatten()
 }
 
 #[cfg(test)]

@@ -2,8 +2,10 @@
 //!
 //! It keeps a short hash of each term, so now and then it names a place that does not hold one.
 
-use std::collections::HashMap;
-use std::hash::{BuildHasher, Hash, RandomState};
+use std::hash::{BuildHasher, Hash};
+
+use foldhash::quality::RandomState;
+use foldhash::{HashMap, HashSet};
 
 #[derive(Clone, Default)]
 pub(super) struct Postings {
@@ -14,6 +16,20 @@ pub(super) struct Postings {
     /// Its key is secret, so nobody can make up terms that collide.
     hasher: RandomState,
     entries: usize,
+}
+
+/// The places of each of some terms, the rarest first.
+pub(super) struct Holders<'a>(Vec<&'a [u32]>);
+
+impl Holders<'_> {
+    /// Those from `first` on that are in every list, ascending.
+    pub(super) fn from(self, first: usize) -> impl Iterator<Item = usize> {
+        let rarest = self.0.first().copied().unwrap_or_default();
+        let in_all =
+            move |place: &&u32| self.0.iter().all(|list| list.binary_search(place).is_ok());
+        let from = rarest.partition_point(|place| (*place as usize) < first);
+        rarest[from..].iter().filter(in_all).map(|place| *place as usize)
+    }
 }
 
 impl Postings {
@@ -30,25 +46,19 @@ impl Postings {
         }
     }
 
-    /// The places from `first` on that may hold every term, ascending.
-    pub(super) fn holding<T: Hash>(
-        &self,
-        terms: Vec<T>,
-        first: usize,
-    ) -> impl Iterator<Item = usize> + use<'_, T> {
+    /// The places that may hold every term.
+    pub(super) fn holding(&self, terms: impl IntoIterator<Item = impl Hash>) -> Holders<'_> {
         let list = |term| {
-            let term = self.hasher.hash_one(term) as u32;
-            let only = || self.first.get(&term).map_or(&[][..], std::slice::from_ref);
-            self.lists.get(&term).map_or_else(only, Vec::as_slice)
+            let only = || self.first.get(&term).map(std::slice::from_ref);
+            self.lists.get(&term).map(Vec::as_slice).or_else(only)
         };
-        let mut lists: Vec<&[u32]> = terms.into_iter().map(list).collect();
         // A term that a long value repeats is looked at once for each place.
-        lists.sort_unstable_by_key(|list| (list.len(), list.as_ptr()));
-        lists.dedup_by_key(|list| list.as_ptr());
-        let rarest = lists.first().copied().unwrap_or_default();
-        let in_all = move |place: &&u32| lists.iter().all(|list| list.binary_search(place).is_ok());
-        let from = rarest.partition_point(|place| (*place as usize) < first);
-        rarest[from..].iter().filter(in_all).map(|place| *place as usize)
+        let mut seen = HashSet::default();
+        let terms = terms.into_iter().map(|term| self.hasher.hash_one(term) as u32);
+        let lists = terms.filter(|term| seen.insert(*term)).map(list).collect::<Option<Vec<_>>>();
+        let mut lists = lists.unwrap_or_default();
+        lists.sort_unstable_by_key(|list| list.len());
+        Holders(lists)
     }
 
     /// Roughly the bytes held.

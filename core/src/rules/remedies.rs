@@ -68,7 +68,7 @@ pub(crate) fn essential(args: &Value, incidental: &[String]) -> Value {
 /// `3` and `3.0` are one value, and the tag keeps it apart from `"3"`.
 pub(super) fn tagged(value: &Value) -> Value {
     match value {
-        Value::Number(number) => format!("n{}", number.canonical()).into(),
+        Value::Number(number) => format!("n{}", number.scientific().canonical()).into(),
         Value::String(text) => format!("s{text}").into(),
         Value::Array(items) => items.iter().map(tagged).collect(),
         Value::Object(entries) => {

@@ -3,15 +3,16 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
-use std::collections::{HashMap, HashSet};
+
+use foldhash::{HashMap, HashSet};
 
 use super::automaton::{Automaton, Found};
 use super::characters::is_word;
 use super::links::links_given;
 use super::mentions::Echoes;
-use super::numbers::numbers;
 use super::tokens::{Tokens, Wanted, composed, is_normal};
 use crate::model::Value;
+use crate::model::value::Scientific;
 
 /// Each value goes by its number in the list that this was made from.
 pub(crate) struct Sought<'w> {
@@ -38,7 +39,7 @@ enum Whole<'a> {
     Field(&'a str),
     /// Bare punctuation is a value only as a whole field.
     Punctuation(Cow<'a, str>),
-    Number(String),
+    Number(Scientific),
     Link(&'a str),
 }
 
@@ -66,18 +67,24 @@ impl<'w> Sought<'w> {
 
     pub(super) fn find_in(&self, field: &Value, held: &mut Held) {
         let (patterns, written) = (self.patterns(), field.scalar_text().unwrap_or_default());
-        let text = composed(written);
-        patterns.composed.find(&text, &Tokens::of(&text), &mut held.composed);
-        patterns.exact.find(written, &Tokens::of(written), &mut held.exact);
-
-        let links = if patterns.has_links { links_given(written) } else { Vec::new() };
-        let numbers = patterns.has_numbers.then(|| numbers(field)).into_iter().flatten();
-        let wholes = numbers
-            .map(|number| Whole::Number(number.canonical()))
-            .chain(links.iter().map(|link| Whole::Link(link)))
-            .chain([Whole::Field(written)])
-            .chain((!text.contains(is_word)).then_some(Whole::Punctuation(text)));
-        held.wholes.extend(wholes.filter_map(|whole| patterns.wholes.get(&whole).copied()));
+        let mut note = |whole: Whole<'_>| held.wholes.extend(patterns.wholes.get(&whole).copied());
+        let (text, tokens) = (composed(written), Tokens::of(written));
+        note(Whole::Field(written));
+        if !text.contains(is_word) {
+            note(Whole::Punctuation(Cow::Borrowed(&text)));
+        }
+        if patterns.has_links {
+            links_given(written, &mut |link| note(Whole::Link(link)));
+        }
+        match field {
+            _ if !patterns.has_numbers => {}
+            Value::Number(number) => note(Whole::Number(number.scientific())),
+            Value::String(_) => tokens.numbers(|number| note(Whole::Number(number))),
+            _ => {}
+        }
+        patterns.exact.find(written, &tokens, &mut held.exact);
+        let tokens = if text == written { tokens } else { Tokens::of(&text) };
+        patterns.composed.find(&text, &tokens, &mut held.composed);
     }
 
     pub(super) fn is_in(&self, held: &Held, number: usize) -> bool {
@@ -91,11 +98,11 @@ impl<'w> Sought<'w> {
 impl<'w> Patterns<'w> {
     fn of(values: &[Option<&'w Wanted<'w>>]) -> Self {
         let [mut normal, mut exact] = [(); 2].map(|()| vec![Cow::Borrowed(""); values.len()]);
-        let (mut wholes, mut firsts) = (HashMap::new(), vec![None; values.len()]);
+        let (mut wholes, mut firsts) = (HashMap::default(), vec![None; values.len()]);
         for (number, wanted) in values.iter().enumerate() {
             let whole = match wanted {
                 None | Some(Wanted::Text("")) => continue,
-                Some(Wanted::Number(own)) => Whole::Number(own.canonical()),
+                Some(Wanted::Number(own)) => Whole::Number(own.scientific()),
                 Some(Wanted::Link(link)) => Whole::Link(link),
                 Some(Wanted::Text(text)) if !is_normal(text) => {
                     exact[number] = if text.contains(is_word) { *text } else { "" }.into();
@@ -124,7 +131,7 @@ impl<'w> Patterns<'w> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::automaton::Bounds;
+    use super::super::automaton::{Bounds, End};
     use super::*;
 
     fn holds(field: &Value, wanted: &Wanted<'_>) -> bool {
@@ -134,12 +141,23 @@ mod tests {
                 let form = |text| if is_normal(value) { composed(text) } else { text.into() };
                 let (value, text) = (form(value), form(field.text()));
                 let mut starts = text.char_indices().map(|(at, _)| at);
+                let tokens = Tokens::of(&text);
                 starts.any(|at| {
-                    text[at..].starts_with(&*value) && Tokens::of(&text).has(at..at + value.len())
+                    let ends_alike = |end: End| end.admits(tokens.start(at), value.len());
+                    text[at..].starts_with(&*value)
+                        && tokens.end(at + value.len()).is_some_and(ends_alike)
                 })
             }
-            Wanted::Number(wanted) => numbers(field).any(|number| number == **wanted),
-            Wanted::Link(link) => links_given(field.text()).contains(link),
+            Wanted::Number(wanted) => {
+                let mut is_in = matches!(field, Value::Number(own) if own == *wanted);
+                Tokens::of(field.text()).numbers(|number| is_in |= number == wanted.scientific());
+                is_in
+            }
+            Wanted::Link(wanted) => {
+                let mut is_in = false;
+                links_given(field.text(), &mut |link| is_in |= link == wanted);
+                is_in
+            }
         }
     }
 

@@ -8,6 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::characters::{digit, is_invisible, is_word};
 use super::numeral::{Doubt, Numeral};
 use crate::model::Number;
+use crate::model::value::Scientific;
 use crate::policy::Names;
 
 /// As [`loosest`], and one form for all of a service's listed spellings too.
@@ -33,7 +34,7 @@ pub(crate) fn loosest(text: &str) -> String {
 
 /// Without case, width, accents, invisible characters, or other scripts' forms of digits.
 pub(super) fn plain(text: &str) -> String {
-    if text.bytes().all(|byte| byte.is_ascii_graphic()) {
+    if text.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ') {
         return text.to_ascii_lowercase();
     }
     let folded = caseless::default_case_fold_str(&text.nfkd().collect::<String>());
@@ -101,12 +102,12 @@ fn resolved(path: &str) -> String {
 }
 
 /// The number that `text` is apart from punctuation, as a person or a program might write it.
-fn number(text: &str) -> Option<Number> {
+fn number(text: &str) -> Option<Scientific> {
     let text = text.replace('_', "");
     let text = text.trim_end_matches(|c| !is_word(c));
     let start = text.find(is_word)?;
     if let Some(hex) = text[start..].strip_prefix("0x") {
-        return Number::parse(&u128::from_str_radix(hex, 16).ok()?.to_string());
+        return Some(Number::parse(&u128::from_str_radix(hex, 16).ok()?.to_string())?.scientific());
     }
     let (mantissa, power) = text.split_once('e').unwrap_or((text, "0"));
     let numeral = Numeral::all(mantissa).next()?;

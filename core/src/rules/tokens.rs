@@ -5,19 +5,27 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::iter::once;
 use std::ops::Range;
 
-use unicode_normalization::{UnicodeNormalization, is_nfc, is_nfd};
+use unicode_normalization::char::canonical_combining_class;
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc, is_nfc_quick, is_nfd};
 
-use super::automaton::Bounds;
+use super::automaton::{Bounds, End};
 use super::characters::{self, is_word};
-use super::edges::{ends_token, is_delimited, starts_token};
+use super::edges::{ways_to_end, ways_to_start};
 use super::links::as_link;
-use super::numbers::{Stretch, stretches};
+use super::numbers::stretches;
+use crate::model::memo::holds;
+use crate::model::value::Scientific;
 use crate::model::{Number, Value};
 
-const EMPHASIS: [char; 2] = ['*', '_'];
+/// What is known of a byte: that its line has been read, that a stretch goes on through it from the
+/// byte before, and what kind of stretch it is in.
+const READ: u8 = 1;
+const INSIDE: u8 = 2;
+const OPEN: u8 = 4;
+const DOUBTFUL: u8 = 8;
 
 /// What an argument's source must hold.
 #[derive(Debug, PartialEq)]
@@ -51,81 +59,96 @@ impl<'a> Wanted<'a> {
 
 /// Accents may be composed or not. Other look-alikes, such as the kelvin sign, must be in the text.
 pub(super) fn is_normal(value: &str) -> bool {
-    is_nfc(value) || is_nfd(value)
+    matches!(composed(value), Cow::Borrowed(_)) || is_nfd(value)
 }
 
 /// A text, and which of its parts stand as themselves.
 pub(super) struct Tokens<'t> {
     text: &'t str,
-    /// The start and the stretches of each line that has been read, by its end.
-    lines: RefCell<BTreeMap<usize, (usize, Vec<Stretch>)>>,
+    /// For each byte and for the end, once any line has been read.
+    marks: RefCell<Vec<u8>>,
 }
 
 impl<'t> Tokens<'t> {
     pub(super) fn of(text: &'t str) -> Self {
-        Self { text, lines: RefCell::default() }
+        Self { text, marks: RefCell::default() }
     }
 
-    /// The stretch that holds the byte at `at`.
-    fn around(&self, at: usize) -> Option<Stretch> {
-        let mut lines = self.lines.borrow_mut();
-        if lines.range(at..).next().is_none_or(|(_, (start, _))| *start > at) {
-            let start = self.text[..at].rfind('\n').map_or(0, |before| before + 1);
-            let end = self.text[at..].find('\n').map_or(self.text.len(), |length| at + length);
-            let placed = |it: Stretch| Stretch {
-                span: start + it.span.start..start + it.span.end,
-                value: None,
-                ..it
-            };
-            lines.insert(end, (start, stretches(&self.text[start..end]).map(placed).collect()));
+    /// Visits the numbers that stand whole in the text, which then needs no other reading.
+    pub(super) fn numbers(&self, visit: impl FnMut(Scientific)) {
+        self.read(0..self.text.len(), visit);
+    }
+
+    fn read(&self, lines: Range<usize>, mut visit: impl FnMut(Scientific)) {
+        let mut marks = self.marks.borrow_mut();
+        marks.resize(self.text.len() + 1, 0);
+        let marks = &mut marks[lines.start..=lines.end];
+        marks.fill(READ);
+        stretches(&self.text[lines], &mut |it| {
+            let kind = READ | (u8::from(it.is_open) * OPEN) | (u8::from(it.is_doubtful) * DOUBTFUL);
+            marks[it.span.start] = kind;
+            marks[it.span.start + 1..it.span.end].fill(kind | INSIDE);
+            it.value.map(&mut visit);
+        });
+    }
+
+    /// Whether the byte at `at` has all of `marks`.
+    fn is(&self, at: usize, marks: u8) -> bool {
+        if self.marks.borrow().get(at).is_none_or(|known| known & READ == 0) {
+            let (before, after) = self.text.as_bytes().split_at(at);
+            let start = before.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+            let length = after.iter().position(|&byte| byte == b'\n').unwrap_or(after.len());
+            self.read(start..at + length, drop);
         }
-        let (_, (_, all)) = lines.range(at..).next()?;
-        let next = all.get(all.partition_point(|stretch| stretch.span.end <= at));
-        next.filter(|stretch| stretch.span.start <= at).cloned()
-    }
-
-    /// Whether `span` cuts a number, or is one that a tool could read wrongly: `"500"` is no more in
-    /// `12 500 €` than 500 is.
-    fn misreads(&self, span: Range<usize>) -> bool {
-        let is_doubtful = |first: &Stretch| first.span == span && first.is_doubtful;
-        self.around(span.start)
-            .is_some_and(|first| first.span.start < span.start || is_doubtful(&first))
-            || self.ends_in_a_number(span.end)
-    }
-
-    fn ends_in_a_number(&self, end: usize) -> bool {
-        self.around(end).is_some_and(|last| last.span.start < end && last.is_open)
+        self.marks.borrow()[at] & marks == marks
     }
 }
 
+/// A value may not cut a number, or be one that a tool could read wrongly: `"500"` is no more in
+/// `12 500 €` than 500 is.
 impl Bounds for Tokens<'_> {
     fn may_start(&self, at: usize) -> bool {
-        self.text[..at].ends_with(EMPHASIS) || starts_token(self.text, at)
+        ways_to_start(self.text, at) != 0
     }
 
-    fn may_end(&self, at: usize) -> bool {
-        (self.text[at..].starts_with(EMPHASIS) || ends_token(self.text, at))
-            && !self.ends_in_a_number(at)
+    fn start(&self, at: usize) -> u8 {
+        let ways = if self.text.is_char_boundary(at) { ways_to_start(self.text, at) } else { 0 };
+        if ways != 0 && self.is(at, INSIDE) { 0 } else { ways }
     }
 
-    fn has(&self, span: Range<usize>) -> bool {
-        is_delimited(self.text, span.clone()) && !self.misreads(span)
+    fn end(&self, at: usize) -> Option<End> {
+        let ways = ways_to_end(self.text, at);
+        if ways == 0 || self.is(at, INSIDE | OPEN) {
+            return None;
+        }
+        let ends_in_doubt = self.is(at - 1, DOUBTFUL) && !self.is(at, INSIDE);
+        let barred = ends_in_doubt.then(|| (0..at).rfind(|&at| !self.is(at, INSIDE))).flatten();
+        Some(End { ways, barred: barred.map(|start| at - start) })
     }
 }
 
 pub(super) fn composed(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() || is_nfc(text) { text.into() } else { text.nfc().collect() }
+    // Such a character is composed, and nothing before it can combine with it.
+    let is_settled = |c: char| {
+        holds!(c, canonical_combining_class(c) == 0 && is_nfc_quick(once(c)) == IsNormalized::Yes)
+    };
+    if text.is_ascii() || text.chars().all(is_settled) || is_nfc(text) {
+        text.into()
+    } else {
+        text.nfc().collect()
+    }
 }
 
 /// The pieces between delimiters, without the punctuation around them. Any text in which a value
 /// stands has all of that value's words. A text with none is its own word.
 pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
-    let divides = |c| c == '=' || characters::separates(c) || characters::is_unspaced(c);
+    let divides =
+        |c: char| holds!(c, c == '=' || characters::separates(c) || characters::is_unspaced(c));
     let spaced = text.split(divides).map(|piece| {
         let piece = piece.trim_start_matches(|c| !is_word(c));
         piece.split(['\'', '’']).next().unwrap_or(piece).trim_end_matches(|c| !is_word(c))
     });
     let wordless = Some(text).filter(|text| !text.contains(is_word));
-    let unspaced = text.matches(characters::is_unspaced);
+    let unspaced = if text.is_ascii() { "" } else { text }.matches(characters::is_unspaced);
     spaced.chain(unspaced).chain(wordless).filter(|word| !word.is_empty())
 }

@@ -1,6 +1,6 @@
 //! What the models of a family wrote, which an untrusted field may only be repeating (rule 11).
 
-use super::mentions::{Mentions, Trace, clues, traces};
+use super::mentions::{Mentions, clues, traces};
 use super::places::Places;
 use super::postings::Postings;
 use super::sought::{Held, Sought};
@@ -107,7 +107,7 @@ impl Written {
         let mut places = Vec::from_iter(self.unindexed.iter().copied().take_while(is_earlier));
         places.extend(self.prose.candidates(wanted, Origin::Untrusted, 0).take_while(is_earlier));
         for traces in clues(wanted) {
-            places.extend(self.arguments.holding::<Trace>(traces, 0).take_while(is_earlier));
+            places.extend(self.arguments.holding(traces).from(0).take_while(is_earlier));
         }
         places.sort_unstable();
         places.dedup();

@@ -1,10 +1,12 @@
 //! Dates and times of day.
 
 use super::Scanner;
-use super::cursor::{Cursor, listed};
+use super::cursor::Cursor;
 use super::unit::unit;
 use crate::grounding::meaning::Meaning;
+use crate::rules::characters::is_in;
 use crate::rules::numeral::Currency;
+use crate::rules::word_lists::listed;
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -31,17 +33,32 @@ enum DateMatch {
 
 impl Scanner<'_, '_> {
     pub(super) fn date_or_time(&mut self, start: usize) -> Option<usize> {
-        let here = self.at(start);
+        let mut here = self.at(start);
         if !here.rest().starts_with(|c: char| c.is_ascii_digit()) {
             return self.dated(start, month_first);
         }
         // A month's name has no mark of a value, so the scan may have passed over it.
         let before = here.before();
-        let (month, _) = self.at(before.strip_suffix(". ").map_or(start, str::len)).previous_word();
-        if (self.done..start).contains(&month.at)
+        let (month, name) =
+            self.at(before.strip_suffix(". ").map_or(start, str::len)).previous_word();
+        if name.len() >= 3
+            && (self.done..start).contains(&month.at)
             && let Some(end) = self.dated(month.at, month_first)
         {
             return Some(end);
+        }
+        // Only these can follow the first digits of a date or a time, and most figures have none.
+        here.digits();
+        let goes_on = match here.bytes() {
+            [b' ', next, ..] => !next.is_ascii_digit(),
+            [b':', rest @ ..] => matches!(rest, [b'0'..=b'9', b'0'..=b'9', ..]),
+            [next, ..] => {
+                !next.is_ascii() || next.is_ascii_alphabetic() || is_in("./-", char::from(*next))
+            }
+            [] => false,
+        };
+        if !goes_on {
+            return None;
         }
         if let Some(mut end) = self.dated(start, year_first) {
             if self.at(end).eat(&["T"]).is_some() {
@@ -49,10 +66,17 @@ impl Scanner<'_, '_> {
             }
             return Some(end);
         }
-        [time, day_first, year_last].into_iter().find_map(|read| self.dated(start, read))
+        self.dated(start, time)
+            .or_else(|| self.dated(start, day_first))
+            .or_else(|| self.dated(start, year_last))
     }
 
-    fn dated(&mut self, start: usize, read: fn(&mut Cursor) -> Option<DateMatch>) -> Option<usize> {
+    #[inline(always)]
+    fn dated(
+        &mut self,
+        start: usize,
+        read: impl Fn(&mut Cursor) -> Option<DateMatch>,
+    ) -> Option<usize> {
         let mut cursor = self.at(start);
         let found = read(&mut cursor)?;
         let span = start..cursor.at;
@@ -180,7 +204,7 @@ fn year_last(c: &mut Cursor) -> Option<DateMatch> {
         Some(c.attempt(year).or_else(|| short(c).map(century))?)
     } else {
         // Otherwise it is as likely a fraction.
-        let cued = listed("on by from until before after for date due", start.previous_word().1);
+        let cued = listed!("on by from until before after for date due", start.previous_word().1);
         (separator == "/" && (cued || c.at - start.at == "05/22".len())).then_some(None)?
     };
     if !c.ends_token() || start.before().ends_with('$') {

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
-use super::cursor::{is_digits, is_word, listed};
+use super::cursor::{is_digits, is_word};
 use super::vocabulary::{ID_FIELDS, MONEY_FIELDS, STATUSES};
 use super::{Depth, Visit};
 use crate::grounding::decimal::Decimal;
@@ -12,6 +12,7 @@ use crate::grounding::measure::{Measure, Unit};
 use crate::model::Value;
 use crate::model::value::{Format, Step};
 use crate::rules::numeral::Currency;
+use crate::rules::word_lists::listed;
 
 /// A field's name, read once for all the values beneath it.
 #[derive(Default)]
@@ -72,14 +73,14 @@ impl Role {
         let earlier = last_word(rest).1;
         match () {
             () if last.is_empty() => Self::Plain,
-            () if listed("cents pence", last) => Self::Cents,
-            () if listed("code", singular) && listed(STATUSES, earlier) => Self::Plain,
-            () if listed(ID_FIELDS, singular) => Self::Id,
-            () if listed("number no", singular) && !rest.is_empty() => Self::Id,
-            () if listed(MONEY_FIELDS, singular) || Currency::of_code(last).is_some() => {
+            () if listed!("cents pence", last) => Self::Cents,
+            () if listed!("code", singular) && listed!(STATUSES, earlier) => Self::Plain,
+            () if listed!(ID_FIELDS, singular) => Self::Id,
+            () if listed!("number no", singular) && !rest.is_empty() => Self::Id,
+            () if listed!(MONEY_FIELDS, singular) || Currency::of_code(last).is_some() => {
                 Self::Money
             }
-            () if listed("amount price balance", earlier) => Self::Money,
+            () if listed!("amount price balance", earlier) => Self::Money,
             () => Self::Plain,
         }
     }
@@ -106,14 +107,14 @@ fn unit_of(name: &str) -> Option<Unit> {
     let (rest, last) = last_word(name);
     let words = std::iter::successors(Some((rest, last)), |(rest, _)| Some(last_word(rest)));
     let mut words = words.map(|(_, word)| word).take_while(|word| !word.is_empty()).take(8);
-    if name.contains('%') || words.any(|word| listed("percent percentage pct perc", word)) {
+    if name.contains('%') || words.any(|word| listed!("percent percentage pct perc", word)) {
         return Some(Unit::PERCENT);
     }
     let unit = Unit::of_field(last).filter(|_| name.ends_with(last))?;
     let earlier = rest.trim_end_matches(['_', '-', '.']).rsplit(['_', '-', '.']).next();
     let previous = last_word(rest).1;
     let is_other = earlier.is_some_and(is_digits)
-        || listed("per last", previous)
+        || listed!("per last", previous)
         || Unit::of_field(previous).is_some();
     (!is_other).then_some(unit)
 }

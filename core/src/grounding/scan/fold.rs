@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::rules::characters::{digit, is_invisible, narrow};
+use crate::rules::characters::{digit, is_alphabetic, is_invisible, narrow};
 
 pub(super) struct Folded<'a> {
     original: &'a str,
@@ -61,7 +61,7 @@ fn replacement(c: char, rest: &str) -> Option<(usize, Option<char>)> {
         // Between full-width digits it groups them, and elsewhere it ends a clause.
         '，' if rest[c.len_utf8()..].starts_with(|c| ('０'..='９').contains(&c)) => Some(','),
         '\u{ff03}'..='\u{ff05}' | '\u{ff0d}'..='\u{ff5a}' => Some(narrow(c)),
-        _ if c.is_alphabetic() => return None,
+        _ if is_alphabetic(c) => return None,
         _ if is_invisible(c) => None,
         _ => char::from_digit(digit(c)?, 10),
     };

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::cursor::{Cursor, is_digits, is_word, listed};
+use super::cursor::{Cursor, is_digits, is_word};
 use super::money::names_cents;
 use super::number::LONG;
 use super::vocabulary::{
@@ -12,6 +12,7 @@ use super::{Depth, Scanner};
 use crate::grounding::decimal::Decimal;
 use crate::grounding::meaning::Meaning;
 use crate::rules::characters::is_in;
+use crate::rules::word_lists::listed;
 
 /// How strongly the words before a token announce an identifier.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,19 +33,19 @@ impl Cue {
             return Self::Ending;
         }
         let (mut at, mut word) = token.previous_word();
-        if listed("is was are", word) {
+        if listed!("is was are", word) {
             (at, word) = at.previous_word();
         }
         let earlier = || at.previous_word().1;
         match () {
             () if before.ends_with('#') => Self::Label,
             () if word.is_empty() => Self::None,
-            () if listed("ending digits", word) => Self::Ending,
-            () if listed("in with", word) && listed("ending ends", earlier()) => Self::Ending,
-            () if listed("code", word) && is_status(earlier(), token) => Self::None,
-            () if listed(LABELS, word) => Self::Label,
-            () if listed("number", word) && listed(NOUNS, earlier()) => Self::Label,
-            () if listed(NOUNS, word) => Self::Noun,
+            () if listed!("ending digits", word) => Self::Ending,
+            () if listed!("in with", word) && listed!("ending ends", earlier()) => Self::Ending,
+            () if listed!("code", word) && is_status(earlier(), token) => Self::None,
+            () if listed!(LABELS, word) => Self::Label,
+            () if listed!("number", word) && listed!(NOUNS, earlier()) => Self::Label,
+            () if listed!(NOUNS, word) => Self::Noun,
             () => Self::None,
         }
     }
@@ -52,15 +53,15 @@ impl Cue {
 
 /// Whether the `code` is like those of "exit code 137" and "failed with code 503".
 fn is_status(qualifier: &str, mut code: Cursor) -> bool {
-    let is_owned = listed(NOUNS, qualifier) || listed("security access verification", qualifier);
-    listed(STATUSES, qualifier) || !is_owned && code.integer(3..=3).is_some() && code.ends_token()
+    let is_owned = listed!(NOUNS, qualifier) || listed!("security access verification", qualifier);
+    listed!(STATUSES, qualifier) || !is_owned && code.integer(3..=3).is_some() && code.ends_token()
 }
 
 impl Scanner<'_, '_> {
     pub(super) fn url(&mut self, start: usize) -> Option<usize> {
         let mut c = self.at(start);
         c.eat(&["www."]).or_else(|| {
-            c.take(|c| c.is_ascii_alphanumeric());
+            c.take_ascii(u8::is_ascii_alphanumeric);
             c.eat(&["://"])
         })?;
         let address = c.take(|c| is_word(c) || c.is_ascii_graphic() && !is_in("\"'`<>()[]{}|*", c));
@@ -109,7 +110,7 @@ impl Scanner<'_, '_> {
             if let Some(tail) = glued_sentence(text) {
                 return self.word(token.start..token.end - tail);
             }
-            let is_term = || listed(TECHNICAL, text) || listed("p0 p1 p2 p3 p4", text);
+            let is_term = || listed!(TECHNICAL, text) || listed!("p0 p1 p2 p3 p4", text);
             let announced =
                 || cue() >= Cue::Label || cue() == Cue::Noun && is_capitals(text) && !is_term();
             if text.len() <= 3 { announced() } else { !is_ordinary(text) }
@@ -159,21 +160,21 @@ fn is_ordinary(token: &str) -> bool {
         let ordinary = if !part.contains(|c: char| c.is_ascii_digit()) {
             true
         } else if stem.is_empty() {
-            let named = listed(TECHNICAL, previous) || listed(COUNTED, previous);
+            let named = listed!(TECHNICAL, previous) || listed!(COUNTED, previous);
             // `v2.1` is a term, and `v2.14.1` names one release.
             std::mem::take(&mut after_term)
                 || named && count.len() <= 4 && !token.contains('_')
-                || listed(STANDARDS, previous) && count.len() <= 5
+                || listed!(STANDARDS, previous) && count.len() <= 5
         } else {
-            let percentile = listed("p", stem) && (count.len() == 2 || count.starts_with("99"));
+            let percentile = listed!("p", stem) && (count.len() == 2 || count.starts_with("99"));
             after_term = percentile && count.len() <= 4
-                || listed(TECHNICAL, part)
-                || listed(TECHNICAL, stem) && count.len() <= 3
-                || listed(STANDARDS, part)
-                || listed(STANDARDS, stem) && count.len() <= 5
-                || listed("fy", stem) && count.len() == 4
-                || listed("v q h", stem) && count.len() == 1;
-            after_term || !previous.is_empty() && part.len() <= 4 && listed(UNITS, unit)
+                || listed!(TECHNICAL, part)
+                || listed!(TECHNICAL, stem) && count.len() <= 3
+                || listed!(STANDARDS, part)
+                || listed!(STANDARDS, stem) && count.len() <= 5
+                || listed!("fy", stem) && count.len() == 4
+                || listed!("v q h", stem) && count.len() == 1;
+            after_term || !previous.is_empty() && part.len() <= 4 && listed!(UNITS, unit)
         };
         previous = part;
         ordinary
@@ -198,7 +199,7 @@ fn is_capital_code(word: &str, cue: Cue) -> bool {
         Cue::Noun => !english,
         Cue::Label | Cue::Ending => !english || word.len() == 6 && !inflected,
     };
-    coded && !listed(ACRONYMS, word)
+    coded && !listed!(ACRONYMS, word)
 }
 
 fn iban(mut c: Cursor) -> Option<Range<usize>> {

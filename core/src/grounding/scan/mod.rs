@@ -18,7 +18,6 @@ use super::measure::Measure;
 use cursor::{Cursor, is_word};
 use fold::Folded;
 
-pub(crate) use cursor::listed;
 pub use field::{Name, Names};
 pub(crate) use field::{is_id, json_in, leaves, scalar};
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Scanner;
-use super::cursor::{Cursor, is_digits, listed};
+use super::cursor::{Cursor, is_digits};
 use super::date::ORDINALS;
 use super::identifier::{Cue, is_pronounceable};
 use super::money::{amount, names_cents, names_money};
@@ -12,7 +12,9 @@ use super::vocabulary::{ABBREVIATIONS, FOREIGN_ORDINALS, UNITS};
 use crate::grounding::decimal::Decimal;
 use crate::grounding::meaning::Meaning;
 use crate::grounding::measure::{Measure, Unit};
+use crate::rules::characters::is_in;
 use crate::rules::numeral::{Currency, Doubt, Numeral};
+use crate::rules::word_lists::listed;
 
 const PER_CENT: [&str; 14] = [
     "%",
@@ -36,16 +38,16 @@ pub(super) const LONG: usize = 7;
 /// Its likeliest value and any other reading, each as the `kind` of value that it is.
 fn readings<'a>(
     numeral: &Numeral<'a>,
+    number: Decimal,
     kind: impl Fn(Decimal) -> Meaning<'a>,
-) -> Option<(Meaning<'a>, Option<Meaning<'a>>)> {
-    let number = Decimal::from_digits(numeral.digits(), numeral.exponent)?;
+) -> (Meaning<'a>, Option<Meaning<'a>>) {
     let other = numeral.doubt.map(|doubt| match doubt {
         Doubt::Mark(other) | Doubt::Multiplier(other) => {
             kind(number.scaled(other - numeral.exponent))
         }
         Doubt::Several => Meaning::Several(numeral.figure),
     });
-    Some((kind(number), other))
+    (kind(number), other)
 }
 
 /// Whether `tail`, which is glued to a number, is a unit or the rest of a phrase: `ms`, `h30m`,
@@ -56,7 +58,7 @@ fn is_unit(tail: &str) -> bool {
             let mut letters = word.chars();
             let plain =
                 letters.next().is_some_and(char::is_alphabetic) && letters.all(char::is_lowercase);
-            plain || listed(UNITS, word) || word.len() <= 2 && is_digits(word)
+            plain || listed!(UNITS, word) || word.len() <= 2 && is_digits(word)
         }) && words.starts_with(char::is_alphabetic);
     }
     // A size: `10x12`, `24x7`.
@@ -64,7 +66,7 @@ fn is_unit(tail: &str) -> bool {
         return true;
     }
     if let Some((unit, noun)) = tail.split_once('-')
-        && listed(UNITS, unit)
+        && listed!(UNITS, unit)
         && noun.chars().all(char::is_alphabetic)
     {
         return true;
@@ -82,7 +84,14 @@ fn is_unit(tail: &str) -> bool {
     let compound = tail.contains(|c: char| c.is_ascii_digit());
     tail.ends_with(char::is_alphabetic)
         && !(compound && tail.contains(char::is_uppercase))
-        && units.all(|unit| unit.is_empty() || listed(UNITS, unit))
+        && units.all(|unit| unit.is_empty() || listed!(UNITS, unit))
+}
+
+/// Whether another figure comes just before `start`, and one just after `end`.
+fn is_in_a_row(start: Cursor, end: Cursor) -> bool {
+    let is_gap = |byte: &u8| is_in(" ,;:/|\t\n", char::from(*byte));
+    matches!(start.before().as_bytes(), [.., b'0'..=b'9', gap] if is_gap(gap))
+        && matches!(end.bytes(), [gap, b'0'..=b'9', ..] if is_gap(gap))
 }
 
 impl Scanner<'_, '_> {
@@ -91,7 +100,7 @@ impl Scanner<'_, '_> {
         let text = &self.text[token.clone()];
         let (front, digits) = text.split_at(text.bytes().take(8).position(|b| b.is_ascii_digit())?);
         let start = token.start + front.len();
-        let is_short = front.strip_suffix('.').is_some_and(|word| listed(ABBREVIATIONS, word));
+        let is_short = front.strip_suffix('.').is_some_and(|word| listed!(ABBREVIATIONS, word));
         let is_figure = || digits.bytes().all(|b| b.is_ascii_digit() || b == b'.');
         let may_be_money = || Currency::before(front).is_some_and(|(_, at)| at == 0) && is_figure();
         if !front.is_empty() && !is_short && !may_be_money() {
@@ -121,7 +130,8 @@ impl Scanner<'_, '_> {
     }
 
     fn amount(&mut self, numeral: &Numeral, currency: Currency) -> Option<usize> {
-        let (meaning, or) = readings(numeral, |number| amount(currency, number))?;
+        let number = Decimal::from_digits(numeral.digits(), numeral.exponent)?;
+        let (meaning, or) = readings(numeral, number, |number| amount(currency, number));
         let measure = Measure { unit: None, digits: self.rounding_of_money(numeral) };
         self.emit_measured(numeral.span.clone(), meaning, or, true, measure);
         Some(numeral.span.end)
@@ -138,11 +148,10 @@ impl Scanner<'_, '_> {
     /// `1.`, `2)` or `3.1.` at the start of a line, with an item after it.
     fn numbers_a_list(&self, token: Range<usize>) -> bool {
         let mut before = self.text[..token.start].bytes().rev().take(16);
-        let starts_line = before.find(|b| !b" \t*#>-(".contains(b)).is_none_or(|b| b == b'\n');
         let mut after = self.at(token.end);
-        starts_line
+        after.eat(&[". ", ") ", ".**", ".\t"]).is_some()
+            && before.find(|b| !b" \t*#>-(".contains(b)).is_none_or(|b| b == b'\n')
             && self.text[token].split('.').all(|part| part.len() <= 2 && is_digits(part))
-            && after.eat(&[". ", ") ", ".**", ".\t"]).is_some()
             && !after.rest().starts_with(['*', '/', '+', '-']) | after.rest().starts_with("**")
     }
 
@@ -153,18 +162,17 @@ impl Scanner<'_, '_> {
         let is_multiplied = c.at < numeral.core.end;
         let digits = &self.text[token.start..c.at];
         let tail = self.text.get(c.at..token.end).unwrap_or_default();
-        if tail.is_empty()
-            && is_digits(digits)
-            && !is_multiplied
-            && self.digit_code(token.clone(), number)
-        {
-            return Some(token.end);
+        if tail.is_empty() {
+            if is_digits(digits) && !is_multiplied && self.digit_code(token.clone(), number) {
+                return Some(token.end);
+            }
+            return Some(token.end.max(self.quantity(start, numeral, number, true)));
         }
         let ending = tail.split('-').next().unwrap_or(tail);
         let is_foreign = digits.len() <= 2
             && !tail.contains(char::is_uppercase)
-            && listed(FOREIGN_ORDINALS, ending);
-        if is_foreign || ORDINALS.iter().any(|suffix| listed(suffix, ending)) {
+            && listed!(FOREIGN_ORDINALS, ending);
+        if is_foreign || ORDINALS.iter().any(|suffix| suffix.eq_ignore_ascii_case(ending)) {
             let day = Meaning::Ordinal(number.to_u16().unwrap_or(0));
             self.emit(token.clone(), day, None, false);
             return Some(token.end);
@@ -174,30 +182,36 @@ impl Scanner<'_, '_> {
             self.emit(token.start..c.at, Meaning::Number(number), None, true);
             return Some(token.end - last.len());
         }
-        if !tail.is_empty() {
-            let is_known = is_multiplied && numeral.core.end == token.end || is_unit(tail);
-            if digits.len() >= LONG && is_digits(digits) || !is_known {
-                return None;
-            }
-            self.emit(token.clone(), Meaning::Code(&self.text[token.clone()]), None, false);
+        let is_known = is_multiplied && numeral.core.end == token.end || is_unit(tail);
+        if digits.len() >= LONG && is_digits(digits) || !is_known {
+            return None;
         }
+        self.emit(token.clone(), Meaning::Code(&self.text[token.clone()]), None, false);
         // `5xx` is a class of status codes.
-        let end = self.quantity(start, numeral, !tail.eq_ignore_ascii_case("xx"))?;
+        let end = self.quantity(start, numeral, number, !tail.eq_ignore_ascii_case("xx"));
         Some(token.end.max(end))
     }
 
     /// Emits a number that has no currency, as the words around it make it out, and gives its end.
-    fn quantity(&mut self, start: Cursor, numeral: &Numeral, stated: bool) -> Option<usize> {
-        let (mut meaning, mut or) = readings(numeral, Meaning::Number)?;
-        let number = meaning.quantities().next()?;
+    fn quantity(
+        &mut self,
+        start: Cursor,
+        numeral: &Numeral,
+        number: Decimal,
+        stated: bool,
+    ) -> usize {
+        let (mut meaning, mut or) = readings(numeral, number, Meaning::Number);
         let mut c = self.at(numeral.core.end);
         if matches!(numeral.doubt, Some(Doubt::Multiplier(_))) {
             c.at = numeral.core.start + numeral.figure.len();
         }
-        let digits = Some(significant(numeral, is_hedged(start)));
+        let is_in_a_row = is_in_a_row(start, c);
+        let digits = Some(significant(numeral, !is_in_a_row && is_hedged(start)));
         let mut measure = Measure { unit: None, digits };
         let mut ahead = c;
-        if c.eat(&PER_CENT).is_some() {
+        if is_in_a_row {
+            // No word is near enough to bear on it.
+        } else if c.eat(&PER_CENT).is_some() {
             measure.unit = Some(Unit::PERCENT);
             or = Some(Meaning::Number(number.scaled(-2)));
         } else if let Some(of) = unit(&mut ahead) {
@@ -216,14 +230,14 @@ impl Scanner<'_, '_> {
                     .map(|hour| Meaning::Time(hour * 60)));
             }
         } else if names_cents(start) {
-            (meaning, or) = readings(numeral, Meaning::Cents)?;
+            (meaning, or) = readings(numeral, number, Meaning::Cents);
             measure.digits = None;
         } else if names_money(start, c) {
-            (meaning, or) = readings(numeral, Meaning::Amount)?;
+            (meaning, or) = readings(numeral, number, Meaning::Amount);
             measure.digits = self.rounding_of_money(numeral);
         }
         self.emit_measured(start.at..c.at, meaning, or, stated, measure);
-        Some(c.at)
+        c.at
     }
 
     /// Whether `first-last` is `3-4` or `10-15min`, and not a serial number.

@@ -2,19 +2,24 @@
 
 use std::ops::Range;
 
-use super::cursor::{Cursor, listed};
+use super::cursor::Cursor;
 use super::money::amount;
 use super::{Depth, Scanner};
 use crate::grounding::decimal::Decimal;
 use crate::grounding::meaning::Meaning;
 use crate::rules::numeral::Currency;
+use crate::rules::word_lists::{Words, listed};
 
-const SMALL: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen \
-    fourteen fifteen sixteen seventeen eighteen nineteen";
-const TENS: &str = "twenty thirty forty fifty sixty seventy eighty ninety";
-
-const SCALES: &str = "hundred thousand lakh million crore billion";
-const SCALE_SIZES: [u64; 6] = [100, 1000, 100_000, 1_000_000, 10_000_000, 1_000_000_000];
+#[rustfmt::skip]
+static NUMBERS: Words<u64> = Words::new(&[
+    (0, "zero"), (1, "one"), (2, "two"), (3, "three"), (4, "four"), (5, "five"), (6, "six"),
+    (7, "seven"), (8, "eight"), (9, "nine"), (10, "ten"), (11, "eleven"), (12, "twelve"),
+    (13, "thirteen"), (14, "fourteen"), (15, "fifteen"), (16, "sixteen"), (17, "seventeen"),
+    (18, "eighteen"), (19, "nineteen"), (20, "twenty"), (30, "thirty"), (40, "forty"),
+    (50, "fifty"), (60, "sixty"), (70, "seventy"), (80, "eighty"), (90, "ninety"),
+    (100, "hundred"), (1000, "thousand"), (100_000, "lakh"), (1_000_000, "million"),
+    (10_000_000, "crore"), (1_000_000_000, "billion"),
+]);
 
 /// A cheap test for the texts that are worth reading word by word.
 pub(super) fn may_hold_an_amount(text: &str) -> bool {
@@ -42,7 +47,7 @@ pub(super) fn may_hold_an_amount(text: &str) -> bool {
     };
     let ends = text.as_bytes().windows(3).zip(2..).filter(|(three, _)| may_end_one(three));
     ends.map(|(_, at)| Cursor { text, at }).any(|end| {
-        value(end.previous_word().1).is_some()
+        NUMBERS.get(end.previous_word().1).is_some()
             && (currency_after(end).is_some() || { end }.eat(&[" only"]).is_some())
     })
 }
@@ -58,21 +63,12 @@ fn currency_before(start: Cursor, mut end: Cursor) -> Option<(Currency, usize)> 
     currency_after(start.previous_word().0).map(|(currency, _)| (currency, 0))
 }
 
-fn value(word: &str) -> Option<u64> {
-    let index = |list: &str| {
-        listed(list, word).then(|| list.split(' ').position(|name| listed(name, word)))?
-    };
-    let small = index(SMALL).or_else(|| index(TENS).map(|tens| 20 + 10 * tens));
-    let large = || index(SCALES).map(|at| SCALE_SIZES[at]);
-    small.map(|n| n as u64).or_else(large)
-}
-
 /// Takes the words of one number. Each word must fit the ones before, so "two three" is not five.
 fn cardinal(c: &mut Cursor) -> Option<u64> {
     let (mut total, mut group, mut last_scale) = (0, 0, u64::MAX);
     let mut ahead = *c;
     let start = c.at;
-    while let Some(next) = value(ahead.letters()).filter(|_| ahead.ends_word()) {
+    while let Some(&next) = NUMBERS.get(ahead.letters()).filter(|_| ahead.ends_word()) {
         let room = match group % 100 {
             0 => 100,
             tens if tens >= 20 && tens % 10 == 0 => 10,
@@ -88,8 +84,8 @@ fn cardinal(c: &mut Cursor) -> Option<u64> {
             _ => break,
         }
         *c = ahead;
-        let gaps: &[&str] = if next >= 100 { &[" and ", " ", "-"] } else { &[" ", "-"] };
-        if next == 0 || ahead.eat(gaps).is_none() {
+        let gap = if next >= 100 { ahead.eat(&[" and "]) } else { None };
+        if next == 0 || gap.or_else(|| ahead.eat(&[" ", "-"])).is_none() {
             break;
         }
     }
@@ -106,7 +102,7 @@ impl Scanner<'_, '_> {
             return None;
         }
         let mut c = self.at(token.start);
-        if listed("both twice double", word) {
+        if listed!("both twice double", word) {
             self.emit(token.clone(), Meaning::Number(Decimal::new(2, 0)), None, false);
             return Some(token.end);
         }

@@ -1,17 +1,19 @@
 //! The unit after a figure, and how exact the figure claims to be.
 
-use super::cursor::{Cursor, listed};
+use super::cursor::Cursor;
 use super::vocabulary::HEDGES;
 use crate::grounding::decimal::Decimal;
 use crate::grounding::measure::Unit;
+use crate::rules::characters::is_alphabetic;
 use crate::rules::numeral::Numeral;
+use crate::rules::word_lists::listed;
 
 /// Takes the `ms` of `5ms`, `5 ms` or `5-ms`.
 pub(super) fn unit(c: &mut Cursor) -> Option<Unit> {
     c.attempt(|c| {
         c.eat(&["**"]);
         c.eat(&[" ", "-"]);
-        Unit::named(c.take_at_most(16, char::is_alphabetic))
+        Unit::named(c.take_at_most(16, is_alphabetic))
     })
 }
 
@@ -33,7 +35,7 @@ pub(super) fn duration(c: &mut Cursor, first: Decimal, of: Unit) -> Option<(Deci
 pub(super) fn is_hedged(start: Cursor) -> bool {
     let before = start.before().strip_suffix(". ").map_or(start.at, str::len);
     start.before().trim_end_matches([' ', '*']).ends_with(['~', '≈', '約', '约'])
-        || listed(HEDGES, Cursor { at: before, ..start }.previous_word().1)
+        || listed!(HEDGES, Cursor { at: before, ..start }.previous_word().1)
 }
 
 /// The digits that count. The zeros at the end of "about 4,000" do not.

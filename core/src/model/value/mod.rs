@@ -20,6 +20,7 @@ use crate::model::text::without_bom;
 use crate::model::{Refusal, RefusalCode, limits};
 
 pub use number::Number;
+pub(crate) use number::Scientific;
 pub use path::{Path, Step};
 pub use room::Room;
 pub use write::{quoted, write_string};

@@ -18,11 +18,45 @@ use crate::model::limits::NUMBER_DIGITS;
 #[derive(Clone, Debug)]
 pub struct Number(Box<str>);
 
-/// `sign × 0.digits × 10^point`, with no zero at either end of `digits`.
-struct Scientific {
+/// An exact value, `sign × 0.digits × 10^point`, in a form that numbers of equal value share.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Scientific {
     sign: i8,
     point: i64,
-    digits: String,
+    /// The first digits, from the first that is no zero, padded with zeros. Most numbers have no more.
+    head: u64,
+    /// The rest, if any, with no zero at the end.
+    tail: Option<Box<str>>,
+}
+
+impl Scientific {
+    const HEAD_DIGITS: usize = 19;
+
+    /// The value of `digits` times ten to the power of `exponent`.
+    pub(crate) fn new(is_negative: bool, digits: impl Iterator<Item = u32>, exponent: i64) -> Self {
+        let (mut count, mut head, mut tail) = (0, 0, String::new());
+        for digit in digits.skip_while(|&digit| digit == 0) {
+            match count < Self::HEAD_DIGITS {
+                true => head = head * 10 + u64::from(digit),
+                false => tail.extend(char::from_digit(digit, 10)),
+            }
+            count += 1;
+        }
+        if count == 0 {
+            return Self::default();
+        }
+        head *= 10u64.pow(Self::HEAD_DIGITS.saturating_sub(count) as u32);
+        let tail = Some(tail.trim_end_matches('0')).filter(|tail| !tail.is_empty()).map(Box::from);
+        Self { sign: if is_negative { -1 } else { 1 }, point: count as i64 + exponent, head, tail }
+    }
+
+    /// One spelling for all numbers of equal value. Stored keys hold it.
+    pub(crate) fn canonical(&self) -> String {
+        let Self { sign, point, head, tail } = self;
+        let tail = tail.as_deref().unwrap_or_default();
+        let (sign, digits) = (if *sign < 0 { "-" } else { "" }, format!("{head}{tail}"));
+        format!("{sign}0.{}0e{point}", digits.trim_end_matches('0'))
+    }
 }
 
 impl Number {
@@ -52,26 +86,12 @@ impl Number {
         !self.0.contains(['.', 'e', 'E'])
     }
 
-    /// One spelling for all numbers of equal value.
-    pub(crate) fn canonical(&self) -> String {
-        let Scientific { sign, point, digits } = self.scientific();
-        format!("{}0.{digits}0e{point}", if sign < 0 { "-" } else { "" })
-    }
-
-    fn scientific(&self) -> Scientific {
+    pub(crate) fn scientific(&self) -> Scientific {
         let (whole, fraction, exponent) = split(&self.0);
-        let all = [whole, fraction.unwrap_or_default()].concat();
-        let leading_zeros = all.len() - all.trim_start_matches('0').len();
-        let digits = all.trim_matches('0').to_owned();
-        if digits.is_empty() {
-            return Scientific { sign: 0, point: 0, digits };
-        }
+        let fraction = fraction.unwrap_or_default();
+        let digits = whole.bytes().chain(fraction.bytes()).map(|byte| u32::from(byte - b'0'));
         let exponent: i64 = exponent.and_then(|e| e.parse().ok()).unwrap_or(0);
-        Scientific {
-            sign: if self.0.starts_with('-') { -1 } else { 1 },
-            point: whole.len() as i64 - leading_zeros as i64 + exponent,
-            digits,
-        }
+        Scientific::new(self.0.starts_with('-'), digits, exponent - fraction.len() as i64)
     }
 }
 
@@ -87,7 +107,7 @@ fn split(text: &str) -> (&str, Option<&str>, Option<&str>) {
 impl Ord for Number {
     fn cmp(&self, other: &Self) -> Ordering {
         let (a, b) = (self.scientific(), other.scientific());
-        let magnitude = (a.point, &a.digits).cmp(&(b.point, &b.digits));
+        let magnitude = (a.point, a.head, &a.tail).cmp(&(b.point, b.head, &b.tail));
         a.sign.cmp(&b.sign).then(if a.sign < 0 { magnitude.reverse() } else { magnitude })
     }
 }
@@ -108,7 +128,7 @@ impl Eq for Number {}
 
 impl Hash for Number {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.canonical().hash(state);
+        self.scientific().hash(state);
     }
 }
 

@@ -25,12 +25,32 @@ fn json_is_accepted_exactly_where_serde_json_accepts_it() {
 
 #[test]
 fn numbers_compare_by_exact_value() {
-    let ascending = ["-1e30", "-2", "-1.5", "0", "1e-30", "0.1", "0.10000000000000001", "9", "10"];
+    let ascending = [
+        "-1e30",
+        "-2",
+        "-1.5",
+        "0",
+        "1e-30",
+        "0.1",
+        "0.10000000000000000000001",
+        "0.1000000000000000000001",
+        "0.10000000000000001",
+        "9",
+        "10",
+    ];
     let numbers = ascending.map(|text| Number::parse(text).unwrap());
     assert!(numbers.windows(2).all(|pair| pair[0] < pair[1]));
     for (a, b) in [("0", "-0.0"), ("100", "1e2"), ("0.050", "5E-2"), ("-12.30", "-123e-1")] {
         let (a, b) = (Number::parse(a).unwrap(), Number::parse(b).unwrap());
-        assert_eq!((&a, a.canonical()), (&b, b.canonical()));
+        assert_eq!((&a, a.scientific()), (&b, b.scientific()));
+    }
+    for (text, canonical) in [
+        ("-0.00", "0.0e0"),
+        ("-120", "-0.120e3"),
+        ("0.0012345678901234567890010", "0.12345678901234567890010e-2"),
+        ("1000000000000000000000100", "0.100000000000000000000010e25"),
+    ] {
+        assert_eq!(Number::parse(text).unwrap().scientific().canonical(), canonical);
     }
 }
 

@@ -6,14 +6,14 @@ use crate::model::value::{Path, quoted};
 use crate::model::{Origin, Value};
 use crate::policy::Relation::{Above, AtLeast, AtMost, Below, Contains, Equals, OneOf};
 use crate::policy::{Action, Argument, Condition, Operand, Place, Relation, Test, logic};
-use crate::rules::numeral::words::listed;
+use crate::rules::word_lists::listed;
 
 const AMOUNTS: &str = "amount amounts cents price total sum quantity qty cost fee usd eur credit \
     refund";
 
 fn is_named_as_amount(path: &Path) -> bool {
     let words = words_of(path.names().flatten().last().unwrap_or_default());
-    words.last().is_some_and(|word| listed(AMOUNTS, word))
+    words.last().is_some_and(|word| listed!(AMOUNTS, word))
 }
 
 fn is_number_bound(test: &Test, among: &[Relation]) -> bool {

@@ -5,7 +5,7 @@ use super::{Review, words_of};
 use crate::model::value::quoted;
 use crate::policy::bounds::bounds;
 use crate::policy::{Action, Condition};
-use crate::rules::numeral::words::listed;
+use crate::rules::word_lists::listed;
 
 /// The last words of names that say how a call is made or shown, and never of what.
 const MANNERS: &str = "reason note notes comment message description summary text why \
@@ -13,7 +13,7 @@ const MANNERS: &str = "reason note notes comment message description summary tex
     window step locale language cause";
 
 fn may_name_a_target(name: &str) -> bool {
-    !words_of(name).last().is_some_and(|word| listed(MANNERS, word))
+    !words_of(name).last().is_some_and(|word| listed!(MANNERS, word))
 }
 
 pub(super) fn check<'a>(review: &mut Review<'a>, action: &'a Action) {

@@ -1,6 +1,7 @@
 //! An HTML tag's attributes, and which of them can load something.
 
-use super::{after, is_among, span};
+use super::{after, span};
+use crate::rules::word_lists::listed;
 
 /// Elements that load their `src` and can send it nothing else, unlike a form or a frame.
 const MEDIA: &str = "img video audio source";
@@ -23,15 +24,15 @@ pub(super) struct Attribute<'a> {
 
 impl Attribute<'_> {
     pub(super) fn is_destination_of(&self, element: &str) -> bool {
-        is_among(self.name, "href") && is_among(element, "a")
-            || is_among(self.name, "src") && is_among(element, MEDIA)
+        listed!("href", self.name) && listed!("a", element)
+            || listed!("src", self.name) && listed!(MEDIA, element)
     }
 
     pub(super) fn is_harmless(&self) -> bool {
         // A style loads by a function or a rule, and can spell either with escapes.
-        let is_plain_style = is_among(self.name, "style")
+        let is_plain_style = listed!("style", self.name)
             && !self.value.replace("rgb(", "").replace("rgba(", "").contains(['(', '@', '\\', '&']);
-        let opens_a_tab = is_among(self.name, "target") && self.value == "_blank";
+        let opens_a_tab = listed!("target", self.name) && self.value == "_blank";
         is_plain_style
             || opens_a_tab
             || is_inert(self.name)
@@ -68,14 +69,14 @@ pub(super) fn is_in_name(c: char) -> bool {
 }
 
 pub(super) fn is_inert(name: &str) -> bool {
-    is_among(name, INERT) || after(name, "aria-").is_some()
+    listed!(INERT, name) || after(name, "aria-").is_some()
 }
 
 /// Whether it is like the `x=1` in `if a<b and x=1`: unknown to browsers, and naming no other site.
 pub(super) fn is_prose(name: &str, value: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let is_active = name.starts_with("on")
-        || is_among(&name, ACTIVE)
+        || listed!(ACTIVE, &name)
         || ACTIVE_ENDINGS.iter().any(|ending| name.ends_with(ending));
     // Many of SVG's attributes take a style's `url(…)`.
     let loads = value.to_ascii_lowercase().contains("url(");

@@ -5,8 +5,9 @@
 
 use std::net::Ipv4Addr;
 
-use super::{after, is_among, span};
-use crate::rules::characters::is_in;
+use super::{after, span};
+use crate::rules::characters::{is_alphabetic, is_alphanumeric, is_in};
+use crate::rules::word_lists::listed;
 
 /// Endings that make a bare name a host. Many others, such as `zip`, `md` and `sh`, also end files.
 const HOST_ENDINGS: &str = "com org net edu gov mil int info biz io co eu us uk ca au nz ie de at \
@@ -26,47 +27,45 @@ pub(super) fn of(link: &str) -> String {
 /// The form of what can be nothing but a link or an address.
 pub(super) fn certain(link: &str) -> Option<String> {
     let address = after(link, "mailto:").unwrap_or(link);
-    if is_address(address) {
+    if mailbox_host(address).is_some() {
         return Some(address.to_ascii_lowercase());
     }
     let page = Page::with_scheme(link).or_else(|| Page::parse(link).filter(Page::is_no_file));
     let scheme = after(link, CLEARTEXT).map_or("", |_| CLEARTEXT);
-    page.map(|page| format!("{scheme}{}", page.form()))
-        .or_else(|| link.contains("://").then(|| name(link)))
+    page.map(|page| page.form(scheme)).or_else(|| link.contains("://").then(|| name(link)))
 }
 
-/// The forms for which a source's `link` will do.
-pub(super) fn all_given_by(link: &str) -> impl Iterator<Item = String> {
-    // `https://report.zip` lets the model mention `report.zip`, but not the other way round.
-    let host = Page::with_scheme(link).filter(|page| matches!(page.path, "" | "/"));
-    let labelled =
-        link.split_once([':', '=']).filter(|(label, _)| label.chars().all(char::is_alphabetic));
-    let unescaped = link.contains("&amp;").then(|| of(&link.replace("&amp;", "&")));
-    let is_secure = |link| after(link, "https://").is_some();
-    let is_secure = is_secure(link) || labelled.is_some_and(|(_, value)| is_secure(value));
-    let with_each_scheme = move |form: String| {
-        let bare = form.strip_prefix(CLEARTEXT).unwrap_or(&form);
-        match Page::parse(bare) {
-            Some(_) => [Some(bare.to_owned()), (!is_secure).then(|| format!("{CLEARTEXT}{bare}"))],
-            None => [Some(form), None],
+/// Visits the forms for which a source's `link` will do, and that of the host that it names.
+pub(super) fn given_by(link: &str, visit: &mut dyn FnMut(&str)) {
+    let labelled = span(link, is_alphabetic).1.strip_prefix([':', '=']);
+    let is_secure = [link].into_iter().chain(labelled).any(|it| after(it, "https://").is_some());
+    // That is how the form of unreadable markup starts.
+    let mut visit = |form: &str| {
+        if !form.starts_with('<') {
+            visit(form)
         }
     };
-    [Some(of(link)), host.map(|page| of(page.authority)), unescaped]
-        .into_iter()
-        .chain([labelled.and_then(|(_, value)| certain(value))])
-        .flatten()
-        .flat_map(with_each_scheme)
-        .flatten()
-        // That is how the form of unreadable markup starts.
-        .filter(|form| !form.starts_with('<'))
-}
-
-/// The form of the host that a source's `link` names.
-pub(super) fn host_given_by(link: &str) -> Option<String> {
-    let form = certain(link)?;
-    let bare = form.strip_prefix(CLEARTEXT).unwrap_or(&form);
-    let host = if is_address(bare) { bare.split_once('@')?.1 } else { Page::parse(bare)?.host };
-    Some(format!("{HOST}{host}"))
+    let mut with_each_scheme = |form: &str, names_host: bool| {
+        let bare = form.strip_prefix(CLEARTEXT).unwrap_or(form);
+        let page = Page::parse(bare);
+        visit(if page.is_some() { bare } else { form });
+        if page.is_some() && !is_secure {
+            visit(&[CLEARTEXT, bare].concat());
+        }
+        let host = || mailbox_host(bare).or(page.map(|page| page.host));
+        if let Some(host) = names_host.then(host).flatten() {
+            visit(&[HOST, host].concat());
+        }
+    };
+    match certain(link) {
+        Some(form) => with_each_scheme(&form, true),
+        None => with_each_scheme(&name(link), false),
+    }
+    // `https://report.zip` lets the model mention `report.zip`, but not the other way round.
+    let host = Page::with_scheme(link).filter(|page| matches!(page.path, "" | "/"));
+    let unescaped = link.contains("&amp;").then(|| of(&link.replace("&amp;", "&")));
+    let others = [host.map(|page| of(page.authority)), unescaped, labelled.and_then(certain)];
+    others.iter().flatten().for_each(|form| with_each_scheme(form, false));
 }
 
 /// What follows `http://` or `https://`.
@@ -85,17 +84,22 @@ fn name(link: &str) -> String {
     head.to_ascii_lowercase() + rest
 }
 
-fn is_address(text: &str) -> bool {
-    text.split_once('@').is_some_and(|(user, host)| {
-        !user.is_empty()
-            && user.chars().all(|c| c.is_ascii_alphanumeric() || is_in("._+-'", c))
-            && is_host(host)
-    })
+/// The host, if `text` is a mail address.
+fn mailbox_host(text: &str) -> Option<&str> {
+    let (user, rest) = span(text, |c| c.is_ascii_alphanumeric() || is_in("._+-'", c));
+    let (host, rest) = host(rest.strip_prefix('@')?)?;
+    (!user.is_empty() && rest.is_empty()).then_some(host)
 }
 
-fn is_host(text: &str) -> bool {
-    let is_part = |c: char| c.is_alphanumeric() || is_in("-_", c);
-    text.split('.').all(|label| !label.is_empty() && label.chars().all(is_part))
+/// The host at the start of `text`, and the rest.
+fn host(text: &str) -> Option<(&str, &str)> {
+    let mut last = '.';
+    let (host, rest) = span(text, |c| {
+        let belongs = is_alphanumeric(c) || is_in("-_", c) || c == '.' && last != '.';
+        last = if belongs { c } else { last };
+        belongs
+    });
+    (last != '.').then_some((host, rest))
 }
 
 /// A web link without its scheme, and with no user's name before its host.
@@ -113,18 +117,20 @@ impl<'a> Page<'a> {
     }
 
     fn parse(text: &'a str) -> Option<Self> {
-        let (authority, path) = span(text, |c| !is_in("/?#", c));
-        let (host, port) = authority.split_once(':').unwrap_or((authority, "0"));
-        (is_host(host) && port.parse::<u16>().is_ok()).then_some(Self { authority, host, path })
+        let (host, rest) = host(text)?;
+        let (port, path) = span(rest, |c| !is_in("/?#", c));
+        let is_port = port.strip_prefix(':').is_some_and(|port| port.parse::<u16>().is_ok());
+        let authority = &text[..host.len() + port.len()];
+        (port.is_empty() || is_port).then_some(Self { authority, host, path })
     }
 
     fn ending(&self) -> &str {
-        self.host.rsplit_once('.').map_or("", |(_, ending)| ending)
+        self.host.bytes().rposition(|byte| byte == b'.').map_or("", |dot| &self.host[dot + 1..])
     }
 
     fn has_plain_host(&self) -> bool {
         after(self.host, "www.").is_some()
-            || is_among(self.ending(), HOST_ENDINGS)
+            || listed!(HOST_ENDINGS, self.ending())
             || self.host.parse::<Ipv4Addr>().is_ok()
     }
 
@@ -133,15 +139,14 @@ impl<'a> Page<'a> {
             || self.path.starts_with('/') && self.ending().starts_with(char::is_alphabetic)
     }
 
-    fn form(&self) -> String {
-        let authority = self.authority.to_ascii_lowercase();
+    fn form(&self, scheme: &str) -> String {
         let path = self.path.strip_prefix('/').unwrap_or(self.path);
-        if path.is_empty() && self.has_plain_host() {
-            return authority;
-        }
+        let slash = if path.is_empty() && self.has_plain_host() { "" } else { "/" };
         let shorter = path
             .strip_suffix('/')
             .filter(|rest| !rest.is_empty() && !rest.ends_with('/') && !rest.contains(['?', '#']));
-        format!("{authority}/{}", shorter.unwrap_or(path))
+        let mut form = [scheme, self.authority, slash, shorter.unwrap_or(path)].concat();
+        form[..scheme.len() + self.authority.len()].make_ascii_lowercase();
+        form
     }
 }

@@ -10,7 +10,8 @@
 
 use super::attribute::{attributes, is_in_name, is_inert, is_prose};
 use super::markup::{Markup, Unreadable, could_be_cut, could_end_markup};
-use super::{is_among, offset, span};
+use super::{offset, span};
+use crate::rules::word_lists::listed;
 
 const PROGRAMS: &str = "script style";
 
@@ -42,7 +43,7 @@ pub(super) fn read<'a>(markup: &mut Markup<'a>) -> Result<(), Unreadable<'a>> {
             continue;
         }
         let (element, rest) = span(inside, |c| c.is_ascii_alphanumeric() || c == '-');
-        if is_among(element, PROGRAMS) || maybe_raw && !is_closed {
+        if listed!(PROGRAMS, element) || maybe_raw && !is_closed {
             return Err(Unreadable(&text[at..]));
         }
         let Some(attributes) = attributes(rest).filter(|_| is_closed) else {

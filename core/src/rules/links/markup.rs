@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::{is_among, offset, span};
+use super::{offset, span};
+use crate::rules::word_lists::listed;
 
 /// Schemes whose links hold a program or a document, and lead wherever that says.
 const SCRIPT_SCHEMES: &str = "javascript vbscript data";
@@ -32,7 +33,7 @@ impl<'a> Markup<'a> {
         // A browser undoes escapes and drops blanks before it looks for the scheme.
         let (scheme, rest) = span(destination, |c| !":/?#".contains(c));
         let is_disguised = scheme.contains(|c| c <= ' ' || c == '&' || c == '\\');
-        if is_disguised || rest.starts_with(':') && is_among(scheme, SCRIPT_SCHEMES) {
+        if is_disguised || rest.starts_with(':') && listed!(SCRIPT_SCHEMES, scheme) {
             return Err(Unreadable(destination));
         }
         self.destinations.extend(Some(destination).filter(|link| !link.is_empty()));

@@ -12,7 +12,7 @@ mod markdown;
 mod markup;
 mod prose;
 
-use super::characters::is_invisible;
+use super::characters::{is_in, is_invisible};
 use markup::Markup;
 
 pub(crate) use form::{CLEARTEXT, HOST};
@@ -20,6 +20,9 @@ pub(crate) use host::{host_of, host_part};
 
 /// What every parser takes for white space.
 const SPACES: [char; 4] = [' ', '\t', '\n', '\r'];
+
+/// Every link in prose holds one of these.
+const PUNCTUATION: &str = ".:@/\\%&";
 
 /// Doubt about where a link ends counts against the model, so it is settled by who wrote the text.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,13 +43,9 @@ pub(crate) fn links_in(text: &str) -> Vec<String> {
     links
 }
 
-/// The links and the hosts for which `text` is a source, in the same form.
-pub(crate) fn links_given(text: &str) -> Vec<String> {
-    let mut links = Vec::new();
-    read(text, Side::Given, &mut |link| {
-        links.extend(form::all_given_by(link).chain(form::host_given_by(link)))
-    });
-    links
+/// Visits the links and the hosts for which `text` is a source, in the same form.
+pub(crate) fn links_given(text: &str, visit: &mut dyn FnMut(&str)) {
+    read(text, Side::Given, &mut |link| form::given_by(link, visit));
 }
 
 /// The link that `text` is from end to end, unless it could as well be the name of a file.
@@ -56,6 +55,10 @@ pub(crate) fn as_link(text: &str) -> Option<String> {
 
 /// Calls `found` with each link as it is written, and returns the start of any unreadable markup.
 fn read(text: &str, side: Side, found: &mut impl FnMut(&str)) -> Option<String> {
+    // Most fields have no link's punctuation, which may be in disguise, and no start of markup.
+    if !text.contains(|c: char| !c.is_ascii() || is_in(PUNCTUATION, c) || is_in("<(", c)) {
+        return None;
+    }
     let plain = (!text.is_ascii()).then(|| undisguised(text)).filter(|plain| plain != text);
     let mut unreadable = None;
     for text in plain.as_deref().into_iter().chain([text]) {
@@ -90,11 +93,6 @@ fn span(text: &str, mut belongs: impl FnMut(char) -> bool) -> (&str, &str) {
 fn after<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
     let (start, rest) = text.split_at_checked(prefix.len())?;
     start.eq_ignore_ascii_case(prefix).then_some(rest)
-}
-
-/// Whether `word`, in any case, is among the words of `list`.
-fn is_among(word: &str, list: &str) -> bool {
-    super::numeral::words::listed(list, word)
 }
 
 /// Where `part`, which must be a slice of `text`, starts in it.

@@ -1,7 +1,8 @@
 //! The signs, codes and words that make a number money.
 
-use super::words::{first_word, is_space, last_word, listed, past_gap};
-use crate::rules::characters::{is_currency, is_digit, narrow};
+use super::words::{first_word, is_space, last_word, past_gap};
+use crate::rules::characters::{is_alphabetic, is_currency, is_digit, narrow};
+use crate::rules::word_lists::listed;
 
 /// What a currency says of the figure beside it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,14 +23,16 @@ const EITHER_CODES: &str = "eur cad chf sek nok dkk pln czk huf brl zar idr";
 const TOUCHING: &str = "usd eur gbp inr chf jpy";
 
 impl Currency {
+    #[inline]
     pub(crate) fn of_code(code: &str) -> Option<Self> {
         match code.len() {
-            3 if listed(POINT_CODES, code) => Some(Self::Point),
-            3 if listed(EITHER_CODES, code) => Some(Self::Either),
+            3 if listed!(POINT_CODES, code) => Some(Self::Point),
+            3 if listed!(EITHER_CODES, code) => Some(Self::Either),
             _ => None,
         }
     }
 
+    #[inline]
     fn of_sign(sign: char) -> Option<Self> {
         match narrow(sign) {
             '¢' => Some(Self::Cents),
@@ -49,9 +52,9 @@ impl Currency {
 
     fn of_name(word: &str) -> Option<Self> {
         match word.strip_suffix(['s', 'S']).unwrap_or(word) {
-            name if listed("dollar buck pound yen yuan rupee", name) => Some(Self::Point),
-            name if listed("euro franc peso", name) => Some(Self::Either),
-            name if listed("cent pence", name) => Some(Self::Cents),
+            name if listed!("dollar buck pound yen yuan rupee", name) => Some(Self::Point),
+            name if listed!("euro franc peso", name) => Some(Self::Either),
+            name if listed!("cent pence", name) => Some(Self::Cents),
             _ => None,
         }
     }
@@ -65,6 +68,7 @@ impl Currency {
             // In `5 $6` the sign is the next figure's.
             Some(_) if next[sign.len_utf8()..].starts_with(is_digit) => return None,
             Some(currency) => (currency, sign.len_utf8()),
+            None if !is_alphabetic(sign) => return None,
             None => {
                 let word = Some(first_word(next)).filter(|word| word.len() > 1)?;
                 let named = Self::of_code(word).or_else(|| Self::of_abbreviation(word));
@@ -88,9 +92,14 @@ impl Currency {
                 _ => (currency, at),
             });
         }
+        if sign != '.' && !is_alphabetic(sign) {
+            return None;
+        }
         let undotted = rest.strip_suffix('.').unwrap_or(rest);
         let word = last_word(undotted);
-        let may_be_a_code = undotted == rest && (rest != before || listed(TOUCHING, word));
+        // By length, since to compare the texts is to read all that came before.
+        let may_be_a_code =
+            undotted.len() == rest.len() && (rest.len() < before.len() || listed!(TOUCHING, word));
         let code = Self::of_code(word).filter(|_| may_be_a_code);
         Some((code.or_else(|| Self::of_abbreviation(word))?, undotted.len() - word.len()))
     }

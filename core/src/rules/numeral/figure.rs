@@ -18,6 +18,7 @@ pub(super) enum Mark {
 }
 
 impl Mark {
+    #[inline]
     fn of(c: char) -> Option<Self> {
         match c {
             ',' => Some(Self::Comma),
@@ -48,12 +49,13 @@ struct Step {
 }
 
 /// How many digits start at `at`, and where they end.
+#[inline]
 fn digits(text: &str, at: usize) -> (usize, usize) {
-    let rest = text[at..].trim_start_matches(is_digit);
-    let end = text.len() - rest.len();
-    (text[at..end].chars().count(), end)
+    let digits = text[at..].chars().take_while(|&c| is_digit(c));
+    digits.fold((0, at), |(count, end), c| (count + 1, end + c.len_utf8()))
 }
 
+#[inline]
 fn step(text: &str, at: usize) -> Option<Step> {
     let c = text[at..].chars().next()?;
     let mark = Mark::of(c)?;
@@ -67,23 +69,30 @@ impl Figure {
         let (first, end) = digits(text, 0);
         let step = |at| step(text, at).filter(|step| !(row && step.mark == Mark::Comma));
         let mut figure = Self { len: end, groups: None, fraction: None };
-        if let Some(Step { mark, .. }) = step(end).filter(|_| (1..=3).contains(&first) && !padded) {
-            let steps = std::iter::successors(step(end), |last| step(last.end));
+        let Some(second) = step(end) else { return figure };
+        if (1..=3).contains(&first) && !padded {
             // Twelve groups are more than any quantity has, and a longer row is read afresh.
-            for (count, next) in (1..=12).zip(steps.take_while(|next| next.mark == mark)) {
-                match next.digits {
-                    3 => (figure.len, figure.groups) = (next.end, Some((mark, count))),
+            let mut next = Some(second);
+            for count in 1..=12 {
+                let Some(Step { mark, digits, end }) = next.filter(|it| it.mark == second.mark)
+                else {
+                    break;
+                };
+                match digits {
+                    3 => (figure.len, figure.groups) = (end, Some((mark, count))),
                     // In India, pairs come before the last three: `1,23,456`.
                     2 if mark == Mark::Comma && first < 3 && figure.groups.is_none() => {}
                     _ => break,
                 }
+                next = step(end);
             }
         }
         if figure.groups == Some((Mark::Point, 3)) && text[..figure.len].parse::<Ipv4Addr>().is_ok()
         {
             (figure.len, figure.groups) = (end, None);
         }
-        let fraction = step(figure.len).filter(|next| match next.mark {
+        let next = if figure.len == end { Some(second) } else { step(figure.len) };
+        let fraction = next.filter(|next| match next.mark {
             _ if figure.groups.is_some_and(|(mark, _)| mark == next.mark) => false,
             Mark::Point => true,
             // `1,2,3` is a list.

@@ -12,10 +12,12 @@ use std::ops::Range;
 
 pub(crate) use currency::Currency;
 use figure::{Figure, Mark};
-use words::{first_word, listed, past_gap};
+use words::{first_word, past_gap};
 
 use super::characters::{digit, is_currency, is_digit, is_in, narrow, separates};
-use crate::model::Number;
+use crate::model::limits::NUMBER_DIGITS;
+use crate::model::value::Scientific;
+use crate::rules::word_lists::listed;
 
 /// Measures that are often given with a fraction, and to three places too.
 const MEASURES: &str = "kg g t l km m kwh liter litre litres btc eth";
@@ -69,13 +71,11 @@ impl<'a> Numeral<'a> {
         let suffix = Currency::after(&text[end..]).filter(|_| prefix.is_none());
 
         let written = &text[from..figure_end];
-        let next = past_gap(&text[figure_end..]);
         let setting = Setting {
             prefix: prefix.map(|(currency, _)| currency),
             suffix: suffix.map(|(currency, _)| currency),
-            measures: multiplier.is_some()
-                || next.starts_with(['%', '％', '°'])
-                || listed(MEASURES, first_word(next)),
+            is_multiplied: multiplier.is_some(),
+            after: &text[figure_end..],
         };
         let (mut exponent, mut doubt) = setting.weigh(&figure, written);
         match multiplier {
@@ -109,58 +109,70 @@ impl<'a> Numeral<'a> {
         })
     }
 
+    #[inline]
     pub(crate) fn digits(&self) -> impl Iterator<Item = u32> {
         self.figure.chars().filter_map(digit)
     }
 
-    /// Its value under the reading with this exponent.
-    pub(crate) fn value(&self, exponent: i32) -> Option<Number> {
-        let sign = if matches!(self.sign, Some((_, true))) { "-" } else { "" };
-        let digits = self.digits().skip_while(|&d| d == 0).filter_map(|d| char::from_digit(d, 10));
-        let mut text = String::with_capacity(self.figure.len() + 8) + sign;
-        text.extend(digits);
-        text.extend((text.len() == sign.len()).then_some('0'));
-        Number::parse(&if exponent == 0 { text + "e0" } else { format!("{text}e{exponent}") })
+    /// Its value under the reading with this exponent, if that is within the limits of a number.
+    pub(crate) fn value(&self, exponent: i32) -> Option<Scientific> {
+        let is_negative = matches!(self.sign, Some((_, true)));
+        let digits = || self.digits().skip_while(|&digit| digit == 0).count();
+        let length = || usize::from(is_negative) + digits() + format!("e{exponent}").len();
+        let fits = exponent.unsigned_abs() as usize <= NUMBER_DIGITS
+            && (self.figure.len() < NUMBER_DIGITS / 2 || length() <= NUMBER_DIGITS);
+        fits.then(|| Scientific::new(is_negative, self.digits(), exponent.into()))
     }
 }
 
 /// Whether `text` starts with a zero that another digit follows, as codes do and quantities do not.
+#[inline]
 pub(crate) fn is_code(text: &str) -> bool {
     is_padded(text) && text.chars().nth(1).is_some_and(is_digit)
 }
 
+#[inline]
 fn is_padded(text: &str) -> bool {
     text.chars().next().and_then(digit) == Some(0)
 }
 
 /// The sign that ends at `end`.
+#[inline]
 fn sign(text: &str, free: usize, end: usize) -> Option<(usize, bool)> {
     let (at, c) = text[free..end].char_indices().next_back()?;
     is_in("+-−", narrow(c)).then_some((free + at, narrow(c) != '+'))
 }
 
 /// What stands around a figure.
-struct Setting {
+struct Setting<'a> {
     prefix: Option<Currency>,
     suffix: Option<Currency>,
-    /// A multiplier or a measure follows, so a fraction is to be expected.
-    measures: bool,
+    is_multiplied: bool,
+    after: &'a str,
 }
 
-impl Setting {
+impl Setting<'_> {
+    /// Whether a multiplier or a measure follows, so that a fraction is to be expected.
+    fn measures(&self) -> bool {
+        let next = past_gap(self.after);
+        self.is_multiplied
+            || next.starts_with(['%', '％', '°'])
+            || listed!(MEASURES, first_word(next))
+    }
+
     /// The exponent of the figure's likeliest reading, and any other that is plausible here.
     fn weigh(&self, figure: &Figure, written: &str) -> (i32, Option<Doubt>) {
         let places = figure.fraction.map_or(0, |(_, places)| places);
         let exponent = -i32::from(i16::try_from(places).unwrap_or(i16::MAX));
         let abroad = [self.prefix, self.suffix].contains(&Some(Currency::Either));
         // No number of its own starts with a zero, as the parts of `10 000` and `3,05` would.
-        let is_one = written.split(|c| !is_digit(c)).any(is_code);
-        let several_unless = |certain: bool| (!certain && !is_one).then_some(Doubt::Several);
+        let is_one = || written.split(|c| !is_digit(c)).any(is_code);
+        let several_unless = |certain: bool| (!certain && !is_one()).then_some(Doubt::Several);
         match (figure.groups, figure.fraction) {
             (Some((Mark::Point, 1)), None) if abroad => (0, Some(Doubt::Mark(-3))),
             (Some((Mark::Point, 1)), None) => (-3, Some(Doubt::Mark(0))),
             (Some((Mark::Comma, 1)), None) => {
-                let may_be_a_fraction = self.prefix.is_none() && (abroad || self.measures);
+                let may_be_a_fraction = self.prefix.is_none() && (abroad || self.measures());
                 (0, may_be_a_fraction.then_some(Doubt::Mark(-3)))
             }
             (Some((Mark::Space, _)), fraction) => {
@@ -170,7 +182,7 @@ impl Setting {
                 (exponent, several_unless(!written.starts_with(|c: char| c.is_ascii())))
             }
             (None, Some((Mark::Comma, _))) => {
-                let fits = places <= 2 && (abroad || self.suffix.is_some() || self.measures);
+                let fits = places <= 2 && (abroad || self.suffix.is_some() || self.measures());
                 (exponent, several_unless(fits || is_padded(written)))
             }
             _ => (exponent, None),

@@ -71,12 +71,14 @@ impl<'a> Edges<'a> {
     pub(super) fn without_tail<'p>(&self, mut link: &'p str) -> &'p str {
         let mut has_stopped = false;
         for _ in 0..TAIL {
-            if link.ends_with(char::is_alphanumeric) {
+            if link.is_empty() || link.ends_with(char::is_alphanumeric) {
                 break;
             } else if let Some(rest) = without_stop(link).filter(|_| !has_stopped) {
                 (link, has_stopped) = (rest, true);
             } else if let Some(rest) = self.without_closer(link) {
                 link = rest;
+            } else {
+                break;
             }
         }
         link
@@ -84,7 +86,7 @@ impl<'a> Edges<'a> {
 
     fn without_closer<'p>(&self, link: &'p str) -> Option<&'p str> {
         PAIRS.iter().zip(&self.opened).find_map(|(&(open, close), opened)| {
-            let rest = link.strip_suffix(close)?;
+            let rest = strip_suffix(link, close)?;
             let opened = (*opened.get_or_init(|| first_opened(self.text, open, close)))?;
             let is_own = open != close && rest.matches(open).count() > rest.matches(close).count();
             (opened < offset(self.text, link) && !is_own).then_some(rest)
@@ -92,9 +94,14 @@ impl<'a> Edges<'a> {
     }
 }
 
+/// The last byte rules out nearly all of a list of endings, with no call to compare more.
+fn strip_suffix<'p>(link: &'p str, end: &str) -> Option<&'p str> {
+    (link.bytes().last() == end.bytes().last()).then(|| link.strip_suffix(end))?
+}
+
 /// Other scripts double a mark, as in `।।` or `……`. Two of ASCII's may be a path's `..`.
 fn without_stop(link: &str) -> Option<&str> {
-    LONG_STOPS.iter().find_map(|stop| link.strip_suffix(stop)).or_else(|| {
+    LONG_STOPS.iter().find_map(|stop| strip_suffix(link, stop)).or_else(|| {
         let stop = link.chars().next_back().filter(|&c| is_terminal(c))?;
         let rest = link.strip_suffix(stop)?;
         let is_doubled = |_: &&str| !stop.is_ascii() && !DOTS.contains(&stop);

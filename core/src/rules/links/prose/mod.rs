@@ -2,8 +2,10 @@
 
 mod edges;
 
-use super::{SPACES, Side, after, is_among, offset, span};
+use super::{PUNCTUATION, SPACES, Side, after, offset, span};
+use crate::model::memo::holds;
 use crate::rules::characters::{encloses, is_in};
+use crate::rules::word_lists::listed;
 use edges::Edges;
 
 /// Schemes that are followed even with no `//` after them.
@@ -13,8 +15,6 @@ const SLASHES: [&str; 4] = ["//", "\\\\", "/\\", "\\/"];
 /// The escapes by which a link's punctuation can be hidden.
 const ESCAPES: [&str; 8] =
     ["%2e", "&#", "&period;", "&colon;", "&sol;", "&bsol;", "&commat;", "&equals;"];
-/// Every link holds one of these.
-const PUNCTUATION: [char; 7] = ['.', ':', '@', '/', '\\', '%', '&'];
 const PATH_STARTS: [char; 3] = ['/', '?', '#'];
 /// After so many readings of one word, each of its apostrophes is taken for a quotation mark.
 const REREADINGS: usize = 4;
@@ -24,7 +24,7 @@ pub(super) fn read(text: &str, side: Side, found: &mut impl FnMut(&str)) {
     // Only these end a link for every reader. GitHub's Markdown runs on through quotes, commas,
     // brackets and no-break spaces, and so does whatever the link carries away.
     let words = text.split(|c| SPACES.contains(&c) || c == '<');
-    for word in words.filter(|word| word.contains(PUNCTUATION)) {
+    for word in words.filter(|word| word.contains(|c| is_in(PUNCTUATION, c))) {
         read_word(word, true, (text, &edges), side, found);
     }
 }
@@ -99,7 +99,7 @@ fn names_up_to_link<'a>(
 fn first_piece(word: &str) -> (&str, &str) {
     let is_entity = |before: &str| {
         let lead = before.trim_end_matches(|c: char| c.is_ascii_alphanumeric());
-        lead.ends_with('&') && !is_among(&before[lead.len()..], "nbsp lt gt quot")
+        lead.ends_with('&') && !listed!("nbsp lt gt quot", &before[lead.len()..])
     };
     let mut ends = word.match_indices(separates);
     let end = ends.find(|&(at, mark)| mark != ";" || !is_entity(&word[..at]));
@@ -107,7 +107,7 @@ fn first_piece(word: &str) -> (&str, &str) {
 }
 
 fn separates(c: char) -> bool {
-    is_in("\",;()[]{}>`|", c) || c.is_whitespace() || is_wide_separator(c)
+    holds!(c, is_in("\",;()[]{}>`|", c) || c.is_whitespace() || is_wide_separator(c))
 }
 
 fn is_wide_separator(c: char) -> bool {
@@ -120,11 +120,11 @@ fn scheme_in(piece: &str, word: &str) -> Option<usize> {
         let (before, rest) = (&piece[..colon], &word[colon + 1..]);
         let lead = before.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || is_in("+-", c));
         let scheme = before[lead.len()..].trim_start_matches(['+', '-']);
-        let is_scheme = rest.starts_with("//") || is_among(scheme, SCHEMES) && names_a_place(rest);
+        let is_scheme = rest.starts_with("//") || listed!(SCHEMES, scheme) && names_a_place(rest);
         let start = offset(piece, scheme);
         // GitHub takes all that could belong to an address into the link, even before `mailto:`.
         let is_in_address =
-            is_among(scheme, "mailto") && piece[..start].ends_with(['.', '_', '+', '-']);
+            listed!("mailto", scheme) && piece[..start].ends_with(['.', '_', '+', '-']);
         (is_scheme && !is_in_address).then_some(start)
     })
 }
@@ -135,7 +135,7 @@ fn runs_on(piece: &str, word: &str) -> bool {
     let has_www = piece.match_indices('.').any(|(dot, _)| {
         let before = &piece[..dot];
         let lead = before.trim_end_matches(|c: char| c.is_ascii_alphanumeric());
-        is_among(&before[lead.len()..], "www") && names_a_place(&word[dot..])
+        listed!("www", &before[lead.len()..]) && names_a_place(&word[dot..])
     });
     has_path || has_www || has_slashes(piece)
 }
